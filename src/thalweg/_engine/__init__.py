@@ -1,0 +1,1 @@
+"""The engine beneath the public names. docs/architecture.md describes its layers."""

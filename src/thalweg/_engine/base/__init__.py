@@ -1,0 +1,1 @@
+"""Data types, shapes, errors and nests: what every other layer speaks in."""

@@ -1,0 +1,1 @@
+"""Passes over the primitive graph. They know no raw op and no target."""

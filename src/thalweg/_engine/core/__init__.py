@@ -1,0 +1,1 @@
+"""Tensors, variables, graphs, the raw-op registry and dispatch."""

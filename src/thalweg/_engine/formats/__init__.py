@@ -1,0 +1,1 @@
+"""TensorFlow's file formats, as plain messages and arrays."""

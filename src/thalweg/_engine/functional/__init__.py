@@ -1,0 +1,1 @@
+"""Raw ops that hold functions, and their gradients."""

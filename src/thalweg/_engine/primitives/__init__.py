@@ -1,0 +1,1 @@
+"""The small set of operations that NumPy runs and the compiler compiles, and their graph."""

@@ -1,0 +1,1 @@
+"""Runs a primitive graph: interpreted, or as native regions around host operations."""

@@ -1,0 +1,1 @@
+"""Code generation: the kernel language, the CPU target and the object cache."""
