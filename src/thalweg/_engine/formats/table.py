@@ -1,0 +1,121 @@
+"""Reads LevelDB's sorted table format, which a checkpoint's index is in.
+
+A table is data blocks, an index block that points at them, and a footer that points at the index block. A block is
+key-value pairs, then restart points for seeking, then a trailer with a compression byte and a checksum.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import FileIO
+from typing import NamedTuple
+
+from thalweg._engine.base import errors
+from thalweg._engine.formats import encoding
+from thalweg._engine.formats.encoding import Malformed
+
+_MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_SIZE = 48
+_TRAILER_SIZE = 5
+
+_OS_ERRORS: dict[type, type[errors.OpError]] = {
+    FileNotFoundError: errors.NotFoundError,
+    NotADirectoryError: errors.NotFoundError,
+    IsADirectoryError: errors.FailedPreconditionError,
+    PermissionError: errors.PermissionDeniedError,
+}
+
+
+class Row(NamedTuple):
+    """A key and its value, with the offset in the file at which the pair starts."""
+
+    key: bytes
+    value: bytes
+    offset: int
+
+
+@contextmanager
+def open_file(path: str) -> Iterator[FileIO]:
+    """Opens a local file, unbuffered. Failures to open or read it become the matching OpError."""
+    try:
+        with FileIO(path) as file:
+            yield file
+    except OSError as cause:
+        error = _OS_ERRORS.get(type(cause), errors.UnknownError)
+        raise error(None, None, f"Can't read {path}: {cause.strerror}.") from None
+
+
+@contextmanager
+def locating_damage(path: str, offset: int, part: str) -> Iterator[None]:
+    """Turns Malformed into a DataLossError that says where the damage is."""
+    try:
+        yield
+    except Malformed as cause:
+        raise errors.DataLossError(None, None, f"{path} is damaged at offset {offset}, in {part}: {cause}.") from None
+
+
+def read_table(path: str) -> list[Row]:
+    """Every row of a table, in order of key."""
+    with open_file(path) as file:
+        footer_offset = max(file.seek(0, os.SEEK_END) - _FOOTER_SIZE, 0)
+        file.seek(footer_offset)
+        with locating_damage(path, footer_offset, "the footer"):
+            index_offset, index_size = _read_footer(file.readall())
+        file.seek(0)
+        blocks = file.readall()[:footer_offset]
+
+    rows: list[Row] = []
+    end = 0
+    for pointer in _read_block(path, blocks, index_offset, index_size):
+        with locating_damage(path, pointer.offset, "a block pointer"):
+            (offset, size), _ = encoding.read_varints(pointer.value, 0, 2)
+            if offset < end:
+                raise Malformed("its block overlaps the one before")
+        end = offset + size + _TRAILER_SIZE
+        with locating_damage(path, offset, "a table block"):
+            for row in _read_block(path, blocks, offset, size):
+                if rows and row.key <= rows[-1].key:
+                    raise Malformed(f"the key {row.key!r} is out of order")
+                rows.append(row)
+    return rows
+
+
+def _read_footer(footer: bytes) -> list[int]:
+    if len(footer) != _FOOTER_SIZE or not footer.endswith(_MAGIC):
+        raise Malformed("the magic number is missing, so the file is truncated or is not a table")
+    handles, _ = encoding.read_varints(footer, 0, 4)
+    return handles[2:]  # the first two locate filters, which only speed up seeking
+
+
+def _read_block(path: str, blocks: bytes, offset: int, size: int) -> list[Row]:
+    with locating_damage(path, offset, "a table block"):
+        end = offset + size
+        if end + _TRAILER_SIZE > len(blocks):
+            raise Malformed(f"its {size} bytes run past the end of the table")
+        block, compression, crc = blocks[offset:end], blocks[end : end + 1], blocks[end + 1 : end + _TRAILER_SIZE]
+        encoding.check_crc32c(int.from_bytes(crc, "little"), block, compression)
+        if compression != b"\0":
+            raise errors.UnimplementedError(
+                None, None, f"{path} has a compressed block at offset {offset}. Thalweg reads only uncompressed tables."
+            )
+        return list(_parse_block(block, offset))
+
+
+def _parse_block(block: bytes, offset: int) -> Iterator[Row]:
+    restarts = int.from_bytes(block[-4:], "little")
+    end = len(block) - 4 * (restarts + 1)
+    if end < 0:
+        raise Malformed(f"its {len(block)} bytes can't hold {restarts} restart points")
+    key, position = b"", 0
+    while position < end:
+        # A key is stored as the length that it shares with the one before, and the rest.
+        (shared, unshared, value_size), key_start = encoding.read_varints(block, position, 3)
+        value_start = key_start + unshared
+        value_end = value_start + value_size
+        if shared > len(key) or value_end > end:
+            raise Malformed(f"the row at offset {offset + position} has impossible lengths")
+        key = key[:shared] + block[key_start:value_start]
+        yield Row(key, block[value_start:value_end], offset + position)
+        position = value_end
