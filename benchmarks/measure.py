@@ -1,0 +1,42 @@
+"""Clocks and memory, as seen from inside the measured process."""
+
+import os
+import time
+
+
+def median_seconds(call, warm_up=0.3, duration=1.0):
+    """The median time of `call()` once it has settled."""
+    each = min(_samples(call, 1, warm_up, at_least=3))
+    # Calls of a microsecond are timed in groups, or the clock's own cost would show.
+    group = max(1, int(1e-3 / max(each, 1e-7)))
+    samples = sorted(_samples(call, group, duration, at_least=11))
+    return samples[len(samples) // 2]
+
+
+def _samples(call, group, duration, at_least):
+    samples = []
+    deadline = time.perf_counter() + duration
+    while len(samples) < at_least or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        for _ in range(group):
+            call()
+        samples.append((time.perf_counter() - start) / group)
+    return samples
+
+
+def milestone():
+    """The time now, on a clock that the parent shares, and the peak resident memory so far."""
+    return {"reached_at": time.time(), "megabytes": _peak_megabytes()}
+
+
+def _peak_megabytes():
+    # ru_maxrss starts at the parent's peak, whereas exec resets VmHWM. Only Linux has it.
+    try:
+        with open("/proc/self/status") as status:
+            return next(int(line.split()[1]) * 1024 / 1e6 for line in status if line.startswith("VmHWM:"))
+    except FileNotFoundError:
+        return None
+
+
+def cores():
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

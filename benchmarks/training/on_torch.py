@@ -1,0 +1,58 @@
+"""The training step in PyTorch, with fused Adam, fused attention and channels-last convolutions."""
+
+from functools import partial
+
+import torch
+from torch.nn import functional
+
+from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON
+
+
+class Ops:
+    """Images stay NHWC between layers: permuted to NCHW they are channels-last views, and nothing is copied."""
+
+    def __init__(self):
+        self.tanh, self.relu, self.reshape, self.mean = torch.tanh, torch.relu, torch.reshape, torch.mean
+        self.gelu, self.dense = functional.gelu, functional.linear
+        self.mean_squared_error, self.cross_entropy = functional.mse_loss, functional.cross_entropy
+
+    def conv(self, x, weight, bias):
+        return functional.conv2d(x.permute(0, 3, 1, 2), weight, bias, padding="same").permute(0, 2, 3, 1)
+
+    def max_pool(self, x):
+        return functional.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+
+    def layer_norm(self, x, scale, offset):
+        return functional.layer_norm(x, scale.shape, scale, offset, NORM_EPSILON)
+
+    def attention(self, q, k, v):
+        return functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in (q, k, v))).transpose(1, 2)
+
+
+def _parameter(array):
+    """PyTorch puts the output channel first."""
+    tensor = torch.from_numpy(array)
+    if tensor.ndim == 4:
+        return torch.nn.Parameter(tensor.permute(3, 2, 0, 1).clone(memory_format=torch.channels_last))
+    return torch.nn.Parameter(tensor.t().clone(memory_format=torch.contiguous_format))
+
+
+def build(workload, compiled=False):
+    # The other frameworks flush subnormals. Without this, Adam's decaying moments would slow PyTorch alone.
+    torch.set_flush_denormal(True)
+    layers = {name: [_parameter(array) for array in arrays] for name, arrays in workload.layers.items()}
+    parameters = [parameter for layer in layers.values() for parameter in layer]
+    optimizer = torch.optim.Adam(parameters, LEARNING_RATE, (BETA_1, BETA_2), ADAM_EPSILON, fused=True)
+    forward = partial(torch.compile(workload.loss, fullgraph=True) if compiled else workload.loss, Ops(), layers)
+    inputs, targets = torch.tensor(workload.inputs), torch.tensor(workload.targets)
+    if not targets.is_floating_point():
+        targets = targets.long()
+
+    def step():
+        optimizer.zero_grad()
+        loss = forward(inputs, targets)
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step
