@@ -1,0 +1,87 @@
+from . import dtypes, errors, experimental, linalg, math, nest, nn, random, raw_ops, saved_model
+from ._engine.autodiff.tape import GradientTape, UnconnectedGradients
+from ._engine.base.dtypes import (
+    DType,
+    as_dtype,
+    bfloat16,
+    bool,
+    complex64,
+    complex128,
+    double,
+    float16,
+    float32,
+    float64,
+    half,
+    int8,
+    int16,
+    int32,
+    int64,
+    resource,
+    string,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+    variant,
+)
+from ._engine.base.shapes import TensorShape
+from ._engine.core.context import executing_eagerly, name_scope
+from ._engine.core.conversion import constant, convert_to_tensor
+from ._engine.core.graph import Graph, Operation
+from ._engine.core.module import Module
+from ._engine.core.spec import TensorSpec
+from ._engine.core.tensor import Tensor
+from ._engine.core.variable import Variable
+from ._engine.tracing.function import function
+from ._top.clipping import clip_by_global_norm, clip_by_norm, clip_by_value
+from ._top.creation import eye, fill, one_hot, ones, ones_like, range, zeros, zeros_like
+from ._top.joining import concat, pad, split, stack, tile, unstack
+from ._top.selection import gather, reverse, slice, strided_slice, where
+from ._top.shapes import broadcast_to, expand_dims, rank, reshape, shape, size, squeeze, transpose
+from ._top.values import Assert, bitcast, cast, get_static_value, identity, is_tensor, stop_gradient
+from .linalg import einsum, matmul, tensordot
+from .math import (
+    abs,
+    add,
+    add_n,
+    argmax,
+    argmin,
+    cos,
+    divide,
+    equal,
+    exp,
+    floor,
+    greater,
+    greater_equal,
+    less,
+    less_equal,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    not_equal,
+    pow,
+    realdiv,
+    reduce_all,
+    reduce_any,
+    reduce_logsumexp,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_prod,
+    reduce_sum,
+    round,
+    sigmoid,
+    sign,
+    sin,
+    sqrt,
+    square,
+    subtract,
+    tanh,
+    truediv,
+)
+
+__version__: str

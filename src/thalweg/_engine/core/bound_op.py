@@ -1,0 +1,162 @@
+"""A raw op with its attributes settled, and the three ways to evaluate its meaning: on arrays, shapes or nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.errors import BadOperand, Unsupported
+from thalweg._engine.base.lru import Lru
+from thalweg._engine.base.shapes import TensorShape, as_shape
+from thalweg._engine.base.sizes import UNKNOWN
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, static_value
+from thalweg._engine.primitives.graph import QUIET, Graph, Node, Typed
+from thalweg._engine.runtime.specialiser import Specialiser
+
+LARGE = 2**18  # elements of work from which an eager op goes to the compiler
+_SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
+
+
+class BoundOp:
+    """One raw op, for particular attributes and input dtypes."""
+
+    def __init__(self, op: Any, attrs: dict[str, Any], counts: tuple[int, ...]) -> None:
+        self.op, self.attrs, self.counts = op, attrs, counts
+        signature = op.signature
+        self.parameters = {name: attrs[name] for name in signature.parameters}
+        self._keywords = self.parameters | ({"state": op.state(**self.parameters)} if op.state else {})
+        self.output_dtypes: tuple[DType, ...] = sum((output.dtypes(attrs) for output in signature.outputs), ())
+        self.single = len(signature.outputs) == 1 and not signature.outputs[0].is_list
+        arguments = [argument for argument, count in zip(signature.inputs, counts) for _ in range(count)]
+        self._ranks = {i: (a.name, op.ranks[a.name]) for i, a in enumerate(arguments) if a.name in op.ranks}
+        self._programs: Lru[Specialiser] | None = None
+        self._needs_values = False
+
+    def grouped(self, flat: Sequence[Any]) -> Sequence[Any]:
+        """A flat list with one item for each input tensor, regrouped to have one for each input."""
+        if not self.op.signature.has_lists:
+            return flat
+        items = iter(flat)
+        inputs = zip(self.op.signature.inputs, self.counts)
+        return [[next(items) for _ in range(count)] if input.is_list else next(items) for input, count in inputs]
+
+    def results(self, flat: Sequence[Tensor]) -> Any:
+        """The outputs as callers get them: a tensor, a list, a named tuple of those, or None."""
+        if self.single:
+            return flat[0]
+        items = iter(flat)
+        groups = [
+            [next(items) for _ in output.dtypes(self.attrs)] if output.is_list else next(items)
+            for output in self.op.signature.outputs
+        ]
+        return self.op.result_type(*groups) if len(groups) > 1 else groups[0] if groups else None
+
+    def evaluate(self, values: Sequence[p.Value]) -> list[p.Value]:
+        """Calls the meaning, from a flat list to a flat list."""
+        for index, (name, rank) in self._ranks.items():
+            if values[index].ndim != rank:
+                raise BadOperand(f"{name} must have rank {rank}, but has rank {values[index].ndim}")
+        returned = self.op.meaning(*self.grouped(values), **self._keywords)
+        if self.single:
+            return [returned]
+        outputs = self.op.signature.outputs
+        groups = zip(outputs, returned if len(outputs) > 1 else (returned,))
+        return [value for output, group in groups for value in (group if output.is_list else (group,))]
+
+    def lower(self, graph: Graph, nodes: Sequence[Node]) -> list[Node]:
+        """Adds the op's primitives to the graph that is being built."""
+        values = zip(self.evaluate(nodes), self.output_dtypes, strict=True)
+        results = [value if type(value) is Node else graph.constant(value, dtype.numpy) for value, dtype in values]
+        assert all(x.dtype == dtype.numpy for x, dtype in zip(results, self.output_dtypes)), f"{self.op} gave {results}"
+        return results
+
+    def run(self, inputs: Sequence[EagerTensor]) -> list[Tensor]:
+        """Computes the outputs: on NumPy if the work is small, or else with compiled code."""
+        arrays = [tensor._array for tensor in inputs]
+        try:
+            work = self.op.work
+            if (
+                work(*self.grouped(arrays), **self.parameters) if work else max([0, *[a.size for a in arrays]])
+            ) < LARGE:
+                values = QUIET.copy().run(self.evaluate, arrays)
+            else:
+                values = self._run_compiled(arrays)
+        except (BadOperand, Unsupported, MemoryError):
+            raise
+        except Exception:
+            self.infer(inputs)  # NumPy tripped over the operands; the shape rules can say what is wrong with them
+            raise
+        return [EagerTensor(np.asarray(value, t.numpy), t) for value, t in zip(values, self.output_dtypes)]
+
+    def _run_compiled(self, arrays: list[Array]) -> Sequence[Array]:
+        # Small integer inputs become constants, but only for ops that need them to be: each value costs a program.
+        fixed = {
+            i: a for i, a in enumerate(arrays) if self._needs_values and a.dtype.kind == "i" and a.size <= _SHAPE_LIKE
+        }
+        self._programs = self._programs or Lru(64)
+        key = tuple((i, a.shape, a.tobytes()) for i, a in fixed.items())
+        program = self._programs.get(key) or self._programs.put(key, self._specialiser(fixed, len(arrays)))
+        try:
+            return program([a for i, a in enumerate(arrays) if i not in fixed])
+        except sizes.NotStatic:
+            if self._needs_values:
+                return QUIET.copy().run(self.evaluate, arrays)
+        self._needs_values = True
+        return self._run_compiled(arrays)
+
+    def _specialiser(self, fixed: dict[int, Array], count: int) -> Specialiser:
+        def lower(types: Sequence[Typed]) -> Graph:
+            remaining = iter(types)
+            with Graph().building() as graph:
+                nodes = [
+                    graph.constant(fixed[i]) if i in fixed else graph.input(*next(remaining)) for i in range(count)
+                ]
+                graph.outputs = self.lower(graph, nodes)
+            return graph
+
+        return Specialiser(lower, self.op.name)
+
+    def infer(self, inputs: Sequence[Tensor]) -> list[tuple[TensorShape, Array | None]]:
+        """Each output's static shape, and what is known of its value."""
+        try:
+            with Graph(abstract=True).building() as graph:
+                nodes = [
+                    _abstract(graph, x, self._ranks[i][1] if i in self._ranks else None) for i, x in enumerate(inputs)
+                ]
+                results = self.lower(graph, nodes)
+            return [(to_static_shape(x.shape), x.known) for x in results]
+        except sizes.NotStatic:
+            shapes = self.op.shape(*self.grouped(inputs), **self.parameters) if self.op.shape else None
+        if self.single or shapes is None:
+            shapes = [shapes] * len(self.output_dtypes)
+        return [(as_shape(shape), None) for shape in shapes]
+
+
+def to_static_shape(shape: sizes.Shape) -> TensorShape:
+    """Sizes as a TensorShape."""
+    return TensorShape.of(tuple(None if size is UNKNOWN else int(size) for size in shape))
+
+
+def to_sizes(shape: TensorShape) -> sizes.Shape | None:
+    """A TensorShape as sizes, or None if its rank is unknown."""
+    return None if shape._dims is None else tuple(UNKNOWN if size is None else size for size in shape._dims)
+
+
+def _abstract(graph: Graph, tensor: Tensor, rank: int | None) -> Node:
+    shape = to_sizes(tensor.shape)
+    if shape is None:
+        if rank is None:
+            raise sizes.NotStatic
+        shape = (UNKNOWN,) * rank
+    if (value := static_value(tensor)) is not None:
+        return graph.constant(value)
+    assert isinstance(tensor, SymbolicTensor)
+    node = graph.input(tensor._dtype.numpy, shape)
+    node.known = tensor._known
+    return node

@@ -1,0 +1,146 @@
+"""TensorFlow's rules for turning Python and NumPy values into tensors."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import arrays, dtypes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import DType, as_dtype
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.core import raw
+from thalweg._engine.core.context import context
+from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
+
+_MAX_RANK = 32
+# What a Python value of each kind may become: a float is never silently truncated.
+_MAY_BECOME = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c", "S": "S"}
+_SCALAR_KINDS = {bool: "b", int: "i", float: "f"}
+_DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
+_INT32 = range(-(2**31), 2**31)
+
+
+def _refuse(value: Any, dtype: DType) -> TypeError:
+    return TypeError(f"Can't convert {reprlib.repr(value)} to a tensor of dtype {dtype.name}.")
+
+
+def _strings(value: Any) -> Array:
+    array = np.array(value, object)
+    for index, item in enumerate(array.flat):
+        if not isinstance(item, str | bytes):
+            raise ValueError(
+                f"Can't convert {reprlib.repr(value)} to a tensor: it holds {reprlib.repr(item)}, and a tensor's "
+                "elements are all numbers, all booleans or all strings."
+            )
+        array.flat[index] = item.encode() if isinstance(item, str) else bytes(item)
+    return array
+
+
+def _first_leaf(value: Any) -> Any:
+    for _ in range(_MAX_RANK):
+        if isinstance(value, list | tuple) and value:
+            value = value[0]
+    return value
+
+
+def _default_dtype(value: Any, array: Array) -> DType:
+    """NumPy data keeps its dtype. Python numbers get 32 bits if they fit."""
+    found = as_dtype(array.dtype)
+    if hasattr(_first_leaf(value), "dtype") or not array.size:
+        return found if hasattr(_first_leaf(value), "dtype") else dtypes.float32
+    if found is dtypes.int64 and array.min() >= _INT32.start and array.max() < _INT32.stop:
+        return dtypes.int32
+    if found is dtypes.float64 and np.abs(array[np.isfinite(array)]).max(initial=0) <= np.finfo(np.float32).max:
+        return dtypes.float32
+    return found
+
+
+def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) -> tuple[Array, DType]:
+    """A fresh array for a value that holds no tensor, and its dtype: `dtype`, or `hint` if the value allows."""
+    kind = _SCALAR_KINDS.get(type(value))
+    if kind is not None and -(2**7) < value < 2**7:  # fits any number type, so needs no checks but these
+        target = dtype or (hint if hint and hint.kind in _MAY_BECOME[kind] else _DEFAULTS[kind])
+        if target.kind in _MAY_BECOME[kind] and (value >= 0 or target.kind != "u"):
+            return np.array(value, target.numpy), target
+    if isinstance(value, TensorShape):
+        value.assert_is_fully_defined()
+        value, hint = value.as_list(), hint or (None if value.rank else dtypes.int32)
+    try:
+        array = np.array(value, object) if isinstance(_first_leaf(value), str | bytes) else np.asarray(value)
+    except ValueError:
+        raise ValueError(f"Can't convert {reprlib.repr(value)} to a tensor: it is not rectangular.") from None
+    if array.dtype.kind in "OSUT":
+        array = _strings(value)
+        if dtype not in (None, dtypes.string):
+            raise _refuse(value, dtype)
+        return array, dtypes.string
+    from_numpy = isinstance(value, np.ndarray)
+    allowed = "biufcS" if not array.size else "biufc" if from_numpy else _MAY_BECOME[as_dtype(array.dtype).kind]
+    if dtype is None:
+        fits = hint is not None and hint.kind in (_MAY_BECOME[as_dtype(array.dtype).kind] if array.size else allowed)
+        dtype = hint if hint and fits else _default_dtype(value, array)
+    elif dtype.kind not in allowed:
+        raise _refuse(value, dtype)
+    with np.errstate(all="ignore"):
+        result = arrays.copy(array.real if array.dtype.kind == "c" != dtype.kind else array, dtype.numpy)
+    if dtype.is_integer and not from_numpy and not np.array_equal(result, array):
+        if dtype is hint:
+            return to_array(value)
+        raise ValueError(f"{reprlib.repr(value)} is out of range for {dtype.name}.")
+    return result, dtype
+
+
+def from_array(array: Array, dtype: DType, name: str | None = None) -> Tensor:
+    """A tensor that takes over an array: an eager one, or a constant in the current graph."""
+    if context.graph is None:
+        return EagerTensor(array, dtype)
+    return raw.Const(value=array, dtype=dtype, name=name)
+
+
+def first_dtype(value: Any, depth: int = 0) -> DType | None:
+    """The dtype of the first tensor or variable in nested lists, if there is one."""
+    if isinstance(value, Operand):
+        return value._dtype
+    if isinstance(value, list | tuple):
+        if depth > _MAX_RANK:
+            raise ValueError(f"Can't convert lists nested more than {_MAX_RANK} deep to a tensor.")
+        if not _SCALAR_KINDS.keys() >= set(map(type, value)):
+            return next((found for item in value if (found := first_dtype(item, depth + 1))), None)
+    return None
+
+
+def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
+    """A tensor for a tensor, variable, array, scalar or nested list of those. It never casts a tensor."""
+    if dtype is not None:
+        dtype = as_dtype(dtype)
+    if not isinstance(value, Tensor):
+        if hasattr(type(value), "__tf_tensor__"):
+            value = value.__tf_tensor__(dtype, name)
+        elif (found := first_dtype(value)) is not None:
+            value = raw.Pack([convert_to_tensor(item, dtype or found) for item in value], name=name)
+        else:
+            return from_array(*to_array(value, dtype, dtype_hint and as_dtype(dtype_hint)), name)
+    if dtype is not None and value._dtype is not dtype:
+        raise ValueError(f"Expected a tensor of dtype {dtype.name}, but got one of {value._dtype.name}. Use tf.cast.")
+    return value
+
+
+def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Tensor:
+    """A tensor holding a copy of the value. With `shape`, the value is reshaped, or repeated if it is one element."""
+    dtype = None if dtype is None else as_dtype(dtype)
+    if isinstance(value, Operand):
+        if dtype not in (None, value._dtype):
+            raise _refuse(value, dtype)
+        array, dtype = value._value("a constant"), value._dtype
+    else:
+        array, dtype = to_array(value, dtype or first_dtype(value))
+    if shape is not None:
+        target = TensorShape(shape)
+        if array.size not in (1, target.num_elements()) or not target.is_fully_defined():
+            raise TypeError(f"A constant of shape {target} can't be made from {array.size} elements.")
+        dims: Any = target.as_list()
+        array = np.broadcast_to(array.reshape(()), dims) if array.size == 1 else array.reshape(dims)
+    return from_array(array, dtype, name)

@@ -1,0 +1,180 @@
+"""Raw ops: how one is defined, and what calling it does."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import errors
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.errors import BadOperand, Unsupported
+from thalweg._engine.base.lru import Lru
+from thalweg._engine.base.origin import user_line
+from thalweg._engine.core import registry
+from thalweg._engine.core.bound_op import LARGE, BoundOp
+from thalweg._engine.core.context import context
+from thalweg._engine.core.graph import Applied, out_of_scope
+from thalweg._engine.core.signature import BadType, Signature
+from thalweg._engine.core.tensor import EagerTensor, Tensor
+from thalweg._engine.primitives.graph import QUIET
+
+FAULTS = (BadOperand, Unsupported, MemoryError)
+
+
+class RawOp:
+    """One of TensorFlow's ops. Call it with inputs by position and attributes by keyword."""
+
+    def __init__(
+        self,
+        signature: Signature,
+        meaning: Callable[..., Any],
+        ranks: Mapping[str, int],
+        shape: Callable[..., Any] | None,
+        work: Callable[..., int] | None,
+        state: Callable[..., Any] | None,
+    ) -> None:
+        self.name, self.signature, self.meaning = signature.name, signature, meaning
+        self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
+        self.gradient_function: Callable[..., Any] | None = None
+        self.differentiable = True
+        self.bound_ops: Lru[BoundOp] = Lru(1024)
+
+    def gradient(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Registers `function(op, *output_gradients)`, which gives one gradient for each input tensor.
+
+        Trailing Nones may be left out. A gradient may be given as a function of no arguments, which is only called if
+        that gradient is wanted.
+        """
+        self.gradient_function = function
+        return function
+
+    @cached_property
+    def result_type(self) -> Any:
+        return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)  # type: ignore[misc]
+
+    def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
+        tensors: Sequence[Tensor] = inputs
+        counts = (1,) * len(inputs)
+        ready = len(inputs) == len(self.signature.inputs) and not self.signature.has_lists
+        if not (ready and all([isinstance(x, Tensor) for x in inputs])):  # noqa: C419  (a list is faster)
+            tensors, counts = self.signature.convert(inputs)
+        try:
+            bound = self._bind(tuple([x._dtype for x in tensors]), counts, attrs)
+        except BadOperand as fault:
+            raise explain(fault, self.name, tensors) from None
+        return bound.results(dispatch(bound, tensors, name))
+
+    def _bind(self, types: tuple[DType, ...], counts: tuple[int, ...], attrs: dict[str, Any]) -> BoundOp:
+        # Eager calls with equal attributes share their state; each node of a graph has its own.
+        shared = not (self.state and context.graph is not None)
+        key = (types, counts, *[(k, tuple(v) if type(v) is list else v) for k, v in attrs.items()])
+        try:
+            hash(key)
+            bound = self.bound_ops.get(key) if shared else None
+        except TypeError:  # an attribute that can't be hashed, such as an array
+            bound, shared = None, False
+        if bound is None:
+            bound = BoundOp(self, self.signature.resolve(types, counts, attrs), counts)
+            if shared:
+                self.bound_ops.put(key, bound)
+        return bound
+
+    def shortcut(self, otherwise: Callable[[Any, Any], Tensor] | None = None) -> Callable[[Any, Any], Tensor]:
+        """A faster way to call an elementwise `(T, T) -> T` op, for operators. What it can't do goes to `otherwise`."""
+        meaning, allowed, general, quiet = self.meaning, self.signature.allowed["T"], otherwise or self, QUIET.copy
+
+        def call(x: Any, y: Any) -> Tensor:
+            if type(x) is EagerTensor and type(y) is EagerTensor and context.plain:
+                dtype, a, b = x._dtype, x._array, y._array
+                if dtype is y._dtype and dtype in allowed and a.size + b.size < LARGE:
+                    try:
+                        result = quiet().run(meaning, a, b)
+                        return EagerTensor(result if type(result) is np.ndarray else np.asarray(result), dtype)
+                    except Exception:
+                        pass  # the general path raises the proper error
+            return general(x, y)
+
+        return call
+
+    def __repr__(self) -> str:
+        return f"<raw op {self.name}>"
+
+
+def raw_op(
+    text: str,
+    *,
+    ranks: Mapping[str, int] | None = None,
+    shape: Callable[..., Any] | None = None,
+    work: Callable[..., int] | None = None,
+    state: Callable[..., Any] | None = None,
+    hints: Mapping[str, Any] | None = None,
+    differentiable: bool = True,
+    **allowed: Collection[DType],
+) -> Callable[[Callable[..., Any]], RawOp]:
+    """Defines a raw op from its meaning: a function over primitives, with attributes as keyword-only parameters.
+
+    Args:
+        text: TensorFlow's name, inputs and outputs, as in `ConcatV2(values: N * T, axis: Tidx) -> output: T`.
+        ranks: the inputs that must have one rank. It is checked, and assumed where the rank is unknown.
+        shape: `shape(*input_tensors, **attributes)` gives static shapes where the meaning can't: at an unknown rank.
+        work: `work(*input_arrays, **attributes)` estimates an eager call in elements, if not the largest input's size.
+        state: `state(**attributes)` makes what the op keeps between calls; the meaning gets it as `state`.
+        hints: attributes that can't change the result, with their defaults.
+        differentiable: false if gradients stop here. Otherwise, an op with no gradient is an error to differentiate.
+        **allowed: the dtypes that each type attribute may have, if not all.
+    """
+
+    def define(meaning: Callable[..., Any]) -> RawOp:
+        op = RawOp(Signature(text, meaning, allowed, hints or {}), meaning, ranks or {}, shape, work, state)
+        op.differentiable = differentiable
+        assert op.name not in registry.OPS, f"{op.name} is defined twice"
+        registry.OPS[op.name] = op
+        return op
+
+    return define
+
+
+def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str | None = None) -> Sequence[Tensor]:
+    """Runs an op or adds it to the current graph, and tells the tapes."""
+    outputs: Sequence[Tensor]
+    try:
+        if context.graph is not None:
+            outputs = context.graph.add(bound, inputs, name, origin).outputs
+        else:
+            for tensor in inputs:
+                if type(tensor) is not EagerTensor:
+                    raise out_of_scope(tensor)
+            outputs = bound.run(inputs)
+    except FAULTS as fault:
+        raise explain(fault, bound.op.name, inputs, origin) from None
+    if context.tapes and bound.op.differentiable:
+        applied = Applied(bound, inputs, outputs)
+        for tape in context.tapes:
+            tape.record(applied)
+    return outputs
+
+
+def explain(fault: BaseException, op_name: str, inputs: Sequence[Any], origin: str | None = None) -> Exception:
+    """TensorFlow's exception for a fault, naming the op, its operands and the user's line."""
+    operands = ", ".join(f"{x.dtype.name}{_shape_text(x.shape)}" for x in inputs[:8])
+    message = f"{op_name}({operands}{', ...' * (len(inputs) > 8)}): {fault}. At {origin or user_line()}"
+    if isinstance(fault, BadOperand) and context.graph is not None:
+        return (TypeError if isinstance(fault, BadType) else ValueError)(message)
+    return as_op_error(fault, message)
+
+
+def as_op_error(fault: BaseException, message: str) -> errors.OpError:
+    """The `tf.errors` exception for a fault that was met while running."""
+    if isinstance(fault, MemoryError):
+        return errors.ResourceExhaustedError(None, None, message)
+    return (errors.UnimplementedError if isinstance(fault, Unsupported) else errors.InvalidArgumentError)(
+        None, None, message
+    )
+
+
+def _shape_text(shape: Any) -> str:
+    return "[...]" if getattr(shape, "rank", 0) is None else str(list(shape))

@@ -1,0 +1,151 @@
+"""Variables: tensors that can be assigned."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import dtypes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import OperatorNotAllowedInGraphError
+from thalweg._engine.base.shapes import TensorShape, as_shape
+from thalweg._engine.core import raw, registry
+from thalweg._engine.core.bound_op import to_sizes
+from thalweg._engine.core.context import context, entered
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.lowering import compute_now
+from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, value_repr
+from thalweg._engine.primitives import Storage
+
+
+class Variable(Operand):
+    """A value that persists between calls and can be updated. Tapes watch the trainable ones."""
+
+    def __init__(
+        self,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        validate_shape: bool = True,
+        *,
+        name: str | None = None,
+        dtype: Any = None,
+        constraint: Any = None,
+        shape: Any = None,
+    ) -> None:
+        """Makes a variable from a value, or from a function that gives one.
+
+        Every later value must fit `shape`, which is the first value's by default, or any if `validate_shape` is false.
+        """
+        if initial_value is None:
+            raise ValueError("A variable needs an initial_value.")
+        if constraint is not None and not callable(constraint):
+            raise ValueError(f"A variable's constraint must be callable, not {constraint!r}.")
+        if isinstance(context.graph, FuncGraph):
+            context.graph.created_variables = True
+        with entered(None):
+            value = compute_now(convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype))
+        self._shape = as_shape(value.shape if shape is None and validate_shape else shape)
+        if not self._shape.is_compatible_with(value.shape):
+            raise ValueError(f"The initial value has shape {value.shape}, which doesn't fit the shape {self._shape}.")
+        self._dtype, self._storage = value._dtype, Storage(value._array, to_sizes(self._shape))
+        self._name = f"{context.scope}{name or 'Variable'}:0"
+        self._trainable, self._constraint = trainable is None or bool(trainable), constraint
+        self._handle = EagerTensor(np.array(self._storage, object), dtypes.resource)
+
+    @property
+    def shape(self) -> TensorShape:
+        return self._shape
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @property
+    def constraint(self) -> Any:
+        """The function that optimisers apply after each update."""
+        return self._constraint
+
+    @property
+    def handle(self) -> Tensor:
+        """The resource tensor through which raw ops reach the variable."""
+        return self._handle
+
+    def note_use(self) -> None:
+        """Tells the tapes, and the function being traced, that the variable takes part."""
+        if self._trainable:
+            for tape in context.tapes:
+                tape.note_variable(self)
+        if isinstance(context.graph, FuncGraph):
+            context.graph.note_variable(self)
+
+    def read_value(self) -> Tensor:
+        """The current value. Later assignments don't change it."""
+        if context.plain:
+            return EagerTensor(self._storage.read(), self._dtype)
+        self.note_use()
+        return raw.ReadVariableOp(self._handle, dtype=self._dtype)
+
+    value = read_value
+
+    def _update(self, op: str, value: Any, name: str | None, read_value: bool) -> Variable | None:
+        tensor = convert_to_tensor(value, self._dtype)
+        if op == "AssignVariableOp" and not self._shape.is_compatible_with(tensor.shape):
+            raise ValueError(f"Can't assign a value of shape {tensor.shape} to {self._name}, of shape {self._shape}.")
+        if isinstance(context.graph, FuncGraph):
+            context.graph.note_variable(self)
+        registry.op(op)(self._handle, tensor, name=name)
+        return self if read_value else None
+
+    # Updates always hold the variable's lock, which satisfies either value of `use_locking`.
+
+    def assign(self, value: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True) -> Any:
+        """Sets the value, and returns the variable."""
+        return self._update("AssignVariableOp", value, name, read_value)
+
+    def assign_add(
+        self, delta: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        """Adds a value of the same shape, and returns the variable."""
+        return self._update("AssignAddVariableOp", delta, name, read_value)
+
+    def assign_sub(
+        self, delta: Any, use_locking: bool = False, name: str | None = None, read_value: bool = True
+    ) -> Any:
+        """Subtracts a value of the same shape, and returns the variable."""
+        return self._update("AssignSubVariableOp", delta, name, read_value)
+
+    def _refuse_in_place(self, other: Any) -> Any:
+        raise RuntimeError("An operator such as += would replace the variable by a tensor. Use assign or assign_add.")
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = _refuse_in_place
+
+    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
+        return self.read_value()
+
+    def _value(self, wanted_for: str) -> Array:
+        if context.graph is not None:
+            raise OperatorNotAllowedInGraphError(
+                f"{self._name} can't be used as {wanted_for} while a function is traced: its value may change."
+            )
+        return self._storage.read()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        value = EagerTensor(self._storage.read(), self._dtype)
+        state = {key: item for key, item in vars(self).items() if key not in ("_storage", "_handle")}
+        return _rebuild, (type(self), value, self._shape), state
+
+    def __repr__(self) -> str:
+        value = "" if context.graph is not None else f", numpy={value_repr(self._storage.read()[()])}"
+        return f"<tf.Variable {self._name!r} shape={self._shape} dtype={self._dtype.name}{value}>"
+
+
+def _rebuild(cls: type[Variable], value: Tensor, shape: TensorShape) -> Variable:
+    variable = object.__new__(cls)
+    Variable.__init__(variable, value, shape=shape)
+    return variable

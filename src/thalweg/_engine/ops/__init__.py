@@ -1,0 +1,1 @@
+"""Raw ops and their gradients, one file for each family."""

@@ -1,0 +1,75 @@
+"""Ops that give graphs their structure: constants, placeholders, identities and assertions."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.base.sizes import NotStatic
+from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.rules import no_work
+from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import building
+
+_ANY_SHAPE = TensorShape(None)
+
+
+@raw_op("Const() -> output: dtype")
+def const(*, value: Array, dtype: DType) -> Value:
+    return p.constant(value, dtype.numpy)
+
+
+@raw_op("Placeholder() -> output: dtype", shape=lambda dtype, shape: shape)
+def placeholder(*, dtype: DType, shape: TensorShape = _ANY_SHAPE) -> Value:
+    if (graph := building()) is not None and graph.abstract:
+        raise NotStatic
+    raise BadOperand("a placeholder has no value unless it is an argument of its function")
+
+
+@raw_op("NoOp() ->")
+def no_op() -> None:
+    return None
+
+
+@raw_op("Identity(input: T) -> output: T", work=no_work)
+def identity(input: Value) -> Value:
+    return input
+
+
+@raw_op("IdentityN(input: *T) -> output: *T", work=no_work, shape=lambda input: [x.shape for x in input])
+def identity_n(input: list[Value]) -> list[Value]:
+    return input
+
+
+@identity.gradient
+@identity_n.gradient
+def _(op: Applied, *grads: Tensor) -> tuple[Tensor, ...]:
+    return grads
+
+
+@raw_op("StopGradient(input: T) -> output: T", work=no_work, differentiable=False)
+def stop_gradient(input: Value) -> Value:
+    return input
+
+
+def _fail_unless(summarize: int, condition: Array, *data: Array) -> None:
+    def summary(array: Array) -> str:
+        items: list[Any] = np.ravel(array)[: None if summarize < 0 else summarize].tolist()
+        words = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items]
+        return f"[{' '.join(words)}{' ...' * (len(items) < array.size)}]"
+
+    if not condition:
+        raise BadOperand(f"assertion failed: {' '.join(map(summary, data))}")
+
+
+@raw_op("Assert(condition: bool, data: *T) ->", ranks={"condition": 0}, work=no_work)
+def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
+    if not (p.is_constant(condition) and p.to_array(condition)):
+        p.host_call(partial(_fail_unless, summarize), [condition, *data])

@@ -1,0 +1,123 @@
+"""Primitives with effects: variables, checks and calls into Python."""
+
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import arrays, sizes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.sizes import Shape, Size
+from thalweg._engine.primitives import assembly, elementwise, reductions
+from thalweg._engine.primitives.graph import NOTHING, Effect, Primitive, Typed, Value, building, require_abstract
+
+_serials = itertools.count()
+
+
+class Storage:
+    """A variable's buffer, version and lock.
+
+    Readers share the buffer, so it is only written in place while `_shared` is false. `declared` is the shape that all
+    its values have, with `UNKNOWN` for sizes that may change, or None if the rank may too.
+    """
+
+    __slots__ = ("__weakref__", "_shared", "array", "declared", "lock", "resizable", "serial", "version")
+
+    def __init__(self, array: Array, declared: Shape | None) -> None:
+        self.array, self._shared, self.version, self.declared = array, True, 0, declared
+        self.resizable = declared is None or not sizes.is_known(declared)
+        self.lock = threading.RLock()
+        self.serial = next(_serials)  # calls take locks in this order
+
+    def read(self) -> Array:
+        """The current value. Later writes leave it unchanged."""
+        with self.lock:
+            self._shared = True
+            return self.array
+
+    def write(self, value: Value) -> None:
+        """Replaces the value with an array that nobody will change."""
+        with self.lock:
+            self.array, self._shared = np.asarray(value), True
+            self.version += 1
+
+    def claim(self) -> Array:
+        """The buffer, contiguous and safe to write in place. The caller holds the lock."""
+        if self._shared:
+            self.array, self._shared = arrays.copy(self.array), False
+        self.version += 1
+        return self.array
+
+    def __repr__(self) -> str:
+        return f"variable{self.serial}"
+
+
+def _check(ok: Value, *details: Value, message: str) -> None:
+    if not ok:
+        raise BadOperand(message.format(*map(int, details)))
+
+
+def _call(*operands: Value, function: Callable[..., Any]) -> Any:
+    return function(*map(np.asarray, operands))
+
+
+READ = Primitive(
+    "read",
+    lambda storage, shape: storage.read(),
+    lambda storage, shape: (storage.array.dtype, shape),
+    effect=Effect.READ,
+)
+WRITE = Primitive("write", lambda x, storage: storage.write(x), lambda x, storage: NOTHING, effect=Effect.WRITE)
+CHECK = Primitive("check", _check, lambda *operands, message: NOTHING, effect=Effect.FAIL)
+CALL = Primitive("call", _call, lambda *operands, function: NOTHING, effect=Effect.WORLD)
+RESULT = Primitive("result", lambda results, index, typed: results[index], lambda _, index, typed: typed)
+MAX_CHECK_DETAILS = 3
+
+
+def read(storage: Storage) -> Value:
+    """A variable's current value."""
+    if building() is None:
+        return storage.read()
+    if storage.resizable:
+        require_abstract()
+    if storage.declared is None:
+        raise sizes.NotStatic
+    return READ(storage=storage, shape=storage.declared)
+
+
+def write(storage: Storage, x: Value) -> None:
+    """Sets a variable."""
+    if x.dtype != storage.array.dtype:
+        raise BadOperand(f"the variable holds {storage.array.dtype}, but the new value is {x.dtype}")
+    if storage.resizable:
+        require_abstract()
+    if storage.declared is not None:
+        sizes.merge(storage.declared, x.shape, "the shapes of the variable and its new value")
+    WRITE(x, storage=storage)
+
+
+def check(ok: Value, message: str, *details: Value) -> None:
+    """Stops the program unless all of `ok` is true. Each `{}` in the message shows one of the integer scalars."""
+    assert len(details) <= MAX_CHECK_DETAILS
+    ok = reductions.reduce_all(ok)
+    if not (assembly.is_constant(ok) and assembly.to_array(ok)):
+        CHECK(ok, *(elementwise.cast(detail, np.int64) for detail in details), message=message)
+
+
+def check_indices(indices: Value, limit: Size, what: str, lowest: int = 0) -> None:
+    """Stops the program unless all the indices lie in [lowest, limit)."""
+    if indices.size == 0:
+        return
+    low, high = (elementwise.cast(f(indices), np.int64) for f in (reductions.reduce_min, reductions.reduce_max))
+    end = assembly.constant(limit, np.int64)
+    culprit = elementwise.select(low < lowest, low, high)
+    check((low >= lowest) & (high < end), what + " {} is outside [0, {})", culprit, end)
+
+
+def host_call(function: Callable[..., Any], operands: Sequence[Value], results: Sequence[Typed] = ()) -> list[Value]:
+    """Runs a Python function on NumPy arrays, in program order. It returns one array for each (dtype, shape)."""
+    returned = CALL(*operands, function=function)
+    return [RESULT(returned, index=index, typed=typed) for index, typed in enumerate(results)]

@@ -1,0 +1,112 @@
+"""Reductions and the matrix product.
+
+There is one reduction primitive: it combines blocks of the middle axis of an [outer, length, inner] array. Long axes
+are reduced in rounds, which keeps sums accurate, gives threads independent work, and fixes the order of a sum by its
+shape alone.
+"""
+
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import sizes
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.sizes import Size
+from thalweg._engine.primitives import assembly, elementwise, views
+from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value
+
+# A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
+_ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
+
+
+def _reduce(x: Value, combine: Primitive, block: int | None) -> Value:
+    ufunc: Any = combine.numpy
+    if block is None:
+        return ufunc.reduce(x, 1, x.dtype, keepdims=True)
+    return ufunc.reduceat(x, np.arange(0, x.shape[1], block), 1, x.dtype)
+
+
+def _reduce_rule(x: Node, combine: Primitive, block: int | None) -> Typed:
+    outer, length, inner = x.shape
+    return x.dtype, (outer, 1 if block is None else sizes.ceil_div(length, block), inner)
+
+
+def _reduce_sizes(x: Value, combine: Primitive, block: int | None) -> Value:
+    if combine.on_sizes is None or block is not None:
+        raise sizes.NotStatic
+    return functools.reduce(combine.on_sizes, np.split(x, x.shape[1], 1))
+
+
+REDUCE = Primitive("reduce", _reduce, _reduce_rule, on_sizes=_reduce_sizes)
+
+
+def identity_of(combine: Primitive, dtype: NumpyType) -> Any:
+    """The number that `combine` leaves its other operand unchanged by."""
+    if combine in (elementwise.maximum, elementwise.minimum):
+        low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-math.inf, math.inf)
+        return low if combine is elementwise.maximum else high
+    return 1 if combine in (elementwise.multiply, elementwise.bitwise_and) else 0
+
+
+def _reduce_run(combine: Primitive, x: Value, outer: Size, length: Size, inner: Size) -> Value:
+    if length == 0:
+        return assembly.full((outer, 1, inner), identity_of(combine, x.dtype), x.dtype)
+    x = views.RESHAPE(x, shape=(outer, length, inner))
+    block = _ROW_BLOCK if inner == 1 else _COLUMN_BLOCK
+    while x.shape[1] > block:
+        x = REDUCE(x, combine=combine, block=block)
+    return x if x.shape[1] == 1 else REDUCE(x, combine=combine, block=None)
+
+
+def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:
+    """Combines elements along some axes (by default, all) with an associative elementwise primitive."""
+    listed = range(x.ndim) if axis is None else (axis,) if isinstance(axis, int) else axis
+    axes, shape, dtype = {views.axis_of(a, x.ndim) for a in listed}, list(x.shape), x.dtype
+    x, stop = elementwise.widened(x), x.ndim
+    while stop:  # each run of neighbouring axes is one reduction, innermost first
+        start = stop
+        while start and (start - 1 in axes or (start < stop and shape[start - 1] == 1)):
+            start -= 1
+        if start < stop:
+            x = _reduce_run(combine, x, math.prod(shape[:start]), math.prod(shape[start:stop]), math.prod(shape[stop:]))
+            shape[start:stop] = [1] * (stop - start)
+        stop = max(start - 1, 0)
+    kept = tuple(size for i, size in enumerate(shape) if keepdims or i not in axes)
+    return elementwise.cast(views.RESHAPE(x, shape=kept), dtype)
+
+
+reduce_sum = functools.partial(reduce, elementwise.add)
+reduce_prod = functools.partial(reduce, elementwise.multiply)
+reduce_max = functools.partial(reduce, elementwise.maximum)
+reduce_min = functools.partial(reduce, elementwise.minimum)
+reduce_all = functools.partial(reduce, elementwise.bitwise_and)
+reduce_any = functools.partial(reduce, elementwise.bitwise_or)
+
+
+def _dot_rule(a: Node, b: Node) -> Typed:
+    assert a.dtype == b.dtype
+    return a.dtype, (*sizes.merge(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+
+
+DOT = Primitive("dot", np.matmul, _dot_rule)  # [..., m, k] by [..., k, n], with equal leading axes
+
+
+def matmul(a: Value, b: Value) -> Value:
+    """The product of the matrices in the last two axes. Leading axes broadcast."""
+    if a.ndim < 2 or b.ndim < 2:
+        raise BadOperand(f"both operands must have rank 2 or more, but have ranks {a.ndim} and {b.ndim}")
+    (rows, depth), (b_depth, columns) = a.shape[-2:], b.shape[-2:]
+    if sizes.is_known((depth, b_depth)) and depth != b_depth:
+        raise BadOperand(f"the left matrix has {depth} columns, but the right one has {b_depth} rows")
+    dtype, a, b = a.dtype, elementwise.widened(a), elementwise.widened(b)
+    if a.ndim == b.ndim == 2:
+        return elementwise.cast(DOT(a, b), dtype)
+    batch = sizes.broadcast(a.shape[:-2], b.shape[:-2])
+    if math.prod(b.shape[:-2]) == 1:  # one tall product is faster than many short ones
+        tall = DOT(views.RESHAPE(a, shape=(math.prod(a.shape[:-1]), depth)), views.RESHAPE(b, shape=b.shape[-2:]))
+        return elementwise.cast(views.RESHAPE(tall, shape=(*batch, rows, columns)), dtype)
+    a, b = (views.BROADCAST(x, shape=batch + x.shape[-2:]) for x in (a, b))
+    return elementwise.cast(DOT(a, b), dtype)

@@ -1,0 +1,75 @@
+"""Runs a list of steps: NumPy calls for single nodes, and native calls for whole regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.primitives.graph import CONSTANT, QUIET, Node
+
+Runnable = Callable[[Sequence[Array]], list[Array]]
+
+
+class Step(NamedTuple):
+    """A call that gives one node's value, or a list with the values of several."""
+
+    function: Callable[..., Any]
+    operands: Sequence[Node]
+    results: Node | Sequence[Node]
+
+
+def numpy_step(node: Node, symbol_values: Sequence[int]) -> Step:
+    """The step that runs one node's NumPy meaning."""
+    params = {name: sizes.evaluate(value, symbol_values) for name, value in node.params.items()}
+    return Step(partial(node.primitive.numpy, **params) if params else node.primitive.numpy, node.operands, node)
+
+
+def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[Node]) -> Runnable:
+    """A function from the inputs' arrays to the outputs'. Each value is dropped after its last use."""
+    slots = {node: slot for slot, node in enumerate(inputs)}
+    initial: list[Any] = []
+
+    def slot(node: Node) -> int:
+        if node not in slots:
+            slots[node] = len(inputs) + len(initial)
+            initial.append(node.known if node.primitive is CONSTANT else None)
+        return slots[node]
+
+    returned = [slot(node) for node in outputs]
+    needed_later, code = set(returned), []
+    for function, operands, results in reversed(steps):
+        reads = [slot(node) for node in operands]
+        writes = slot(results) if isinstance(results, Node) else [slot(node) for node in results]
+        origin = results.origin if isinstance(results, Node) else ""
+        code.append((function, reads, writes, tuple(set(reads) - needed_later), origin))
+        needed_later.update(reads)
+    code.reverse()
+
+    def run(arguments: Sequence[Array]) -> list[Array]:
+        values = [*arguments, *initial]
+        for function, reads, writes, finished, origin in code:
+            try:
+                result = function(*[values[i] for i in reads])
+            except BadOperand as fault:
+                raise located(fault, origin) from None
+            if type(writes) is int:
+                values[writes] = result
+            else:
+                for i, value in zip(writes, result):  # type: ignore[arg-type]
+                    values[i] = value
+            for i in finished:
+                values[i] = None
+        return [np.asarray(values[i]) for i in returned]
+
+    return lambda arguments: QUIET.copy().run(run, arguments)
+
+
+def located(fault: BadOperand, origin: str) -> BadOperand:
+    """A fault that says which op of the user's program it comes from."""
+    return BadOperand(f"{fault}. In {origin}") if origin else fault

@@ -1,0 +1,93 @@
+"""Chooses, or makes, the program for the shapes of a call.
+
+The first shapes get a program of their own. Sizes that then change become symbols, so that one more program serves
+all later values that pass its guards.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.lru import Lru
+from thalweg._engine.primitives.graph import Graph, Typed
+from thalweg._engine.runtime.interpreter import Runnable
+from thalweg._engine.runtime.program import Program, Prologues
+
+_PROGRAMS_KEPT, _SHAPES_KEPT = 16, 256
+Shapes = tuple[tuple[int, ...], ...]
+
+
+class _General(NamedTuple):
+    """A program, and the argument shapes that it was made for."""
+
+    program: Program
+    shapes: Sequence[sizes.Shape]
+    symbols: sizes.Symbols
+
+    def solve(self, shapes: Shapes) -> list[int] | None:
+        """The values of the symbols for a call that this program can serve."""
+        if list(map(len, shapes)) != list(map(len, self.shapes)):
+            return None
+        values: dict[str, int] = {}  # symbols are numbered in the order in which they first appear
+        for pattern, shape in zip(self.shapes, shapes):
+            for wanted, size in zip(pattern, shape):
+                if size != (wanted if isinstance(wanted, int) else values.setdefault(wanted.text, size)):
+                    return None
+        return list(values.values()) if self.symbols.admit(list(values.values())) else None
+
+
+class Specialiser:
+    """Runs a computation on arguments of fixed dtypes. `lower(types)` gives its primitives for particular shapes."""
+
+    def __init__(self, lower: Callable[[Sequence[Typed]], Graph], name: str, always_compile: bool = False) -> None:
+        self._lower, self._name, self._always_compile = lower, name, always_compile
+        self._runnables: Lru[Runnable] = Lru(_SHAPES_KEPT)
+        self._programs: deque[_General] = deque(maxlen=_PROGRAMS_KEPT)
+        self._seen: dict[tuple[int, int, int], set[int]] = {}  # (argument, rank, axis) -> up to two sizes
+        self._prologues = Prologues()
+        self._lock = threading.Lock()
+        self.lowerings = 0
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        shapes = tuple([array.shape for array in arrays])
+        runnable = self._runnables.get(shapes)
+        if runnable is None:
+            with self._lock:
+                runnable = self._runnables.put(shapes, self._prepare(arrays, shapes))
+        return runnable(arrays)
+
+    def _prepare(self, arrays: Sequence[Array], shapes: Shapes) -> Runnable:
+        for general in self._programs:
+            if (values := general.solve(shapes)) is not None:
+                return general.program.bind(values)
+        symbols = sizes.Symbols()
+        patterns = self._generalise(shapes, symbols)
+        graph = self._lower([(array.dtype, pattern) for array, pattern in zip(arrays, patterns)])
+        program = Program(graph, self._name, self._always_compile, self._prologues)
+        self._programs.appendleft(_General(program, patterns, symbols))
+        self.lowerings += 1
+        return program.bind(symbols.hints)
+
+    def _generalise(self, shapes: Shapes, symbols: sizes.Symbols) -> list[sizes.Shape]:
+        """The shapes, with symbols for the sizes that have changed. Equal sizes share a symbol."""
+        by_value: dict[int, sizes.Symbolic] = {}
+
+        def general(place: tuple[int, int, int], size: int) -> sizes.Size:
+            seen = self._seen.setdefault(place, set())
+            if len(seen) < 2:
+                seen.add(size)
+            if len(seen) < 2 or size < 2:  # sizes 0 and 1 change what broadcasting means
+                return size
+            if size not in by_value:
+                by_value[size] = symbols.new(size)
+            return by_value[size]
+
+        return [
+            tuple(general((i, len(shape), axis), size) for axis, size in enumerate(shape))
+            for i, shape in enumerate(shapes)
+        ]

@@ -1,0 +1,3 @@
+"""Names that TensorFlow marks as experimental."""
+
+from thalweg.experimental import dlpack

@@ -1,0 +1,156 @@
+"""One record for each op or function. `test_records.py` and `conformance/test_records.py` derive all checks from it."""
+
+import dataclasses
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from thalweg._engine.base import nest
+from thalweg._engine.base.dtypes import as_dtype
+from thalweg._engine.core import registry
+
+FLOATS = ("float32", "float64", "float16")
+INTEGERS = ("int32", "int64", "uint8")
+REALS = FLOATS + INTEGERS
+EVERY_KIND = ("float32", "float64", "int64", "uint8", "bool", "string")
+
+# Relative to the largest expected element.
+TOLERANCE = {
+    "float64": 1e-12,
+    "complex128": 1e-12,
+    "float32": 1e-5,
+    "complex64": 1e-5,
+    "float16": 4e-3,
+    "bfloat16": 3e-2,
+}
+
+
+class Call:
+    """Arguments. NumPy arrays among them are fed as tensors; everything else stays a Python constant."""
+
+    def __init__(self, *args, **kwargs):
+        self.leaves, self.structure = nest.split((args, kwargs))
+        self.arrays = [leaf for leaf in self.leaves if isinstance(leaf, np.ndarray)]
+
+    def filled(self, tensors):
+        tensors = iter(tensors)
+        return nest.join(self.structure, [next(tensors) if isinstance(x, np.ndarray) else x for x in self.leaves])
+
+    def __repr__(self):
+        return repr(self.filled(f"{x.dtype}{list(x.shape)}" for x in self.arrays))
+
+
+class Maker:
+    """Makes seeded arrays of one dtype: `a(2, 3)`, `a(5, low=0.1)` or `a.of([1, 2])`."""
+
+    def __init__(self, dtype):
+        self.dtype, self._type, self._random = dtype, as_dtype(dtype), np.random.default_rng(0)
+
+    def __call__(self, *shape, low=-2, high=2):
+        if self._type.kind == "S":
+            return np.array(np.char.encode(self._random.integers(0, 99, shape).astype(str)), object)
+        if self._type.kind in "biu":
+            low, high = (0, 1) if self._type.is_bool else (max(low, 0) if self._type.is_unsigned else low, high)
+            return self.of(self._random.integers(int(np.ceil(low)), int(high), shape, endpoint=True))
+        real, imaginary = self._random.uniform(low, high, (2, *shape))
+        return self.of(real + 1j * imaginary if self._type.is_complex else real)
+
+    def of(self, values):
+        return np.asarray(values).astype(self._type.numpy)
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """What to call, and with what.
+
+    Attributes:
+        name: a raw op, whose inputs are then given by position; or a path under `tf`, such as `nn.relu`.
+        samples: given a Maker, the calls that must work.
+        dtypes: the Maker's dtypes. With float64, gradients are checked against finite differences.
+        edges: like `samples`, for points with no derivative (ties, NaN, infinity), where TensorFlow's convention decides.
+        bad: given a Maker of the first dtype, the calls that must be refused.
+        function: `function(tf, *args)` to call in place of looking up the name, as for an operator.
+        slack: multiplies the tolerance.
+        differentiable: false if gradients stop at this op, or it has none.
+        differs: why TensorFlow is not compared, as docs/differences.md explains.
+    """
+
+    name: str
+    samples: Callable[[Maker], Sequence[Call]]
+    dtypes: Sequence[str] = FLOATS
+    edges: Callable[[Maker], Sequence[Call]] = lambda a: ()
+    bad: Callable[[Maker], Sequence[Call]] = lambda a: ()
+    function: Callable | None = None
+    slack: float = 1
+    differentiable: bool = True
+    differs: str = ""
+
+    def calls(self, dtype):
+        maker = Maker(dtype)
+        return [*self.samples(maker), *(self.edges(maker) if dtype in ("float32", "float64") else ())]
+
+    def bind(self, tf, call):
+        """A function from the call's tensors to a flat list of results, on Thalweg or TensorFlow."""
+
+        def run(*tensors):
+            args, kwargs = call.filled(tensors)
+            if self.function:
+                result = self.function(tf, *args, **kwargs)
+            elif self.name[0].isupper():
+                names = [argument.name for argument in registry.op(self.name).signature.inputs]
+                result = getattr(tf.raw_ops, self.name)(**dict(zip(names, args)), **kwargs)
+            else:
+                result = functools.reduce(getattr, self.name.split("."), tf)(*args, **kwargs)
+            return [x for x in tf.nest.flatten(result) if isinstance(x, tf.Tensor)]
+
+        return run
+
+
+def all_records():
+    package = importlib.import_module("tests.ops.records")
+    modules = [importlib.import_module(f"{package.__name__}.{m.name}") for m in pkgutil.iter_modules(package.__path__)]
+    return [record for module in modules for record in module.RECORDS]
+
+
+def constants(tf, call):
+    return [tf.constant(array) for array in call.arrays]
+
+
+def loosened_specs(tf, call):
+    """The call's TensorSpecs: exact, with no leading size, with no sizes, and with no ranks."""
+    for loosen in (list, lambda s: [None, *s[1:]][: len(s)], lambda s: [None] * len(s), lambda s: None):
+        yield [tf.TensorSpec(loosen(x.shape), as_dtype(x.dtype).name) for x in call.arrays]
+
+
+def weights_for(outputs):
+    return [np.random.default_rng(1).uniform(0.5, 1.5, tuple(y.shape)) for y in outputs]
+
+
+def gradient_of(tf, run, weights):
+    """A function that gives the gradient of a weighted sum of `run`'s results at each floating-point argument."""
+
+    def gradient(*tensors):
+        sources = [x for x in tensors if x.dtype.is_floating]
+        with tf.GradientTape() as tape:
+            tape.watch(sources)
+            pairs = [(y, tf.constant(w, y.dtype)) for y, w in zip(run(*tensors), weights) if y.dtype.is_floating]
+        targets, seeds = [y for y, _ in pairs], [w for _, w in pairs]
+        return [tf.convert_to_tensor(g) for g in tape.gradient(targets, sources, seeds, "zero")]
+
+    return gradient
+
+
+def assert_same(got, want, context, slack=1):
+    assert len(got) == len(want), context
+    for x, y in zip(got, want):
+        assert (x.dtype.name, tuple(x.shape)) == (y.dtype.name, tuple(y.shape)), context
+        if x.dtype.name in TOLERANCE:
+            kind = complex if x.dtype.is_complex else float
+            tolerance, x, y = slack * TOLERANCE[x.dtype.name], np.asarray(x).astype(kind), np.asarray(y).astype(kind)
+            scale = np.abs(y[np.isfinite(y)]).max(initial=1e-30)
+            np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * scale, err_msg=repr(context))
+        else:
+            np.testing.assert_array_equal(np.asarray(x), np.asarray(y), err_msg=repr(context))
