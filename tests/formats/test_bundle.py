@@ -84,11 +84,9 @@ def test_lookup_needs_only_the_index(prefix):
 
 
 @pytest.mark.parametrize("key", ["dense/kernel", "mask", "step"])
-def test_arrays_are_fresh_and_aligned(prefix, key):
+def test_arrays_are_fresh(prefix, key):
     reader = BundleReader(prefix)
-    array = reader.read(key)
-    assert array.ctypes.data % 64 == 0
-    array[...] = 0
+    reader.read(key)[...] = 0
     np.testing.assert_array_equal(reader.read(key), EXPECTED[key])
 
 

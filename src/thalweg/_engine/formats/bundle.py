@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from thalweg._engine.base import dtypes, errors
+from thalweg._engine.base import arrays, dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.formats import encoding, schemas, table, values
@@ -94,7 +94,7 @@ class BundleReader:
         return TensorShape.of(self._entry(key).shape)
 
     def read(self, key: str) -> np.ndarray:
-        """A tensor's verified value in a new, writable array: 64-byte aligned numbers, or an object array of bytes."""
+        """A tensor's verified value in a new, writable array. Strings come as an object array of bytes."""
         proto, shape = self._entry(key)
         dtype = self.dtype(key)
         if proto.slices:
@@ -126,7 +126,7 @@ def _read_range(path: str, offset: int, size: int) -> np.ndarray:
         file_size = file.seek(0, os.SEEK_END)
         if offset + size > file_size:
             raise Malformed(f"it takes {size} bytes, but the file is truncated at {file_size}")
-        raw = encoding.aligned_bytes(size)
+        raw = arrays.empty((size,), dtypes.uint8.numpy)
         file.seek(offset)
         unread = raw.data
         while unread:  # one call reads at most 2 GiB

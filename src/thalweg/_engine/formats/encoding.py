@@ -8,8 +8,6 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
-_ALIGNMENT = 64  # a cache line, and the widest vector
-
 
 class Malformed(Exception):
     """Bytes break their format. It states only the cause: the reader that catches it knows where they came from."""
@@ -57,12 +55,6 @@ def split_strings(data: bytes, position: int, lengths: list[int]) -> np.ndarray:
     if bounds[-1] != len(data):
         raise Malformed(f"its strings need {bounds[-1]} bytes, but it has {len(data)}")
     return np.fromiter((data[start:stop] for start, stop in pairwise(bounds)), object, len(lengths))
-
-
-def aligned_bytes(size: int) -> np.ndarray:
-    """An uninitialised uint8 vector that starts on a 64-byte boundary."""
-    block = np.empty(size + _ALIGNMENT, np.uint8)
-    return block[-block.ctypes.data % _ALIGNMENT :][:size]
 
 
 def view_elements(raw: np.ndarray, dtype: np.dtype[Any]) -> np.ndarray:

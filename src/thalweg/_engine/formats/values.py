@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._engine.base import dtypes, errors
+from thalweg._engine.base import arrays, dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.formats import encoding, schemas
@@ -103,10 +103,7 @@ def decode_tensor(proto: Any, max_fill_bytes: int = 2**31) -> np.ndarray:
         raise errors.ResourceExhaustedError(
             None, None, f"A {dtype.name} TensorProto of shape {shape} would fill more than {max_fill_bytes} bytes."
         )
-    if dtype is dtypes.string:
-        array = np.empty(count, object)
-    else:
-        array = encoding.aligned_bytes(count * dtype.size).view(dtype.numpy)
+    array = arrays.empty((count,), dtype.numpy)
     zero = b"" if dtype is dtypes.string else 0
     array[: len(listed)] = listed
     array[len(listed) :] = listed[-1] if len(listed) else zero
@@ -119,9 +116,7 @@ def _from_content(content: bytes, dtype: DType, count: int) -> np.ndarray:
         return encoding.split_strings(content, position, lengths)
     if len(content) != count * dtype.size:
         raise Malformed(f"its shape needs {count * dtype.size} bytes, but it has {len(content)}")
-    raw = encoding.aligned_bytes(len(content))
-    raw[:] = np.frombuffer(content, np.uint8)
-    return encoding.view_elements(raw, dtype.numpy)
+    return encoding.view_elements(arrays.copy(np.frombuffer(content, np.uint8)), dtype.numpy)
 
 
 def _listed_values(proto: Any, dtype: DType) -> np.ndarray:
