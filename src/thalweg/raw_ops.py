@@ -1,24 +1,40 @@
 """TensorFlow's ops as graphs hold them. They take keyword arguments only."""
 
 import inspect
+import typing  # not its `Any`, which would hide the op of that name
 from collections.abc import Callable
-from typing import Any
 
 from thalweg._engine.core import registry
 
+# The inputs and attributes that TensorFlow's Python functions spell otherwise than its graphs do.
+_KEYWORDS = {
+    "ExpandDims": {"dim": "axis"},
+    "Select": {"t": "x", "e": "y"},
+    "Squeeze": {"squeeze_dims": "axis"},
+    **{name: {"split_dim": "axis"} for name in ("Split", "SplitV")},
+    **{name: {"reduction_indices": "axis"} for name in ("All", "typing.Any", "Max", "Mean", "Min", "Prod", "Sum")},
+}
 
-def _wrap(op: Any) -> Callable[..., Any]:
+
+def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
     signature = op.signature
-    inputs = [argument.name for argument in signature.inputs]
+    keywords = _KEYWORDS.get(op.name, {})
+    spelled = {keyword: name for name, keyword in keywords.items()}
+    inputs = [keywords.get(argument.name, argument.name) for argument in signature.inputs]
 
-    def call(**arguments: Any) -> Any:
+    def call(**arguments: typing.Any) -> typing.Any:
         if missing := [name for name in inputs if name not in arguments]:
             raise TypeError(f"{op.name} needs the inputs {missing}.")
-        return op(*[arguments.pop(name) for name in inputs], **arguments)
+        tensors = [arguments.pop(name) for name in inputs]
+        return op(*tensors, **{spelled.get(name, name): value for name, value in arguments.items()})
 
     defaults = {**signature.defaults, "name": None}
     parameters = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(name, inspect.Parameter.empty))
+        inspect.Parameter(
+            keywords.get(name, name),
+            inspect.Parameter.KEYWORD_ONLY,
+            default=defaults.get(name, inspect.Parameter.empty),
+        )
         for name in dict.fromkeys([*inputs, *signature.parameters, *defaults])
     ]
     call.__name__ = call.__qualname__ = op.name
@@ -32,7 +48,7 @@ def __dir__() -> list[str]:
     return sorted(registry.OPS)
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
+def __getattr__(name: str) -> Callable[..., typing.Any]:
     if name not in __dir__():
         raise AttributeError(f"Thalweg doesn't have the raw op {name}.")
     globals()[name] = function = _wrap(registry.op(name))

@@ -1,0 +1,40 @@
+"""Logic on booleans, and on the bits of integers."""
+
+from thalweg._engine.base.dtypes import INTEGERS
+from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.primitives import Value
+
+
+@raw_op("LogicalAnd(x: bool, y: bool) -> z: bool", differentiable=False)
+def logical_and(x: Value, y: Value) -> Value:
+    return x & y
+
+
+@raw_op("LogicalOr(x: bool, y: bool) -> z: bool", differentiable=False)
+def logical_or(x: Value, y: Value) -> Value:
+    return x | y
+
+
+@raw_op("LogicalNot(x: bool) -> y: bool", differentiable=False)
+def logical_not(x: Value) -> Value:
+    return ~x
+
+
+@raw_op("BitwiseAnd(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+def bitwise_and(x: Value, y: Value) -> Value:
+    return x & y
+
+
+@raw_op("BitwiseOr(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+def bitwise_or(x: Value, y: Value) -> Value:
+    return x | y
+
+
+@raw_op("BitwiseXor(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+def bitwise_xor(x: Value, y: Value) -> Value:
+    return x ^ y
+
+
+@raw_op("Invert(x: T) -> y: T", T=INTEGERS, differentiable=False)
+def invert(x: Value) -> Value:
+    return ~x

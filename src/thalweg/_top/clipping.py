@@ -1,0 +1,44 @@
+"""Limiting values and norms."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.tensor import Tensor
+from thalweg.linalg import global_norm
+from thalweg.math import reduce_sum
+
+
+def _shaped_like(t: Tensor, clipped: Tensor) -> Tensor:
+    if not t.shape.is_compatible_with(clipped.shape):
+        raise ValueError(f"The limits would broadcast the tensor from shape {t.shape} to {clipped.shape}.")
+    return clipped
+
+
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Tensor:
+    """Moves each element into the range. Where the limits cross, the lower one wins."""
+    t = convert_to_tensor(t)
+    return _shaped_like(t, raw.Maximum(raw.Minimum(t, clip_value_max), clip_value_min, name=name))
+
+
+def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
+    """Scales down, where needed, so that the Euclidean norm over `axes` (by default, all) is at most `clip_norm`."""
+    t = convert_to_tensor(t)
+    norm = raw.Sqrt(reduce_sum(raw.Square(t), axes, keepdims=True))
+    return _shaped_like(t, raw.RealDiv(t * clip_norm, raw.Maximum(norm, clip_norm), name=name))
+
+
+def clip_by_global_norm(
+    t_list: Sequence[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
+) -> tuple[list[Tensor | None], Tensor]:
+    """Scales all the tensors alike, so that their global norm is at most `clip_norm`. Nones stay None.
+
+    Returns them and the norm before clipping, which `use_norm` may supply. If it isn't finite, all results are NaN.
+    """
+    norm = global_norm(t_list) if use_norm is None else use_norm
+    tensors = [None if t is None else convert_to_tensor(t) for t in t_list]
+    norm = convert_to_tensor(norm, dtype_hint=next((t.dtype for t in tensors if t is not None), None))
+    scale = raw.SelectV2(raw.IsFinite(norm), raw.Minimum(clip_norm / norm, 1), math.nan)
+    return [None if t is None else raw.Mul(t, scale, name=name) for t in tensors], norm

@@ -1,0 +1,89 @@
+"""Elementwise arithmetic on operands that broadcast together and have one dtype."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from thalweg._engine.core import raw
+from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops import operators
+
+
+def add(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x + y`. Strings are joined."""
+    return operators.add(x, y, name)
+
+
+def subtract(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x - y`."""
+    return operators.subtract(x, y, name)
+
+
+def multiply(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x * y`."""
+    return operators.multiply(x, y, name)
+
+
+def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`. Integers of up to 16 bits give float32, and wider ones float64."""
+    return operators.divide(x, y, name)
+
+
+def floordiv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x // y`: the quotient, rounded down."""
+    return operators.floor_divide(x, y, name)
+
+
+def floormod(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x % y`: the remainder, with the sign of `y`."""
+    return operators.floor_mod(x, y, name)
+
+
+def pow(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x ** y`. An integer exponent must not be negative."""
+    return operators.power(x, y, name)
+
+
+truediv, mod = divide, floormod
+
+
+def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, but 0 wherever `y` is 0."""
+    return raw.DivNoNan(*operators.as_fractions(x, y), name=name)
+
+
+def realdiv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, for floats only."""
+    return raw.RealDiv(x, y, name=name)
+
+
+def multiply_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x * y`, but 0 wherever `y` is 0, even if `x` is NaN or infinite."""
+    return raw.MulNoNan(x, y, name=name)
+
+
+def xlogy(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x * log(y)`, but 0 wherever `x` is 0."""
+    return raw.Xlogy(x, y, name=name)
+
+
+def maximum(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The larger of each pair, or NaN if either is. In a tie, `x` gets the gradient."""
+    return raw.Maximum(x, y, name=name)
+
+
+def minimum(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The smaller of each pair, or NaN if either is. In a tie, `x` gets the gradient."""
+    return raw.Minimum(x, y, name=name)
+
+
+def squared_difference(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`(x - y) ** 2`."""
+    return raw.SquaredDifference(x, y, name=name)
+
+
+def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
+    """The sum of tensors that all have the same shape."""
+    terms = list(inputs) if isinstance(inputs, Iterable) else []
+    if not terms:
+        raise ValueError("add_n needs a list of one or more tensors.")
+    return raw.AddN(terms, name=name)

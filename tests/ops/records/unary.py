@@ -1,0 +1,49 @@
+import numpy as np
+
+from tests.ops.record import FLOATS, Call, Record
+
+SPECIAL = [np.nan, np.inf, -np.inf, 0, 1, -1]
+
+
+def record(name, dtypes=FLOATS, special=SPECIAL, low=-3, **options):
+    return Record(name, lambda a: [Call(a(35, low=low, high=3))], dtypes, lambda a: [Call(a.of(special))], **options)
+
+
+def derivative(name):
+    return Record(
+        name,
+        lambda a: [Call(a(17, low=0.5), a(17))],
+        edges=lambda a: [Call(a.of([1, 2]), a.of([0, 1]))],
+        bad=lambda a: [Call(a(3), a(2))],
+    )
+
+
+def slope_of_zero_times(tf, x):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = 0 * (tf.sqrt(x) + tf.math.rsqrt(x) + tf.math.reciprocal(x))
+    return tape.gradient(y, x)
+
+
+SIGNED = (*FLOATS, "int32")
+HALVES = [*SPECIAL, 0.5, 1.5, 2.5, -0.5, -1.5]
+RECORDS = [
+    *(record(name, SIGNED) for name in ("Neg", "Abs", "Square")),
+    record("Sign", (*SIGNED, "bfloat16")),
+    *(record(name, low=0.1) for name in ("Sqrt", "Rsqrt", "Reciprocal", "Log", "Log1p")),
+    *(record(name) for name in ("Exp", "Expm1", "Tanh", "Erf", "Erfc", "Sin", "Cos")),
+    record("Sigmoid", (*FLOATS, "bfloat16"), bad=lambda a: [Call(np.arange(3))]),
+    *(record(name, special=HALVES, differentiable=False) for name in ("Floor", "Ceil")),
+    record("Round", SIGNED, HALVES, differentiable=False),
+    *map(derivative, ("SqrtGrad", "RsqrtGrad", "ReciprocalGrad", "TanhGrad", "SigmoidGrad")),
+    # The logarithm shows the relative error of tiny results.
+    Record(
+        "sigmoid tail",
+        lambda a: [Call(a(17, low=-80, high=-10))],
+        ["float32"],
+        function=lambda tf, x: tf.math.log(tf.sigmoid(x)),
+    ),
+    Record(
+        "unused poles", lambda a: [Call(a.of([0, 1]))], ["float32"], function=slope_of_zero_times, differentiable=False
+    ),
+]
