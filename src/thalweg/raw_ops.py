@@ -12,7 +12,7 @@ _KEYWORDS = {
     "Select": {"t": "x", "e": "y"},
     "Squeeze": {"squeeze_dims": "axis"},
     **{name: {"split_dim": "axis"} for name in ("Split", "SplitV")},
-    **{name: {"reduction_indices": "axis"} for name in ("All", "typing.Any", "Max", "Mean", "Min", "Prod", "Sum")},
+    **{name: {"reduction_indices": "axis"} for name in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")},
 }
 
 
