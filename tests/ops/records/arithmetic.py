@@ -48,10 +48,10 @@ RECORDS = [
     Record(
         "AddV2",
         lambda a: [*pairs(a), Call(a(0, 3), a()), Call(a(), a())],
-        ["float32", "float64", "bfloat16", "uint8", "complex64"],
+        ["float32", "float64", "float16", "uint8", "complex64"],
         bad=lambda a: [*unbroadcastable(a), Call(a(2), np.arange(2))],
     ),
-    Record("Sub", pairs, REALS, bad=unbroadcastable),
+    Record("Sub", pairs, [*REALS, "bfloat16"], bad=unbroadcastable),
     Record("Mul", lambda a: [*pairs(a), Call(a(), a(35))], [*SINGLE, "int32"]),
     Record("RealDiv", positive, edges=lambda a: [Call(a.of([1, -1, 0, INF]), a.of([0, 0, 0, 2]))]),
     Record("DivNoNan", positive, [*FLOATS, "bfloat16"], edges=at_zero),

@@ -33,8 +33,9 @@ RECORDS = [
     record("comparison operators", table, ["float32", "int64"], function=every_way("eq", "ne", "lt", "le", "gt", "ge")),
     record(
         "equality of unlike shapes",
-        lambda a: [*unbroadcastable(a), Call(a(2, 3), a(4)), Call(a(2, 3), a(3))],
-        ["int32"],
+        table,
+        ["float32"],
+        unbroadcastable,
         function=lambda tf, x, y: [x == y, x != y, tf.constant([x == None, x != None])],  # noqa: E711
     ),
     record("bitwise operators", bits, ["int32"], function=every_way("and_", "or_", "xor")),

@@ -51,7 +51,6 @@ def bad_equations(a):
         Call([a(2), a(1)], equation="i,i->i"),
         Call([a(2)], equation="ij->i"),
         Call([a(2)], equation="...->"),
-        Call([a(2)], equation="i->j"),
         Call([a(2)], equation="i"),
         Call([a(2), a(2), a(2)], equation="i,i,i->i"),
     ]
@@ -78,7 +77,7 @@ RECORDS = [
             Call("bA", a(2, 3)),
             Call("ii", a(3, 3)),
             Call("ij, jk, kl -> il", a(2, 9), a(9, 8), a(8, 1)),
-            Call("...i,ij,...j,k", a(2, 3), a(3, 4), a(2, 4), a(2), optimize="optimal"),
+            Call("...i,ij,...j,k->...k", a(2, 3), a(3, 4), a(2, 4), a(2), optimize="optimal"),
         ],
         SINGLE,
         bad=lambda a: [Call("i->ii", a(2)), Call("i,i", a(2)), Call("i1", a(2)), Call("i->j", a(2))],

@@ -15,8 +15,8 @@ _COMPARABLE = NUMBERS | {dtypes.bool, dtypes.string}
 def _clash(x: Value, y: Value) -> bool:
     """Whether the shapes fail to broadcast."""
     pairs = [(a, b) for a, b in zip(x.shape[::-1], y.shape[::-1]) if not (a == 1 or b == 1)]
-    if not all(map(sizes.is_known, pairs)):
-        raise sizes.NotStatic  # the result may turn out to be a scalar
+    if any((a is sizes.UNKNOWN) != (b is sizes.UNKNOWN) for a, b in pairs):
+        raise sizes.NotStatic  # the result may be a scalar; like TensorFlow, we take two unknown sizes to agree
     return any(a < b or a > b for a, b in pairs)  # unlike `!=`, these guard compiled code against equal sizes
 
 

@@ -92,6 +92,7 @@ def _counting(x: Tensor) -> DType:
 def _(op: Applied, grad: Tensor) -> Tensor:
     x, axes, wide = op.inputs[0], _static_axes(op), _counting(grad)
     lengths: list[Any] = [None] if axes is None else [x.shape[axis] for axis in axes]
+    count: Tensor | int
     if None in lengths:
         before, after = (raw.Size(tensor, out_type=dtypes.int64) for tensor in (x, op.output))
         count = _as(wide, raw.Maximum(before // raw.Maximum(after, 1), 1))
