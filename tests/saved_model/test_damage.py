@@ -1,0 +1,94 @@
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import thalweg as tf
+
+X = np.ones((3, 2), np.float32)
+GRAPH, INDEX, DATA = "saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"
+
+
+def test_missing_folder(folder):
+    assert tf.saved_model.contains_saved_model(folder)
+    shutil.rmtree(folder)
+    assert not tf.saved_model.contains_saved_model(folder)
+    with pytest.raises(OSError, match="tiny: it is not a folder"):
+        tf.saved_model.load(folder)
+
+
+@pytest.mark.parametrize("name", [GRAPH, INDEX, DATA])
+def test_missing_file(folder, name):
+    (folder / name).unlink()
+    with pytest.raises(FileNotFoundError, match=(folder / name).name):
+        tf.saved_model.load(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "error"), [(GRAPH, OSError), (INDEX, tf.errors.DataLossError), (DATA, tf.errors.DataLossError)]
+)
+def test_truncated_file(folder, name, error):
+    data = (folder / name).read_bytes()
+    for size in (0, 2, *random.Random(0).sample(range(len(data)), 30)):
+        (folder / name).write_bytes(data[:size])
+        with pytest.raises(error, match=(folder / name).name):
+            tf.saved_model.load(folder)
+
+
+def garble(data, rng):
+    damaged = bytearray(data)
+    damaged[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+    return damaged
+
+
+def test_garbled_values(folder):
+    data, rng = (folder / DATA).read_bytes(), random.Random(0)
+    for _ in range(50):
+        (folder / DATA).write_bytes(garble(data, rng))
+        with pytest.raises(tf.errors.DataLossError, match=(folder / DATA).name):
+            tf.saved_model.load(folder)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_garbled_graph(folder, seed):
+    """The graph has no checksum, so damage may pass unseen or rename things. Any other error must name the model."""
+    data, rng = (folder / GRAPH).read_bytes(), random.Random(seed)
+    for _ in range(250):
+        (folder / GRAPH).write_bytes(garble(data, rng))
+        try:
+            model = tf.saved_model.load(folder)
+            for function in filter(callable, [model, *dict(getattr(model, "signatures", {})).values()]):
+                function(X)
+        except TypeError:
+            pass  # the call no longer fits the function's signature
+        except (OSError, ValueError, tf.errors.OpError) as error:
+            assert str(folder) in str(error)
+
+
+def test_checkpoint_of_another_model(folder, editing):
+    with editing() as meta_graph:
+        gain = next(node.variable for node in meta_graph.object_graph_def.nodes if node.variable.name == "gain")
+        gain.shape.dim[0].size = 3
+    with pytest.raises(tf.errors.DataLossError, match=r"'gain' is float32 \(3,\), but its value is float32 \(2,\)"):
+        tf.saved_model.load(folder)
+    with editing() as meta_graph:
+        meta_graph.object_graph_def.nodes[0].children[0].local_name = "renamed"
+    with pytest.raises(tf.errors.DataLossError, match="no value for the variable 'gain'"):
+        tf.saved_model.load(folder)
+
+
+def test_reference_to_no_object(folder, editing):
+    with editing() as meta_graph:
+        meta_graph.object_graph_def.nodes[0].children.add(node_id=-1, local_name="ghost")
+    with pytest.raises(ValueError, match=f"object -1 in .*{GRAPH}"):
+        tf.saved_model.load(folder)
+
+
+def test_errors_name_the_node_the_model_and_the_caller(folder, editing):
+    with editing() as meta_graph:
+        for function in meta_graph.object_graph_def.concrete_functions.values():
+            for argument in function.canonicalized_input_signature.tuple_value.values[0].tuple_value.values[:1]:
+                argument.tensor_spec_value.shape.dim[1].size = -1
+    with pytest.raises(tf.errors.InvalidArgumentError, match=f"node 'mul' .*{GRAPH}, called at .*test_damage.py"):
+        tf.saved_model.load(folder)(np.ones((1, 3), np.float32))
