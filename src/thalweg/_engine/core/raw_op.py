@@ -83,11 +83,11 @@ class RawOp:
                 self.bound_ops.put(key, bound)
         return bound
 
-    def shortcut(self, otherwise: Callable[[Any, Any], Tensor] | None = None) -> Callable[[Any, Any], Tensor]:
+    def shortcut(self, otherwise: Callable[..., Tensor] | None = None) -> Callable[..., Tensor]:
         """A faster way to call an elementwise `(T, T) -> T` op, for operators. What it can't do goes to `otherwise`."""
         meaning, allowed, general, quiet = self.meaning, self.signature.allowed["T"], otherwise or self, QUIET.copy
 
-        def call(x: Any, y: Any) -> Tensor:
+        def call(x: Any, y: Any, name: str | None = None) -> Tensor:
             if type(x) is EagerTensor and type(y) is EagerTensor and context.plain:
                 dtype, a, b = x._dtype, x._array, y._array
                 if dtype is y._dtype and dtype in allowed and a.size + b.size < LARGE:
@@ -96,7 +96,7 @@ class RawOp:
                         return EagerTensor(result if type(result) is np.ndarray else np.asarray(result), dtype)
                     except Exception:
                         pass  # the general path raises the proper error
-            return general(x, y)
+            return general(x, y, name=name)
 
         return call
 
