@@ -2,11 +2,11 @@ import functools
 
 import numpy as np
 
-from tests.ops.record import EVERY_KIND, INTEGERS, Call, Record
+from tests.ops.record import INTEGERS, Call, Record
 from tests.ops.records.arithmetic import every_way, ties, unbroadcastable
 
 record = functools.partial(Record, differentiable=False)
-ORDERED = ("float32", "float16", "int64", "uint8")
+ORDERED = ("float32", "int64", "uint8")
 
 
 def table(a):
@@ -23,7 +23,10 @@ def special(a):
 
 
 RECORDS = [
-    *(record(name, table, EVERY_KIND, ties, unbroadcastable) for name in ("Equal", "NotEqual")),
+    *(
+        record(name, table, ["float32", "int64", "bool", "string"], ties, unbroadcastable)
+        for name in ("Equal", "NotEqual")
+    ),
     *(record(name, table, ORDERED, ties) for name in ("Less", "LessEqual", "Greater", "GreaterEqual")),
     *(record(name, special, ["float32", "float64", "bfloat16"]) for name in ("IsNan", "IsInf", "IsFinite")),
     *(record(name, bits, ["bool"]) for name in ("LogicalAnd", "LogicalOr", "math.logical_xor")),

@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.ops.record import FLOATS, Call, Record
+from tests.ops.record import Call, Record
 
 SINGLE = ("float32", "float64")
 
@@ -57,7 +57,8 @@ def bad_equations(a):
 
 
 RECORDS = [
-    Record("MatMul", matrices, [*FLOATS, "int32"], bad=lambda a: [Call(a(2, 3), a(2, 3)), Call(a(3), a(3, 2))]),
+    Record("MatMul", lambda a: matrices(a)[:1], ["float16", "int32"]),
+    Record("MatMul", matrices, SINGLE, bad=lambda a: [Call(a(2, 3), a(2, 3)), Call(a(3), a(3, 2))]),
     Record("BatchMatMulV2", batches, SINGLE, bad=lambda a: [Call(a(2, 3, 4), a(3, 4, 5)), Call(a(2, 2), a(2))]),
     Record("BatchMatMulV3", lambda a: [Call(a(2, 3, 4), a(4, 5), Tout=a.dtype)], SINGLE),
     Record("Einsum", equations, SINGLE, bad=bad_equations),

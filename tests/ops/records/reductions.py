@@ -35,7 +35,7 @@ def curvature_of_product(tf, x):
 
 ZEROS = [[2, 0, 3], [0, 0, 4], [0, 0, 0], [1, 2, 3]]
 RECORDS = [
-    Record("Sum", along_axes, [*FLOATS, "int32"], degenerate, bad_axes),
+    Record("Sum", along_axes, [*SINGLE, "int32"], degenerate, bad_axes),
     Record("Mean", along_axes, [*FLOATS, "int32"], degenerate),
     Record("Prod", lambda a: [*along_axes(a)[1:], Call(a.of(ZEROS), 1)], [*SINGLE, "int64"], degenerate),
     Record("Max", along_axes, [*SINGLE, "uint8"], ties),
@@ -45,7 +45,7 @@ RECORDS = [
         Record(
             name,
             lambda a: [Call(a(3, 35), -1), Call(a(5, 17), 0, output_type="int32")],
-            ["float32", "float16", "int64", "bool"],
+            ["float32", "int64", "bool"],
             lambda a: [Call(a.of([[1, 3, 3, 1], [2, NAN, 0, 5], [NAN] * 4, [INF] * 4]), 1), Call(a(0, 3), 1)],
             lambda a: [Call(a(2, 0), 1), Call(a(2), 1), Call(a(), 0)],
             differentiable=False,

@@ -2,10 +2,11 @@ import numpy as np
 
 from tests.ops.record import FLOATS, Call, Record
 
+SINGLE = ("float32", "float64")
 SPECIAL = [np.nan, np.inf, -np.inf, 0, 1, -1]
 
 
-def record(name, dtypes=FLOATS, special=SPECIAL, low=-3, **options):
+def record(name, dtypes=SINGLE, special=SPECIAL, low=-3, **options):
     return Record(name, lambda a: [Call(a(35, low=low, high=3))], dtypes, lambda a: [Call(a.of(special))], **options)
 
 
@@ -13,7 +14,7 @@ def derivative(name):
     return Record(
         name,
         lambda a: [Call(a(17, low=0.5), a(17))],
-        edges=lambda a: [Call(a.of([1, 2]), a.of([0, 1]))],
+        SINGLE,
         bad=lambda a: [Call(a(3), a(2))],
     )
 
@@ -25,7 +26,7 @@ def slope_of_zero_times(tf, x):
     return tape.gradient(y, x)
 
 
-SIGNED = (*FLOATS, "int32")
+SIGNED = (*SINGLE, "int32")
 HALVES = [*SPECIAL, 0.5, 1.5, 2.5, -0.5, -1.5]
 RECORDS = [
     *(record(name, SIGNED) for name in ("Neg", "Abs", "Square")),

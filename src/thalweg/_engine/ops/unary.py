@@ -9,7 +9,7 @@ from thalweg._engine.base import sizes
 from thalweg._engine.base.dtypes import COMPLEX, FLOATS, REALS, DType
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
-from thalweg._engine.core.raw_op import RawOp, raw_op
+from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.primitives import Value
 
@@ -46,15 +46,15 @@ _define("Neg", p.negative, lambda grad, x, y: -grad, _SIGNED | COMPLEX)
 _define("Abs", p.absolute, lambda grad, x, y: grad * raw.Sign(x), _SIGNED)
 _define("Sign", _sign, lambda grad, x, y: raw.ZerosLike(x), _SIGNED)
 _define("Square", lambda x: x * x, lambda grad, x, y: grad * (x + x), REALS)
-_define("Sqrt", p.sqrt, lambda grad, x, y: sqrt_grad(y, grad))
-_define("Rsqrt", _rsqrt, lambda grad, x, y: rsqrt_grad(y, grad))
-_define("Reciprocal", lambda x: 1 / x, lambda grad, x, y: reciprocal_grad(y, grad))
+_define("Sqrt", p.sqrt, lambda grad, x, y: raw.SqrtGrad(y, grad))
+_define("Rsqrt", _rsqrt, lambda grad, x, y: raw.RsqrtGrad(y, grad))
+_define("Reciprocal", lambda x: 1 / x, lambda grad, x, y: raw.ReciprocalGrad(y, grad))
 _define("Exp", p.exp, lambda grad, x, y: grad * y)
 _define("Expm1", p.expm1, lambda grad, x, y: grad * raw.Exp(x))
 _define("Log", p.log, lambda grad, x, y: grad / x)
 _define("Log1p", p.log1p, lambda grad, x, y: grad / (x + 1))
-_define("Tanh", p.tanh, lambda grad, x, y: tanh_grad(y, grad))
-_define("Sigmoid", _sigmoid, lambda grad, x, y: sigmoid_grad(y, grad))
+_define("Tanh", p.tanh, lambda grad, x, y: raw.TanhGrad(y, grad))
+_define("Sigmoid", _sigmoid, lambda grad, x, y: raw.SigmoidGrad(y, grad))
 _define("Erf", p.erf, lambda grad, x, y: grad * _ERF_SLOPE * raw.Exp(-raw.Square(x)))
 _define("Erfc", p.erfc, lambda grad, x, y: grad * -_ERF_SLOPE * raw.Exp(-raw.Square(x)))
 _define("Sin", p.sin, lambda grad, x, y: grad * raw.Cos(x))
@@ -66,7 +66,7 @@ _define("Round", lambda x: p.rint(x) if p.is_float(x) else x, None, _SIGNED)
 
 def _derivative(
     name: str, meaning: Callable[[Value, Value], Value], for_y: Callable[[Tensor, Tensor, Tensor], Tensor]
-) -> RawOp:
+) -> None:
     """Defines the op that carries `dy` back through a function, given its result `y`.
 
     It is linear in `dy`, so its own gradient needs only `for_y(grad, y, dy)`.
@@ -83,26 +83,22 @@ def _derivative(
         y, dy = applied.inputs
         return lambda: for_y(grad, y, dy), lambda: op(y, grad)
 
-    return op
-
 
 def _unless_unused(dy: Value, dx: Value) -> Value:
     """A gradient of zero stays zero, even at a pole."""
     return p.select(p.equal(dy, 0), 0, dx)
 
 
-sqrt_grad: RawOp = _derivative(
+_derivative(
     "SqrtGrad",
     lambda y, dy: _unless_unused(dy, 0.5 * dy / y),
-    lambda grad, y, dy: raw.MulNoNan(sqrt_grad(y, grad), sqrt_grad(y, dy) * -2),
+    lambda grad, y, dy: raw.MulNoNan(raw.SqrtGrad(y, grad), raw.SqrtGrad(y, dy) * -2),
 )
-rsqrt_grad = _derivative(
+_derivative(
     "RsqrtGrad",
     lambda y, dy: _unless_unused(dy, -0.5 * dy * y * y * y),
     lambda grad, y, dy: grad * -1.5 * dy * y * y,
 )
-reciprocal_grad = _derivative(
-    "ReciprocalGrad", lambda y, dy: _unless_unused(dy, -dy * y * y), lambda grad, y, dy: grad * -2 * dy * y
-)
-tanh_grad = _derivative("TanhGrad", lambda y, dy: dy * (1 - y * y), lambda grad, y, dy: grad * -2 * dy * y)
-sigmoid_grad = _derivative("SigmoidGrad", lambda y, dy: dy * y * (1 - y), lambda grad, y, dy: grad * dy * (1 - 2 * y))
+_derivative("ReciprocalGrad", lambda y, dy: _unless_unused(dy, -dy * y * y), lambda grad, y, dy: grad * -2 * dy * y)
+_derivative("TanhGrad", lambda y, dy: dy * (1 - y * y), lambda grad, y, dy: grad * -2 * dy * y)
+_derivative("SigmoidGrad", lambda y, dy: dy * y * (1 - y), lambda grad, y, dy: grad * dy * (1 - 2 * y))
