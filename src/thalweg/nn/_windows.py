@@ -20,7 +20,7 @@ def _layout(data_format: str | None) -> str:
 
 def _per_axis(value: Any, layout: str, what: str, spatial: int = 2) -> list[int]:
     """A number, or one for each spatial axis, or one for each axis, as a raw op's four."""
-    items = [1] if value is None else [value] if isinstance(value, numbers.Integral) else list(value)
+    items: list[Any] = [1] if value is None else [value] if isinstance(value, numbers.Integral) else list(value)
     if len(items) not in (1, spatial, spatial + 2):
         raise ValueError(f"{what} must have 1, {spatial} or {spatial + 2} entries, but is {value!r}.")
     if len(items) <= spatial:

@@ -53,6 +53,11 @@ def _between(draw: _Draw, minval: Any, maxval: Any, dtype: Any) -> Tensor:
     return _stretched(draw(dtype=dtype), width, minval)
 
 
+def _normal(draw: _Draw, mean: Any, stddev: Any, dtype: Any) -> Tensor:
+    # Eager calls continue one stream only if their attributes are equal, so a dtype must have one spelling.
+    return _stretched(draw(dtype=dtypes.as_dtype(dtype)), stddev, mean)
+
+
 def uniform(
     shape: Any,
     minval: Any = 0,
@@ -75,7 +80,7 @@ def normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed numbers."""
-    return _stretched(_stateful(raw.RandomStandardNormal, shape, seed, name)(dtype=dtype), stddev, mean)
+    return _normal(_stateful(raw.RandomStandardNormal, shape, seed, name), mean, stddev, dtype)
 
 
 def truncated_normal(
@@ -87,7 +92,7 @@ def truncated_normal(
     name: str | None = None,
 ) -> Tensor:
     """Like `normal`, but a number that is two `stddev` or more from the mean is drawn again."""
-    return _stretched(_stateful(raw.TruncatedNormal, shape, seed, name)(dtype=dtype), stddev, mean)
+    return _normal(_stateful(raw.TruncatedNormal, shape, seed, name), mean, stddev, dtype)
 
 
 def stateless_uniform(
@@ -114,4 +119,4 @@ def stateless_normal(
     alg: Any = "auto_select",
 ) -> Tensor:
     """Like `normal`, but decided entirely by `seed`, a pair of integers."""
-    return _stretched(_stateless(raw.StatelessRandomNormalV2, shape, seed, name, alg)(dtype=dtype), stddev, mean)
+    return _normal(_stateless(raw.StatelessRandomNormalV2, shape, seed, name, alg), mean, stddev, dtype)

@@ -92,7 +92,7 @@ def elu(features: Value) -> Value:
 @raw_op("EluGrad(gradients: T, outputs: T) -> backprops: T", T=FLOATS)
 def elu_grad(gradients: Value, outputs: Value) -> Value:
     _check_paired(gradients, outputs)
-    return p.select(outputs < 0, gradients * (outputs + 1), gradients)
+    return gradients * (p.minimum(outputs, 0) + 1)
 
 
 @elu.gradient

@@ -72,7 +72,7 @@ def fused_batch_norm(
         if not replaces:
             updated = [old + (new - old) * exponential_avg_factor for old, new in zip((mean, variance), updated)]
     else:
-        updated = [used_mean, used_variance] = [mean, variance]
+        updated = [used_mean, used_variance] = [p.reshape(v, images.shape[-1:]) for v in (mean, variance)]
         gain = scale / p.sqrt(variance + epsilon)
         y = images * gain + (offset - mean * gain)
     return in_layout(p.cast(y, x.dtype), data_format), *updated, used_mean, used_variance, p.constant(0, scale.dtype)

@@ -16,10 +16,11 @@ from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import NumpyType
 
-Words = Sequence[Value]
+Words = Sequence[Value]  # each held in a uint64, which saves widening and narrowing around every product
 Source = Sequence[Value]  # uint64 scalars: the key, and the low and high halves of the first block's counter
 
 _ROUNDS = 10
+_WORD_MASK = 2**32 - 1
 _MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
 _KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 _SMALLEST_UNIFORM = 1e-7  # keeps Box-Muller's logarithm finite
@@ -28,12 +29,12 @@ WORDS_RESERVED = 256  # for each truncated normal, whose rejections use an unkno
 
 
 def _halves(x: Value) -> tuple[Value, Value]:
-    return p.cast(x, np.uint32), p.cast(x >> 32, np.uint32)
+    return x & _WORD_MASK, x >> 32
 
 
 def joined(low: Value, high: Value) -> Value:
-    """Two words as a uint64."""
-    return p.cast(low, np.uint64) | (p.cast(high, np.uint64) << 32)
+    """Two words as one number."""
+    return low | (high << 32)
 
 
 def advanced(source: Source, blocks: Value) -> Source:
@@ -47,17 +48,17 @@ def block(source: Source) -> Words:
     """The four words for a key and counter, elementwise."""
     (k0, k1), (a, b), (c, d) = map(_halves, source)
     for _ in range(_ROUNDS):
-        a_low, a_high = _halves(p.cast(a, np.uint64) * _MULTIPLIERS[0])
-        c_low, c_high = _halves(p.cast(c, np.uint64) * _MULTIPLIERS[1])
+        a_low, a_high = _halves(a * _MULTIPLIERS[0])
+        c_low, c_high = _halves(c * _MULTIPLIERS[1])
         a, b, c, d = c_high ^ b ^ k0, c_low, a_high ^ d ^ k1, a_low
-        k0, k1 = k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
+        k0, k1 = (k0 + _KEY_STEPS[0]) & _WORD_MASK, (k1 + _KEY_STEPS[1]) & _WORD_MASK
     return a, b, c, d
 
 
 def _lanes(words: Words, dtype: NumpyType) -> Words:
     """A block as the bits for each number that it gives: four of them, or two of 64 bits."""
     if dtype.itemsize < 8:
-        return words
+        return [p.cast(word, np.uint32) for word in words]
     a, b, c, d = words
     return (joined(b, a), joined(d, c)) if dtype.kind == "f" else (joined(a, b), joined(c, d))
 

@@ -58,7 +58,7 @@ _DRAWS: dict[str, Any] = {
     "shape": given_by_input(0),
     "differentiable": False,
 }
-_STATELESS = _DRAWS | {
+_STATELESS: dict[str, Any] = _DRAWS | {
     "Tshape": INDICES,
     "work": lambda shape, *_, **attrs: math.prod(shape.ravel().tolist()) * _WORK_PER_NUMBER,
 }
@@ -125,11 +125,10 @@ def _draw(stateless: RawOp, stream: p.Storage, shape: Value, *bounds: Value, **a
     if building() is not None:
         return stateless.meaning(*inputs, **attrs)
     # Eagerly the seeds change from call to call. Going through the stateless op lets them all share its compiled code.
-    bound = stateless._bind(tuple(as_dtype(x.dtype) for x in inputs), (1,) * len(inputs), attrs)
-    return bound.run([EagerTensor(x, as_dtype(x.dtype)) for x in inputs])[0]._value("a random draw")
+    return stateless(*[EagerTensor(x, as_dtype(x.dtype)) for x in inputs], **attrs)._array
 
 
-_STATEFUL = _DRAWS | {"T": INDICES, "work": no_work, "state": _new_stream}
+_STATEFUL: dict[str, Any] = _DRAWS | {"T": INDICES, "work": no_work, "state": _new_stream}
 
 
 @raw_op("RandomUniform(shape: T) -> output: dtype", dtype=FLOATS, **_STATEFUL)
