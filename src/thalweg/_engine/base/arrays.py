@@ -28,6 +28,12 @@ def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return np.ndarray(shape, dtype, block, -address(block) % CACHE_LINE)
 
 
+def dense(array: Array) -> Array:
+    """The array itself if native code can read it, or else a copy that it can."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned and type(array) is np.ndarray else copy(np.asarray(array))
+
+
 def copy(array: Array, dtype: np.dtype[Any] | None = None) -> Array:
     """A contiguous copy, aligned like `empty`."""
     if array.nbytes < _WORTH_ALIGNING:

@@ -24,7 +24,7 @@ class Storage:
     its values have, with `UNKNOWN` for sizes that may change, or None if the rank may too.
     """
 
-    __slots__ = ("__weakref__", "_shared", "array", "declared", "lock", "resizable", "serial", "version")
+    __slots__ = ("__weakref__", "_address", "_shared", "array", "declared", "lock", "resizable", "serial", "version")
 
     def __init__(self, array: Array, declared: Shape | None) -> None:
         self.array, self._shared, self.version, self.declared = array, True, 0, declared
@@ -44,12 +44,13 @@ class Storage:
             self.array, self._shared = np.asarray(value), True
             self.version += 1
 
-    def claim(self) -> Array:
-        """The buffer, contiguous and safe to write in place. The caller holds the lock."""
+    def claim(self) -> int:
+        """The address of the buffer, made contiguous and safe to write in place. The caller holds the lock."""
         if self._shared:
-            self.array, self._shared = arrays.copy(self.array), False
+            self.array = arrays.copy(self.array)
+            self._address, self._shared = arrays.address(self.array), False
         self.version += 1
-        return self.array
+        return self._address
 
     def __repr__(self) -> str:
         return f"variable{self.serial}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.primitives.graph import Kind, Node, NumpyType, Primitive, Typed, Value
 
 BOOL = np.dtype(bool)
@@ -86,6 +86,8 @@ def _cast_sizes(x: Value, dtype: NumpyType) -> Value:
     return x
 
 
+# Gives a view a buffer of its own.
+COPY = _elementwise("copy", lambda x: arrays.copy(np.asarray(x)))
 select = Primitive("select", np.where, _select_rule, Kind.ELEMENTWISE)
 CAST = Primitive("cast", _cast, _retyped, Kind.ELEMENTWISE, on_sizes=_cast_sizes)
 BITCAST = Primitive("bitcast", lambda x, dtype: x.view(dtype), _retyped, Kind.ELEMENTWISE)

@@ -50,7 +50,7 @@ class Effect(enum.Enum):
     READ = enum.auto()  # reads the variable `storage`
     WRITE = enum.auto()  # writes the variable `storage`
     FAIL = enum.auto()  # may stop the program
-    WORLD = enum.auto()  # anything else: may print, fail, and read or write any variable
+    WORLD = enum.auto()  # may print, fail or do input and output, but touches no variable
 
 
 class Primitive:
@@ -147,7 +147,7 @@ class Graph:
         nodes = tuple(x if type(x) is Node else self._lift(x, operands) for x in operands)
         node = Node(primitive, nodes, params, primitive.rule(*nodes, **params), self.origin)
         if primitive.effect is Effect.PURE and all(type(n) is int for n in node.shape) and node.size <= FOLD_LIMIT:
-            if all(x.primitive is CONSTANT for x in nodes) and _is_concrete(tuple(params.values())):
+            if all(x.primitive is CONSTANT for x in nodes) and is_concrete(tuple(params.values())):
                 if nodes and node.dtype != object:
                     value = QUIET.copy().run(primitive.numpy, *(x.known for x in nodes), **params)
                     return self.constant(value, node.dtype)
@@ -202,17 +202,18 @@ def require_abstract() -> None:
         raise sizes.NotStatic
 
 
-def _is_concrete(param: Any) -> bool:
+def is_concrete(param: Any) -> bool:
+    """Whether a parameter, or a nested tuple of them, is free of symbolic and unknown sizes."""
     if type(param) is tuple:
-        return all(map(_is_concrete, param))
+        return all(map(is_concrete, param))
     return not isinstance(param, sizes.Symbolic | sizes.Unknown)
 
 
 def _fold_sizes(node: Node) -> Array | None:
     """Does shape arithmetic on operands that are partly known."""
-    if not _is_concrete(tuple(node.params.values())):
+    if not is_concrete(tuple(node.params.values())):
         return None
-    if any(x.dtype.kind != "i" or not _is_concrete(x.shape) or x.size > FOLD_LIMIT for x in node.operands):
+    if any(x.dtype.kind != "i" or not is_concrete(x.shape) or x.size > FOLD_LIMIT for x in node.operands):
         return None
     operands = [np.full(x.shape, UNKNOWN) if x.known is None else x.known.astype(object) for x in node.operands]
     assert node.primitive.on_sizes
@@ -222,15 +223,15 @@ def _fold_sizes(node: Node) -> Array | None:
         return None
 
 
-def rewrite(graph: Graph, replace: Callable[[Node, Sequence[Node]], Node | None]) -> Graph:
-    """Copies a graph. `replace(node, new_operands)` builds a node's replacement, or returns None to keep it."""
+def rewrite(graph: Graph, replace: Callable[[Graph, Node, Sequence[Node]], Node | None]) -> Graph:
+    """Copies a graph. `replace(copy, node, new_operands)` builds a node's replacement, or returns None to keep it."""
     result = Graph()
     copies = {node: result.input(node.dtype, node.shape) for node in graph.inputs}
     with result.building():
         for node in graph.nodes:
             result.origin = node.origin
             operands = [copies[x] for x in node.operands]
-            new = replace(node, operands)
+            new = replace(result, node, operands)
             copies[node] = append_copy(result, node, operands) if new is None else new
     result.outputs = [copies[node] for node in graph.outputs]
     result.prune()

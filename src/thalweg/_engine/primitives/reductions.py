@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import assembly, elementwise, views
@@ -91,7 +91,26 @@ def _dot_rule(a: Node, b: Node) -> Typed:
     return a.dtype, (*sizes.merge(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
 
 
+def _pack(b: Value, width: int) -> Value:
+    panels = arrays.empty(_pack_rule(b, width)[1], b.dtype)
+    whole, rest = divmod(b.shape[-1], width)
+    panels[..., :whole, :, :] = b[..., : whole * width].reshape(*b.shape[:-1], whole, width).swapaxes(-2, -3)
+    panels[..., whole:, :, :rest] = b[..., None, :, whole * width :]
+    panels[..., whole:, :, rest:] = 0
+    return panels
+
+
+def _pack_rule(b: Value, width: int) -> Typed:
+    return b.dtype, (*b.shape[:-2], sizes.ceil_div(b.shape[-1], width), b.shape[-2], width)
+
+
+def _packed_dot(a: Value, panels: Value, columns: int) -> Value:
+    return a @ np.concatenate(np.moveaxis(panels, -3, 0), -1)[..., :columns]
+
+
 DOT = Primitive("dot", np.matmul, _dot_rule)  # [..., m, k] by [..., k, n], with equal leading axes
+PACK = Primitive("pack", _pack, _pack_rule)  # cuts [..., k, n] into panels of columns: [..., panels, k, width]
+PACKED_DOT = Primitive("packed_dot", _packed_dot, lambda a, panels, columns: (a.dtype, (*a.shape[:-1], columns)))
 
 
 def matmul(a: Value, b: Value) -> Value:

@@ -1,17 +1,120 @@
-from collections.abc import Sequence
+"""The compiler's pipeline: from a primitive graph to something that can be called."""
 
-from thalweg._engine.primitives.graph import CONSTANT, Graph
+from __future__ import annotations
+
+import importlib
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from thalweg._engine.base import arrays, settings
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.compiler import hoist
+from thalweg._engine.compiler.cost import repays_compiling
+from thalweg._engine.compiler.fuse import fuse
+from thalweg._engine.compiler.partition import partition
+from thalweg._engine.compiler.simplify import simplify
+from thalweg._engine.primitives import effects
+from thalweg._engine.primitives.graph import CONSTANT, Graph, Node
 from thalweg._engine.runtime import interpreter
+from thalweg._engine.runtime.interpreter import Runnable, Step
+
+
+def _storages(graph: Graph) -> list[effects.Storage]:
+    """The variables that a graph reads or writes, in the order in which they must be locked."""
+    found = {node.params["storage"] for node in graph.nodes if "storage" in node.params}
+    return sorted(found, key=lambda storage: storage.serial)
+
+
+def _numpy_steps(nodes: Sequence[Node] | dict[Node, None], symbol_values: Sequence[int]) -> list[Step]:
+    return [interpreter.numpy_step(node, symbol_values) for node in nodes if node.primitive is not CONSTANT]
+
+
+class Prologue:
+    """Invariant work, and its results for the current versions of the variables that it reads."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._storages = graph, _storages(graph)  # the graph keeps alive the constants in `_identity`
+        self._run = interpreter.runnable((), _numpy_steps(graph.nodes, ()), graph.outputs)
+        self._latest: tuple[list[int] | None, tuple[Array, ...]] = None, ()
+
+    def results(self) -> tuple[Array, ...]:
+        versions = [storage.version for storage in self._storages]
+        latest = self._latest
+        if versions != latest[0]:
+            self._latest = latest = versions, tuple(map(arrays.dense, self._run(())))
+        return latest[1]
 
 
 class Prologues:
-    pass
+    """Lets the programs of one function share equal prologues, so that weights are packed once."""
+
+    def __init__(self) -> None:
+        self._live: weakref.WeakValueDictionary[Any, Prologue] = weakref.WeakValueDictionary()
+
+    def get(self, graph: Graph) -> Prologue:
+        constants = [node.known for node in graph.nodes if node.known is not None and node.primitive is CONSTANT]
+        key = str(graph), *(x.tobytes() if x.size <= 1024 else id(x) for x in constants)
+        return self._live.get(key) or self._live.setdefault(key, Prologue(graph))
 
 
 class Program:
-    def __init__(self, graph: Graph, name: str, always_compile: bool, prologues: Prologues) -> None:
-        self.graph = graph
+    """A graph, ready to run for any sizes that pass its guards: interpreted if it is small, or else compiled."""
 
-    def bind(self, values: Sequence[int]) -> interpreter.Runnable:
-        steps = [interpreter.numpy_step(n, values) for n in self.graph.nodes if n.primitive is not CONSTANT]
-        return interpreter.runnable(self.graph.inputs, steps, self.graph.outputs)
+    def __init__(self, graph: Graph, name: str, always_compile: bool, prologues: Prologues) -> None:
+        self._name = name
+        self._prologue: Prologue | None = None
+        self.stages: list[tuple[Any, Any]] = []  # each with its native region, or None
+        self._show("lowered", graph)
+        graph = self._graph = self._show("simplified", simplify(graph))
+        if always_compile or repays_compiling(graph.nodes):
+            self._compile(graph, always_compile, prologues)
+        self._locks = [storage.lock for storage in _storages(self._graph)]
+
+    def _show(self, stage: str, graph: Graph) -> Graph:
+        if settings.debugging("stages"):
+            graph.verify()
+            settings.debug("stages", f"{self._name}: {stage}", lambda: graph)
+        return graph
+
+    def _compile(self, graph: Graph, always_compile: bool, prologues: Prologues) -> None:
+        # Programs that only ever interpret don't pay for loading LLVM.
+        target = importlib.import_module("thalweg._engine.targets.cpu.region")
+        prologue, self._graph = hoist.hoist(hoist.pack_weights(graph, target.codegen.panel_width))
+        self._prologue = prologues.get(self._show("prologue", prologue))
+        for stage in partition(self._show("after the prologue", self._graph), target.codegen.is_native):
+            region = None
+            if stage.native and (always_compile or repays_compiling(stage.nodes)):
+                schedule = fuse(stage)
+                settings.debug("stages", f"{self._name}: kernels", schedule.__str__)
+                region = target.Region(schedule, self._name)
+            self.stages.append((stage, region))
+
+    def bind(self, symbol_values: Sequence[int]) -> Runnable:
+        """The program for particular sizes."""
+        graph, prologue, locks = self._graph, self._prologue, self._locks
+        steps = [] if prologue else _numpy_steps(graph.nodes, symbol_values)
+        for stage, region in self.stages:
+            if region is None:
+                steps += _numpy_steps(stage.nodes, symbol_values)
+            else:
+                operands = [graph.inputs[-1], *(buffer.source for buffer in region.schedule.arguments)]
+                steps.append(Step(region.bind(symbol_values), operands, list(stage.outputs)))
+        run = interpreter.runnable(graph.inputs, steps, graph.outputs)
+        if prologue is None and not locks:
+            return run
+
+        def run_locked(arguments: Sequence[Any]) -> list[Array]:
+            if prologue is not None:
+                arguments = [*arguments, prologue.results()]
+            held = []
+            try:
+                for lock in locks:
+                    lock.acquire()
+                    held.append(lock)
+                return run(arguments)
+            finally:
+                for lock in held:
+                    lock.release()
+
+        return run_locked

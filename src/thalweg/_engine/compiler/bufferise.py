@@ -1,0 +1,190 @@
+"""Turns a stage's nodes into steps over buffers. Views vanish into layouts, and joining becomes storing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from thalweg._engine.base.sizes import Shape
+from thalweg._engine.compiler import layout as layouts
+from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
+from thalweg._engine.compiler.partition import Stage, is_hoisted
+from thalweg._engine.compiler.schedule import Access, Buffer, Role, Step
+from thalweg._engine.compiler.simplify import uniform_value
+from thalweg._engine.primitives import assembly, effects, indexing, reductions
+from thalweg._engine.primitives.elementwise import COPY
+from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, Primitive
+
+
+def bufferise(stage: Stage) -> tuple[list[Step], list[Buffer], list[Buffer]]:
+    """The steps, in program order, and the buffers of the stage's arguments and results."""
+    builder = _Builder()
+    arguments = [builder.leaf(node, Role.ARGUMENT, node) for node in stage.inputs if node.dtype != object]
+    for node in stage.nodes:
+        builder.add(node)
+    return builder.steps, arguments, [builder.result(node) for node in stage.outputs]
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._places: dict[Node, Access] = {}
+        self._copies: dict[Node, Access] = {}
+        self._origin = ""
+        self._last_check: list[Step] = []
+        self._writes_since_check: list[Step] = []
+
+    def leaf(self, node: Node, role: Role, source: Any = None) -> Buffer:
+        buffer = Buffer(role, node.dtype, node.size, source)
+        self._places[node] = buffer.whole()
+        return buffer
+
+    def result(self, node: Node) -> Buffer:
+        access = self._places[node]
+        buffer = (access if access.buffer.role is Role.TEMPORARY else self._copy(node)).buffer
+        buffer.role, buffer.source = Role.RESULT, node
+        return buffer
+
+    def add(self, node: Node) -> None:
+        primitive, self._origin = node.primitive, node.origin
+        if primitive is CONSTANT:
+            self.leaf(node, Role.LITERAL, uniform_value(node))
+        elif primitive is assembly.SIZE:
+            self.leaf(node, Role.LITERAL, node.params["size"])
+        elif primitive is assembly.IOTA:
+            self.leaf(node, Role.COUNTER)
+        elif primitive is effects.READ:
+            self.leaf(node, Role.VARIABLE, node.params["storage"])
+        elif is_hoisted(node):
+            self.leaf(node, Role.HOISTED, node.params["index"])
+        elif primitive.kind is Kind.VIEW:
+            self._places[node] = self._view(node.operands[0], lambda layout: layouts.viewed(layout, node))
+        elif primitive.kind is Kind.ELEMENTWISE:
+            self._compute(node, (node.size,), [self._broadcast(x, node.shape) for x in node.operands])
+        else:
+            _HANDLERS[primitive](self, node, *node.operands)
+
+    def _step(
+        self, primitive: Primitive, params: dict[str, Any], extents: Shape, operands: list[Access], target: Access | None
+    ) -> Step:
+        step = Step(primitive, params, extents, operands, target, self._origin, len(self.steps))
+        self.steps.append(step)
+        for operand in operands:
+            operand.buffer.readers.append(step)
+        if target is not None:
+            target.buffer.writers.append(step)
+        return step
+
+    def _compute(self, node: Node, extents: Shape, operands: list[Access]) -> None:
+        self._step(node.primitive, node.params, extents, operands, self.leaf(node, Role.TEMPORARY).whole())
+
+    def _copy(self, node: Node) -> Access:
+        """The node's elements, dense, in a buffer of their own."""
+        if node not in self._copies:
+            self._copies[node] = Buffer(Role.TEMPORARY, node.dtype, node.size).whole()
+            self._step(COPY, {}, (node.size,), [self._places[node]], self._copies[node])
+        return self._copies[node]
+
+    def _view(self, node: Node, change: Callable[[Layout], Layout | None]) -> Access:
+        buffer, layout = self._places[node]
+        changed = change(layout)
+        if changed is None:
+            buffer, layout = self._copy(node)
+            changed = change(layout)
+            assert changed is not None
+        return Access(buffer, changed)
+
+    def _broadcast(self, node: Node, shape: Shape) -> Access:
+        return self._view(node, lambda layout: layouts.broadcast(layout, node.shape, shape))
+
+    def _readable(self, node: Node, extents: Shape, suits: Callable[..., bool] = lambda *parts: True) -> Access:
+        """The node in memory, in a layout that factors into these extents in a way that suits the kernel."""
+        access = self._places[node]
+        parts = access.layout.factor(extents)
+        return access if access.buffer.in_memory and parts is not None and suits(*parts) else self._copy(node)
+
+    def _dense(self, node: Node) -> Access:
+        return self._readable(node, (node.size,), lambda part: not part or stride_of(part) == 1)
+
+    def _reduce(self, node: Node, x: Node) -> None:
+        operand = self._readable(x, x.shape, lambda outer, length, inner: bool(inner) or len(length) <= 1)
+        self._compute(node, x.shape, [operand])
+
+    def _dot(self, node: Node, a: Node, b: Node) -> None:
+        batch, (rows, depth), columns = math.prod(a.shape[:-2]), a.shape[-2:], node.shape[-1]
+
+        def packable(_: Levels, down: Levels, across: Levels) -> bool:
+            return not across or stride_of(across) == 1 or (len(across) == 1 and stride_of(down) == 1)
+
+        right = self._readable(b, (batch, depth, columns), packable) if node.primitive is reductions.DOT else self._dense(b)
+        self._compute(node, (batch, rows, depth, columns), [self._readable(a, (batch, rows, depth)), right])
+        if node.primitive is reductions.PACKED_DOT:
+            self.steps[-1].params = {"width": b.shape[-1]}
+
+    def _indexed(self, node: Node, x: Node, indices: Node) -> None:
+        self._compute(node, x.shape, [self._dense(x), self._dense(indices)])
+
+    def _store(self, source: Access, buffer: Buffer, layout: Layout | None) -> Step:
+        assert layout is not None
+        buffer.assembled = True
+        count = math.prod(level.size for level in layout.levels)
+        return self._step(COPY, {}, (count,), [source], Access(buffer, layout))
+
+    def _concatenate(self, node: Node, *parts: Node) -> None:
+        buffer, starts = self.leaf(node, Role.TEMPORARY), [0] * node.ndim
+        for part in parts:
+            place = layouts.sliced(Layout.dense(node.size), node.shape, tuple(starts), part.shape, [1] * node.ndim)
+            self._store(self._places[part], buffer, place)
+            starts[node.params["axis"]] += part.shape[node.params["axis"]]
+
+    def _embed(self, node: Node, x: Node, fill: Node) -> None:
+        buffer, dense = self.leaf(node, Role.TEMPORARY), Layout.dense(node.size)
+        starts, steps = node.params["starts"], node.params["steps"]
+        interleaved = any(step != 1 for step in steps)
+        fills = [
+            self._store(self._broadcast(fill, tuple(level.size for level in gap.levels)), buffer, gap)
+            for gap in ([dense] if interleaved else _borders(node.shape, starts, x.shape))
+        ]
+        interior = self._store(self._places[x], buffer, layouts.sliced(dense, node.shape, starts, x.shape, steps))
+        interior.after = fills if interleaved else []
+
+    def _write(self, node: Node, x: Node) -> None:
+        variable = Buffer(Role.VARIABLE, x.dtype, x.size, node.params["storage"])
+        step = self._store(self._places[x], variable, Layout.dense(x.size))
+        step.after = self._last_check
+        self._writes_since_check.append(step)
+
+    def _check(self, node: Node, *operands: Node) -> None:
+        step = self._step(node.primitive, node.params, (), [self._places[x] for x in operands], None)
+        step.after = self._last_check + self._writes_since_check
+        self._last_check, self._writes_since_check = [step], []
+
+
+def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
+    """Layouts that cover all of an array but a box inside it."""
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    borders, offset = [], 0
+    for axis, (start, stride) in enumerate(zip(starts, strides)):
+        end, within = start + inner[axis], list(map(Level, inner[:axis], strides))
+        if start != 0 and start == shape[axis] - end:
+            borders.append(Layout.of(offset, [*within, (2, end * stride), (start * stride, 1)]))
+        else:
+            gaps = ((0, start), (end, shape[axis] - end))
+            borders += [Layout.of(offset + at * stride, [*within, (n * stride, 1)]) for at, n in gaps if n != 0]
+        offset += start * stride
+    return borders
+
+
+_HANDLERS: dict[Primitive, Callable[..., None]] = {
+    reductions.REDUCE: _Builder._reduce,
+    reductions.DOT: _Builder._dot,
+    reductions.PACKED_DOT: _Builder._dot,
+    indexing.gather: _Builder._indexed,
+    indexing.segment_sum: _Builder._indexed,
+    assembly.CONCATENATE: _Builder._concatenate,
+    assembly.EMBED: _Builder._embed,
+    effects.WRITE: _Builder._write,
+    effects.CHECK: _Builder._check,
+}
+SCHEDULABLE = frozenset({*_HANDLERS, assembly.SIZE, assembly.IOTA, effects.READ})  # besides elementwise primitives

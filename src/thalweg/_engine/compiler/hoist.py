@@ -1,0 +1,70 @@
+"""Moves work that is the same on every call into a prologue: packing weights, folding batch norm, and so on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base import sizes
+from thalweg._engine.compiler.simplify import uniform_value
+from thalweg._engine.primitives import effects, reductions, views
+from thalweg._engine.primitives.elementwise import COPY
+from thalweg._engine.primitives.graph import CONSTANT, FOLD_LIMIT, NOTHING, Effect, Graph, Kind, Node, append_copy, is_concrete, rewrite
+
+
+def _invariant(graph: Graph) -> dict[Node, int]:
+    """The nodes that depend only on constants and unwritten variables, with the elements that each has in memory."""
+    written = {node.params["storage"] for node in graph.nodes if node.primitive is effects.WRITE}
+    stored: dict[Node, int] = {}
+    for node in graph.nodes:
+        if node.primitive is CONSTANT or (node.primitive is effects.READ and node.params["storage"] not in written):
+            stored[node] = 1 if uniform_value(node) is not None else node.size
+        elif node.primitive.effect is Effect.PURE and node.operands and all(x in stored for x in node.operands):
+            consumed = sum(stored[x] for x in node.operands)
+            if not is_concrete((node.shape, *node.params.values())):
+                continue
+            if node.primitive.kind is Kind.VIEW:
+                stored[node] = consumed
+            elif node.primitive is reductions.PACK or node.size <= 4 * consumed + FOLD_LIMIT:
+                stored[node] = node.size  # a result far larger than its operands is quicker to recompute than to load
+    return stored
+
+
+def pack_weights(graph: Graph, panel_width: Callable[[Node], int | None]) -> Graph:
+    """Rearranges the invariant right operands of matrix products into the panels that the kernel reads."""
+    invariant = _invariant(graph)
+
+    def replace(result: Graph, node: Node, operands: Sequence[Node]) -> Node | None:
+        if node.primitive is not reductions.DOT or node.operands[1] not in invariant:
+            return None
+        a, b = operands
+        if b.size > 4 * invariant[node.operands[1]] or b.size <= 1 or (width := panel_width(node)) is None:
+            return None  # a broadcast operand would be packed once for each repeat
+        return reductions.PACKED_DOT(a, reductions.PACK(b, width=width), columns=b.shape[-1])
+
+    return rewrite(graph, replace)
+
+
+def hoist(graph: Graph) -> tuple[Graph, Graph]:
+    """Returns the prologue, and a graph that takes the list of the prologue's results as an extra, last input."""
+    invariant = _invariant(graph)
+    prologue, main = Graph(), Graph()
+    early: dict[Node, Node] = {}
+    late = {node: main.input(node.dtype, node.shape) for node in graph.inputs}
+    results = main.input(*NOTHING)
+    for node in graph.nodes:
+        if node in invariant:
+            early[node] = append_copy(prologue, node, [early[x] for x in node.operands])
+        if node not in invariant or node.primitive.kind is Kind.VIEW or uniform_value(node) is not None:
+            late[node] = append_copy(main, node, [late[x] for x in node.operands])
+        else:
+            late[node] = Node(effects.RESULT, (results,), {"hoisted": early[node]}, (node.dtype, node.shape), node.origin)
+            main.nodes.append(late[node])
+    main.outputs = [late[node] for node in graph.outputs]
+    main.prune()
+    for node in main.nodes:  # only now is it known which results are needed
+        if "hoisted" in node.params:
+            prologue.outputs.append(node.params["hoisted"])
+            node.params = {"index": len(prologue.outputs) - 1, "typed": (node.dtype, node.shape)}
+    prologue.prune()
+    return prologue, main

@@ -1,0 +1,151 @@
+"""What a native region is made of: buffers, steps that read and write them, and kernels that group the steps."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from typing import Any, NamedTuple
+
+from thalweg._engine.base import sizes
+from thalweg._engine.base.sizes import Shape, Size
+from thalweg._engine.compiler.layout import Layout
+from thalweg._engine.primitives import reductions
+from thalweg._engine.primitives.graph import Kind, NumpyType, Primitive
+
+
+class Role(enum.Enum):
+    """Where a buffer's elements are, and what its `source` is."""
+
+    ARGUMENT = enum.auto()  # passed on each call; the node
+    HOISTED = enum.auto()  # a result of the prologue; its index
+    VARIABLE = enum.auto()  # the Storage
+    RESULT = enum.auto()  # allocated for each call, and returned; the node
+    TEMPORARY = enum.auto()  # in the arena, or only in registers
+    LITERAL = enum.auto()  # nowhere: every element is this number or size
+    COUNTER = enum.auto()  # nowhere: each element is its own offset
+
+
+@dataclasses.dataclass(eq=False)
+class Buffer:
+    """A flat array."""
+
+    role: Role
+    dtype: NumpyType
+    count: Size
+    source: Any = None
+    writers: list[Step] = dataclasses.field(default_factory=list, repr=False)
+    readers: list[Step] = dataclasses.field(default_factory=list, repr=False)
+    assembled: bool = False  # written in pieces, so no one step computes it
+
+    @property
+    def in_memory(self) -> bool:
+        return self.role not in (Role.LITERAL, Role.COUNTER)
+
+    def whole(self) -> Access:
+        return Access(self, Layout.dense(self.count))
+
+
+class Access(NamedTuple):
+    """A view of a buffer."""
+
+    buffer: Buffer
+    layout: Layout
+
+    @property
+    def is_whole(self) -> bool:
+        return self.layout == Layout.dense(self.buffer.count)
+
+
+@dataclasses.dataclass(eq=False)
+class Step:
+    """One primitive, applied to views.
+
+    `extents` is its iteration space: (count,) if elementwise, (outer, length, inner) for a reduction or gather, and
+    (batch, rows, depth, columns) for a matrix product.
+    """
+
+    primitive: Primitive
+    params: dict[str, Any]
+    extents: Shape
+    operands: list[Access]
+    target: Access | None
+    origin: str
+    position: int  # in program order
+    after: list[Step] = dataclasses.field(default_factory=list, repr=False)  # effects that come first
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.primitive.kind is Kind.ELEMENTWISE
+
+    @property
+    def is_reduction(self) -> bool:
+        return self.primitive is reductions.REDUCE
+
+    @property
+    def is_product(self) -> bool:
+        return self.primitive in (reductions.DOT, reductions.PACKED_DOT)
+
+    @property
+    def result(self) -> Access:
+        assert self.target is not None
+        return self.target
+
+    @property
+    def blocks(self) -> Size:
+        """How many results a reduction gives along its axis."""
+        return 1 if self.params["block"] is None else sizes.ceil_div(self.extents[1], self.params["block"])
+
+
+@dataclasses.dataclass(eq=False)
+class Kernel:
+    """Steps that run in one loop nest. The anchor, a step that is not elementwise, decides what kind."""
+
+    steps: list[Step]
+    anchor: Step | None
+    stored: set[Step] = dataclasses.field(default_factory=set)  # the steps whose results reach memory
+
+    def loads(self) -> list[tuple[Step, Access]]:
+        """The operands that come from outside the kernel."""
+        own = {step.target.buffer for step in self.steps if step.target}
+        return [(step, x) for step in self.steps for x in step.operands if x.buffer not in own]
+
+    def buffers(self) -> list[Buffer]:
+        """Those that the kernel reads or writes in memory."""
+        accesses = [x for _, x in self.loads()] + [step.result for step in self.steps if step in self.stored]
+        return list(dict.fromkeys(x.buffer for x in accesses if x.buffer.in_memory))
+
+    @property
+    def main_step(self) -> Step:
+        return self.anchor or self.steps[-1]
+
+    def summary(self) -> str:
+        """One line for people."""
+        main = self.main_step
+        return f"{main.primitive}{list(main.extents)}, {len(self.steps)} steps, from {main.origin}"
+
+
+@dataclasses.dataclass
+class Schedule:
+    """A region's kernels in order, and the buffers that cross its border."""
+
+    kernels: list[Kernel]
+    arguments: list[Buffer]
+    results: list[Buffer]
+
+    def __str__(self) -> str:
+        names: dict[Buffer, str] = {}
+
+        def text(access: Access) -> str:
+            buffer, (offset, levels) = access
+            if buffer.role is Role.LITERAL:
+                return str(buffer.source)
+            name = names.setdefault(buffer, f"{buffer.role.name.lower()}{len(names)}")
+            return name if access.is_whole else f"{name}[{offset}; {', '.join(f'{n} by {s}' for n, s in levels)}]"
+
+        lines = []
+        for kernel in self.kernels:
+            lines.append(f"kernel {kernel.summary()}")
+            for step in kernel.steps:
+                target = f"{'store ' * (step in kernel.stored)}{text(step.target)} = " if step.target else ""
+                lines.append(f"  {target}{step.primitive}({', '.join(map(text, step.operands))})")
+        return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""The processor that code is generated for, and how many threads it should run."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from llvmlite import binding as llvm
+
+from thalweg._engine.base import settings
+from thalweg._engine.targets.language import Type
+
+
+class Machine(NamedTuple):
+    """All that generated code depends on."""
+
+    triple: str
+    cpu: str
+    features: str
+    vector_bits: int
+    registers: int  # vector registers
+    threads: int
+
+    def lanes(self, element: Type | None = None) -> int:
+        """How many elements a vector register holds; by default, of 32 bits."""
+        return self.vector_bits // (element.bits if element else 32)
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+
+def _cgroup_quota() -> float:
+    """How many CPUs' worth of time this container may use."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
+        try:
+            quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()
+        except (OSError, ValueError):
+            continue
+        return int(quota) / int(period) if quota.isdecimal() else math.inf
+    return math.inf
+
+
+@functools.cache
+def _threads() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return settings.threads() or math.ceil(min(allowed, _cgroup_quota()))
+
+
+@functools.cache
+def _described(limit: int | None) -> Machine:
+    features = llvm.get_host_cpu_features()
+    machine = Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), 128, 32, _threads())
+    if not machine.is_x86:
+        return machine
+    widest = 512 if features.get("avx512vl") else 256 if features.get("avx2") and features.get("fma") else 128
+    if limit is None or limit >= widest:
+        return machine._replace(vector_bits=widest, registers=32 if widest == 512 else 16)
+    return machine._replace(cpu="x86-64-v3" if limit == 256 else "x86-64-v2", features="", vector_bits=limit, registers=16)
+
+
+def host() -> Machine:
+    """This machine, or the narrower one that THALWEG_VECTOR_BITS asks for."""
+    return _described(settings.vector_bits())

@@ -1,0 +1,111 @@
+"""Each elementwise primitive in the kernel language."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.primitives import elementwise
+from thalweg._engine.primitives.graph import NumpyType, Primitive
+from thalweg._engine.targets import vector_math
+from thalweg._engine.targets.language import Type, Val
+
+
+def _extreme(pick: str) -> Callable[[Val, Val], Val]:
+    def emit(x: Val, y: Val) -> Val:
+        chosen = getattr(x.f, pick)(x, y)
+        return x.f.select(x.differs(x), x, chosen) if x.type.kind == "f" else chosen
+
+    return emit
+
+
+def _floor_divmod(x: Val, y: Val) -> tuple[Val, Val]:
+    """Never traps: a divisor of 0 gives 0, and one of -1 wraps."""
+    f = x.f
+    if x.type.kind == "u":
+        divisor = f.select(y.equals(0), 1, y)
+        return f.select(y.equals(0), 0, x // divisor), x % divisor
+    trapping = y.equals(0) | y.equals(-1)
+    divisor = f.select(trapping, 1, y)
+    quotient, rest = f.binary("sdiv", x, divisor), f.binary("srem", x, divisor)
+    rounded_up = rest.differs(0) & ((rest ^ divisor) < 0)
+    return f.select(trapping, x * y, quotient - rounded_up.to(x.type)), f.select(rounded_up, rest + divisor, rest)
+
+
+def _shift(shift: Callable[[Val, Any], Val]) -> Callable[[Val, Val], Val]:
+    def emit(x: Val, y: Val) -> Val:
+        last = x.type.bits - 1
+        within = y.bits_as("u") <= last
+        return x.f.select(within, shift(x, y & last), shift(shift(x, last), 1))
+
+    return emit
+
+
+def _math(name: str) -> Callable[[Val], Val]:
+    return lambda x: x.f.math(name, x)
+
+
+_ANY, _NUMBER, _INTEGER, _FLOAT, _FLOAT32 = "fiub", "fiu", "iu", "f", np.dtype(np.float32)
+
+# primitive -> (the operand kinds, or the one dtype, that native code handles; how)
+_EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
+    p.add: (_NUMBER, operator.add),
+    p.subtract: (_NUMBER, operator.sub),
+    p.multiply: (_NUMBER, operator.mul),
+    p.divide: (_FLOAT, operator.truediv),
+    p.floor_divide: (_INTEGER, lambda x, y: _floor_divmod(x, y)[0]),
+    p.floor_mod: (_INTEGER, lambda x, y: _floor_divmod(x, y)[1]),
+    p.power: (_FLOAT32, vector_math.power),
+    p.maximum: (_ANY, _extreme("larger")),
+    p.minimum: (_ANY, _extreme("smaller")),
+    p.negative: (_NUMBER, operator.neg),
+    p.absolute: (_NUMBER, abs),
+    p.floor: (_FLOAT, _math("floor")),
+    p.ceil: (_FLOAT, _math("ceil")),
+    p.rint: (_FLOAT, _math("rint")),
+    p.sqrt: (_FLOAT, _math("sqrt")),
+    p.exp: (_FLOAT, vector_math.exp),
+    p.expm1: (_FLOAT, vector_math.expm1),
+    p.log: (_FLOAT, vector_math.log),
+    p.log1p: (_FLOAT, vector_math.log1p),
+    p.tanh: (_FLOAT, vector_math.tanh),
+    p.sin: (_FLOAT32, vector_math.sin),
+    p.cos: (_FLOAT32, vector_math.cos),
+    p.erf: (_FLOAT32, vector_math.erf),
+    p.erfc: (_FLOAT32, vector_math.erfc),
+    p.equal: (_ANY, lambda x, y: x.equals(y)),
+    p.not_equal: (_ANY, lambda x, y: x.differs(y)),
+    p.less: (_ANY, operator.lt),
+    p.less_equal: (_ANY, operator.le),
+    p.bitwise_and: ("iub", operator.and_),
+    p.bitwise_or: ("iub", operator.or_),
+    p.bitwise_xor: ("iub", operator.xor),
+    p.invert: ("iub", operator.invert),
+    p.shift_left: (_INTEGER, _shift(operator.lshift)),
+    p.shift_right: (_INTEGER, _shift(operator.rshift)),
+    p.select: (_ANY, lambda condition, x, y: x.f.select(condition, x, y)),
+    elementwise.COPY: (_ANY, lambda x: x),
+    elementwise.CAST: (_ANY, lambda x, dtype: x.to(Type.of(dtype))),
+    elementwise.BITCAST: (_NUMBER, lambda x, dtype: x.bits_as(dtype.kind)),
+}
+# Rough costs in instructions, for deciding what is worth sharing between threads.
+_COSTS = {p.divide: 4, p.sqrt: 6, p.floor_divide: 64, p.floor_mod: 64, p.power: 128, p.sin: 96, p.cos: 96}
+_COSTS |= dict.fromkeys((p.exp, p.expm1, p.log, p.log1p, p.tanh), 20) | dict.fromkeys((p.erf, p.erfc), 40)
+
+
+def handles(primitive: Primitive, dtype: NumpyType) -> bool:
+    """Whether `emit` can apply the primitive to operands of this dtype."""
+    accepted = _EMITTERS[primitive][0] if primitive in _EMITTERS else ""
+    return dtype.kind in accepted if isinstance(accepted, str) else dtype == accepted
+
+
+def emit(primitive: Primitive, *operands: Val, **params: Any) -> Val:
+    """Applies a primitive to scalars or vectors."""
+    return _EMITTERS[primitive][1](*operands, **params)
+
+
+def cost(primitive: Primitive) -> int:
+    """About how many instructions `emit` takes."""
+    return _COSTS.get(primitive, 1)

@@ -1,0 +1,185 @@
+"""Transcendental functions as branch-free polynomials. tests/targets/test_vector_math.py bounds their errors.
+
+The coefficients are Taylor's, or are interpolated here at Chebyshev points, so there is no table to trust.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from thalweg._engine.targets.language import FLOAT64, Val
+
+
+def _is_double(x: Val) -> bool:
+    return x.type.bits == 64
+
+
+def _mantissa_bits(x: Val) -> int:
+    return 52 if _is_double(x) else 23
+
+
+def _polynomial(x: Val, coefficients: Sequence[float]) -> Val:
+    total = x.f.value(coefficients[-1], x.type)
+    for coefficient in reversed(coefficients[:-1]):
+        total = x.f.math("fmuladd", total, x, coefficient)
+    return total
+
+
+@functools.cache
+def _interpolated(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
+    """The coefficients, in powers of the distance from the interval's middle."""
+    middle, radius = (low + high) / 2, (high - low) / 2
+    points = radius * np.cos((np.arange(degree + 1) + 0.5) * np.pi / (degree + 1))
+    return np.linalg.solve(np.vander(points, increasing=True), [function(middle + x) for x in points]).tolist()
+
+
+def _approximate(function: Callable[[float], float], x: Val, low: float, high: float, degree: int) -> Val:
+    return _polynomial(x - (low + high) / 2, _interpolated(function, low, high, degree))
+
+
+def _clamp(x: Val, low: float, high: float) -> Val:
+    """NaN passes through."""
+    return x.f.smaller(high, x.f.larger(low, x))
+
+
+def _power_of_two(exponent: Val) -> Val:
+    bias, shift = (1023, 52) if _is_double(exponent) else (127, 23)
+    return ((exponent + bias) << shift).bits_as("f")
+
+
+# ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
+_LN2 = 2 * sum(Fraction(1, k * 3**k) for k in range(1, 61, 2))
+_LN2_HIGH = round(_LN2 * 2**15) / 2**15
+_LN2_LOW = float(_LN2 - Fraction(_LN2_HIGH))
+
+
+def _exp_parts(x: Val) -> tuple[Val, Val]:
+    """(q, n) such that exp(x) = (1 + q) * 2**n."""
+    f, rounder = x.f, 1.5 * 2 ** _mantissa_bits(x)  # adding it leaves the nearest integer in the low bits
+    shifted = f.math("fmuladd", x, 1 / math.log(2), rounder)
+    n = shifted - rounder
+    r = f.math("fmuladd", n, -_LN2_LOW, f.math("fmuladd", n, -_LN2_HIGH, x))
+    tail = _polynomial(r, [1 / math.factorial(k) for k in range(2, 14 if _is_double(x) else 8)])
+    return f.math("fmuladd", r * r, tail, r), shifted.bits_as("i") - f.value(rounder, x.type).bits_as("i")
+
+
+def _overflow_point(x: Val) -> float:
+    return 710.0 if _is_double(x) else 89.0
+
+
+def exp(x: Val) -> Val:
+    q, n = _exp_parts(_clamp(x, -1.2 * _overflow_point(x), _overflow_point(x)))
+    half = n >> 1  # scaling in two steps lets the result overflow or underflow by itself
+    scale = _power_of_two(half)
+    return x.f.math("fmuladd", q, scale, scale) * _power_of_two(n - half)
+
+
+def _expm1_within_range(x: Val) -> Val:
+    q, n = _exp_parts(x)
+    half_scale = _power_of_two(n - 1)
+    return x.f.math("fmuladd", q, half_scale, half_scale - 0.5) * 2.0
+
+
+def expm1(x: Val) -> Val:
+    return x.f.select(abs(x) < 2.0**-60, x, _expm1_within_range(_clamp(x, -40, _overflow_point(x))))
+
+
+def tanh(x: Val) -> Val:
+    q, n = _exp_parts(x.f.smaller(20, abs(x)) * 2.0)
+    scale = _power_of_two(n)
+    grown = x.f.math("fmuladd", q, scale, scale - 1.0)
+    return x.f.math("copysign", grown / (grown + 2.0), x)
+
+
+def log(x: Val) -> Val:
+    f, shift = x.f, _mantissa_bits(x)
+    n = (x.bits_as("i") - f.value(math.sqrt(0.5), x.type).bits_as("i")) >> shift
+    d = (x.bits_as("i") - (n << shift)).bits_as("f") - 1.0  # x = (1 + d) * 2**n, with 1 + d within sqrt(2) of 1
+    s = d / (d + 2.0)  # log(1 + d) = 2 atanh(s) = d - s * (d - tail)
+    tail = s * s * _polynomial(s * s, [2 / k for k in range(3, 23 if _is_double(x) else 11, 2)])
+    exponent = n.to(x.type)
+    small = f.math("fmuladd", exponent, _LN2_LOW, f.math("fmuladd", s, tail - d, d))
+    result = f.select(x < math.inf, f.math("fmuladd", exponent, _LN2_HIGH, small), x)
+    return f.select(x.equals(0), -math.inf, f.select(x < 0, math.nan, result))
+
+
+def log1p(x: Val) -> Val:
+    rounded = x + 1.0
+    lost = x.f.select((rounded > 0) & (x < 2.0**60), (x - (rounded - 1.0)) / rounded, 0)
+    return x.f.select(rounded.equals(1), x, log(rounded) + lost)
+
+
+# The functions below are for float32 only.
+
+
+def power(x: Val, y: Val) -> Val:
+    f, (x, y) = x.f, x.f.matched(x, y)
+    magnitude = exp(log(abs(x).to(FLOAT64)) * y.to(FLOAT64)).to(x.type)
+    whole = f.math("floor", y).equals(y)
+    odd = whole & f.math("floor", y * 0.5).differs(y * 0.5)
+    result = f.select(odd, f.math("copysign", magnitude, x), magnitude)
+    result = f.select((x < 0) & (x > -math.inf) & ~whole, math.nan, result)
+    return f.select(y.equals(0) | x.equals(1) | (x.equals(-1) & abs(y).equals(math.inf)), 1, result)
+
+
+def _scaled_erfc(t: float) -> float:
+    x = 2 / t - 2
+    return math.exp(x * x) * math.erfc(x) / t
+
+
+def _erfc_of_magnitude(x: Val) -> Val:
+    f, a = x.f, x.f.smaller(10, abs(x))
+    t = 2.0 / (a + 2.0)
+    square = a * a
+    scaled = t * _approximate(_scaled_erfc, t, 1 / 6, 1, 9)
+    # The exponential would magnify the square's rounding error, so that is taken back out.
+    return exp(-square) * f.math("fmuladd", scaled, f.math("fmuladd", -a, a, square), scaled)
+
+
+def erfc(x: Val) -> Val:
+    tail = _erfc_of_magnitude(x)
+    return x.f.select(x < 0, 2.0 - tail, tail)
+
+
+def _erf_over_x(square: float) -> float:
+    return math.erf(math.sqrt(square)) / math.sqrt(square)
+
+
+def erf(x: Val) -> Val:
+    far = x.f.math("copysign", 1.0 - _erfc_of_magnitude(x), x)
+    return x.f.select(abs(x) < 1, x * _approximate(_erf_over_x, x * x, 0, 1, 6), far)
+
+
+@functools.cache
+def _inverse_pi_pieces() -> list[float]:
+    """1/pi as a sum of numbers of 29 bits, each of which multiplies any float32 exactly in float64."""
+
+    def arctan_of_inverse(n: int) -> Fraction:
+        return sum((Fraction((-1) ** k, (2 * k + 1) * n ** (2 * k + 1)) for k in range(50)), Fraction())
+
+    bits = int(2**203 / (16 * arctan_of_inverse(5) - 4 * arctan_of_inverse(239)))
+    return [math.ldexp(bits >> shift & 2**29 - 1, shift - 203) for shift in range(174, -1, -29)]
+
+
+def _sine(x: Val, phase: float) -> Val:
+    """sin(x + phase * pi). Whole turns are dropped exactly, so it is right for arguments of any size."""
+    f, wide = x.f, x.to(FLOAT64)
+    half_turns = f.value(phase, FLOAT64)
+    for piece in _inverse_pi_pieces():
+        part = wide * piece
+        half_turns += part - f.math("rint", part * 0.5) * 2.0
+    nearest = f.math("rint", half_turns)
+    r = (half_turns - nearest) * math.pi
+    sine = r * _polynomial(r * r, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
+    return f.select(f.math("rint", nearest * 0.5).equals(nearest * 0.5), sine, -sine).to(x.type)
+
+
+def sin(x: Val) -> Val:
+    return x.f.select(x.equals(0), x, _sine(x, 0))
+
+
+def cos(x: Val) -> Val:
+    return _sine(x, 0.5)
