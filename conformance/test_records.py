@@ -72,7 +72,7 @@ def test_signature(name):
     assert {*ours.parameters, *ours.defaults, *ours.inferred} == {attr.name for attr in theirs.attr}
     for parameter in inspect.signature(getattr(tensorflow.raw_ops, name)).parameters.values():
         if parameter.name != "name" and parameter.default not in (inspect.Parameter.empty, None):
-            default = ours.defaults[parameter.name]
+            default = inspect.signature(getattr(thalweg.raw_ops, name)).parameters[parameter.name].default
             assert parameter.default == (
                 list(default) if isinstance(default, tuple) else getattr(default, "name", default)
             )

@@ -3,14 +3,15 @@
 import dataclasses
 import functools
 import importlib
+import inspect
 import pkgutil
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from thalweg import raw_ops
 from thalweg._engine.base import nest
 from thalweg._engine.base.dtypes import as_dtype
-from thalweg._engine.core import registry
 
 FLOATS = ("float32", "float64", "float16")
 INTEGERS = ("int32", "int64", "uint8")
@@ -100,7 +101,7 @@ class Record:
             if self.function:
                 result = self.function(tf, *args, **kwargs)
             elif self.name[0].isupper():
-                names = [argument.name for argument in registry.op(self.name).signature.inputs]
+                names = inspect.signature(getattr(raw_ops, self.name)).parameters  # the inputs come first
                 result = getattr(tf.raw_ops, self.name)(**dict(zip(names, args)), **kwargs)
             else:
                 result = functools.reduce(getattr, self.name.split("."), tf)(*args, **kwargs)
