@@ -2,10 +2,54 @@
 
 from typing import Any
 
+import numpy as np
+
+from thalweg._engine.base import errors
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
+
+
+def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
+    """The sizes of the axes, as a vector. Unlike `tensor.shape`, it is complete inside a `tf.function`."""
+    return raw.Shape(input, out_type=out_type, name=name)
+
+
+def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
+    """The number of elements, as a scalar."""
+    return raw.Size(input, out_type=out_type, name=name)
+
+
+def rank(input: Any, name: str | None = None) -> Tensor:
+    """The number of axes, as a scalar."""
+    return raw.Rank(input, name=name)
 
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape. One size may be -1, and is then worked out."""
     return raw.Reshape(tensor, shape, name=name)
+
+
+def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
+    """Inserts an axis of size 1, which has position `axis` in the result."""
+    return raw.ExpandDims(input, axis, name=name)
+
+
+def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
+    """Removes the given axes, which must have size 1; by default, all such axes."""
+    return raw.Squeeze(input, squeeze_dims=None if axis is None else np.ravel(axis).tolist(), name=name)
+
+
+def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = "transpose") -> Tensor:
+    """Makes axis `perm[i]` the result's axis `i`. By default it reverses the order of the axes."""
+    a = convert_to_tensor(a)
+    if conjugate and a.dtype.is_complex:
+        raise errors.UnimplementedError(None, None, "tf.transpose doesn't support conjugate=True for complex tensors.")
+    if perm is None:
+        perm = raw.Range(raw.Rank(a) - 1, -1, -1) if a.ndim is None else list(range(a.ndim))[::-1]
+    return raw.Transpose(a, perm, name=name)
+
+
+def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
+    """Repeats along new leading axes and axes of size 1, without copying."""
+    return raw.BroadcastTo(input, shape, name=name)

@@ -17,6 +17,11 @@ def _repeated_axes(shape: sizes.Shape, result: sizes.Shape) -> list[int]:
     return [axis for axis in range(len(result)) if axis < added or shape[axis - added] == 1]
 
 
+def zero_for(x: Value) -> Value:
+    """A scalar of the same dtype: zero, false or the empty string."""
+    return p.constant(b"" if x.dtype == object else 0, x.dtype)
+
+
 def unbroadcast(grad: Tensor, x: Tensor) -> Tensor:
     """Sums the gradient of a broadcast result down to the shape of its operand `x`."""
     shape, result = x.shape, grad.shape
@@ -61,7 +66,7 @@ def broadcast_gradient_args(s0: Value, s1: Value) -> tuple[Value, ...]:
 
 @raw_op("ZerosLike(x: T) -> y: T", work=no_work, differentiable=False)
 def zeros_like(x: Value) -> Value:
-    return p.full(x.shape, b"" if x.dtype == object else 0, x.dtype)
+    return p.broadcast_to(zero_for(x), x.shape)
 
 
 @raw_op("OnesLike(x: T) -> y: T", T=NUMBERS | {dtypes.bool}, work=no_work, differentiable=False)

@@ -24,6 +24,18 @@ def of_rank(rank: int) -> ShapeRule:
     return lambda *inputs, **attrs: [None] * rank
 
 
+def ranked_by(index: int) -> ShapeRule:
+    """The output has the rank of the first input, and this input has one row for each of its axes."""
+
+    def rule(*inputs: Tensor, **attrs: Any) -> list[None] | None:
+        rank = inputs[0].shape.rank
+        if rank is None and inputs[index].shape.rank:
+            rank = inputs[index].shape[0]
+        return None if rank is None else [None] * rank
+
+    return rule
+
+
 def given_by_input(index: int) -> ShapeRule:
     """This input holds the output's shape."""
     return lambda *inputs, **attrs: shape_held_by(inputs[index])

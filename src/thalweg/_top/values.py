@@ -1,0 +1,59 @@
+"""Functions on a tensor's value as a whole: its dtype, its identity, and what is known of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import dtypes
+from thalweg._engine.base.sizes import UNKNOWN
+from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.tensor import Operand, SymbolicTensor, Tensor, static_value
+
+
+def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
+    """Converts to another dtype. Floats become integers by truncation, and complex numbers keep their real part."""
+    dtype = dtypes.as_dtype(dtype)
+    # Python floats go straight to the target: by way of float32 they would lose digits.
+    x = convert_to_tensor(x, dtype_hint=dtype if dtype in dtypes.INEXACT else None)
+    return x if x.dtype is dtype else raw.Cast(x, DstT=dtype, name=name)
+
+
+def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
+    """Reads the same bytes as another dtype. A narrower one adds a last axis, and a wider one uses it up."""
+    return raw.Bitcast(input, type=type, name=name)
+
+
+def identity(input: Any, name: str | None = None) -> Tensor:
+    """A new tensor with the same value. For a variable, its current value."""
+    return raw.Identity(input, name=name)
+
+
+def stop_gradient(input: Any, name: str | None = None) -> Tensor:
+    """The same value, which gradients treat as a constant."""
+    return raw.StopGradient(input, name=name)
+
+
+def is_tensor(x: Any) -> bool:
+    """Whether `x` is a tensor or a variable, or says with `is_tensor_like` that it stands for one."""
+    return isinstance(x, Operand) or bool(getattr(x, "is_tensor_like", False))
+
+
+def get_static_value(tensor: Any, partial: bool = False) -> Any:
+    """A tensor's NumPy value, or None if only running the graph would tell. What is not a tensor is returned as it is.
+
+    With `partial`, an integer tensor of which some elements are known gives an object array with None for the others.
+    """
+    if not isinstance(tensor, Tensor):
+        return None if is_tensor(tensor) else tensor
+    if (value := static_value(tensor)) is not None:
+        return value.copy()[()]
+    if partial and isinstance(tensor, SymbolicTensor) and tensor._known is not None:
+        return np.frompyfunc(lambda size: None if size is UNKNOWN else size, 1, 1)(tensor._known)
+    return None
+
+
+def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None) -> None:
+    """Raises InvalidArgumentError unless the condition holds, showing `summarize` elements of each item of `data`."""
+    raw.Assert(raw.Reshape(condition, []), list(data), summarize=summarize, name=name)

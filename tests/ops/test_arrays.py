@@ -1,0 +1,181 @@
+"""What records can't say about the array ops: what compiles, what stays symbolic, and how variables are read."""
+
+import numpy as np
+import pytest
+
+import thalweg as tf
+
+
+def gradient(function, x, *rest):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x, *rest)
+    return tape.gradient(y, x)
+
+
+def lowerings(concrete):
+    """How many programs the function has. It fails if a shape that depends on values made it run op by op."""
+    return concrete._program.lowerings
+
+
+def random_key(random):
+    def bound():
+        return None if random.random() < 0.3 else int(random.integers(-7, 8))
+
+    def part():
+        return [bound(), ..., slice(bound(), bound(), bound()), slice(bound(), bound())][random.integers(4)]
+
+    return tuple(part() for _ in range(random.integers(4)))
+
+
+def test_strided_slice_follows_numpy():
+    random = np.random.default_rng(0)
+    for _ in range(1000):
+        shape, key = random.integers(6, size=random.integers(4)), random_key(random)
+        values = random.random(shape)
+        with tf.GradientTape():  # keeps `[]` off its direct path to NumPy
+            try:
+                want = values[key]
+            except (IndexError, ValueError):
+                with pytest.raises(tf.errors.InvalidArgumentError):
+                    tf.constant(values)[key]
+            else:
+                np.testing.assert_array_equal(tf.constant(values)[key].numpy(), want, str(key), strict=True)
+
+
+@pytest.mark.parametrize("mask", [True, [True, False], np.array([True, False]), tf.constant([True, False])])
+def test_boolean_masks_are_unsupported(mask):
+    with pytest.raises(tf.errors.UnimplementedError, match="boolean mask"):
+        tf.range(2)[mask]
+
+
+def test_a_list_of_indices_is_refused():
+    with pytest.raises(TypeError, match=r"tf\.gather"):
+        tf.eye(2)[[0, 1]]
+
+
+def test_where_of_one_argument_is_unsupported():
+    with pytest.raises(tf.errors.UnimplementedError, match=r"tf\.where"):
+        tf.where([True])
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x, i: x[i], lambda x, i: x[1:, -i], lambda x, i: tf.slice(x, [i, 1], [2, 3])]
+)
+def test_run_time_starts_compile(function):
+    def both(x, i):
+        return function(x, i), gradient(function, x, i)
+
+    x = tf.reshape(tf.range(20.0), [4, 5])
+    concrete = tf.function(both, jit_compile=True).get_concrete_function(x, tf.TensorSpec([], tf.int32))
+    for i in tf.range(3):
+        for got, want in zip(concrete(x, i), both(x, i)):
+            np.testing.assert_array_equal(got, want, strict=True)
+    assert lowerings(concrete) == 1
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        concrete(x, tf.constant(9))
+
+
+BATCHED = {
+    "columns": lambda x: x[:, 1:],
+    "rows": lambda x: x[1:-1, ::2],
+    "last": lambda x: x[-1],
+    "reversed": lambda x: x[::-2],
+    "slice": lambda x: tf.slice(x, [tf.shape(x)[0] - 2, 0], [-1, 2]),
+    "reshape": lambda x: tf.reshape(x, tf.concat([tf.shape(x)[:1], [2, 2]], 0)),
+    "join": lambda x: tf.concat([x, tf.ones([tf.shape(x)[0], 1])], 1),
+    "stack": lambda x: tf.stack(tf.split(x, 2, 1), 1),
+    "tile": lambda x: tf.tile(x[:1], [tf.shape(x)[0], 2]),
+    "pad": lambda x: tf.pad(tf.pad(x, [[1, 2], [0, 0]]), [[2, 1], [1, 1]], "REFLECT"),
+    "gather": lambda x: tf.gather(x, tf.range(tf.shape(x)[0]) % 4, batch_dims=1),
+    "eye": lambda x: tf.eye(tf.shape(x)[0], 4) * x,
+}
+
+
+@pytest.mark.parametrize("name", BATCHED)
+def test_one_program_serves_every_batch_size(name):
+    def both(x):
+        return BATCHED[name](x), gradient(BATCHED[name], x)
+
+    concrete = tf.function(both).get_concrete_function(tf.TensorSpec([None, 4]))
+    for batch in (5, 7, 9, 12, 30):
+        x = tf.reshape(tf.range(4.0 * batch), [batch, 4])
+        for got, want in zip(concrete(x), both(x)):
+            np.testing.assert_array_equal(got, want, strict=True)
+    assert lowerings(concrete) == 2  # the first shape has a program of its own
+
+
+def test_partly_known_shapes_flow():
+    def check(x):
+        shape = tf.shape(x)
+        assert tf.get_static_value(shape) is None
+        assert tf.get_static_value(shape, partial=True).tolist() == [None, 3, 4]
+        assert tf.get_static_value(shape[-1]) == 4
+        assert tf.zeros([shape[0], shape[1] * 2]).shape.as_list() == [None, 6]
+        assert tf.zeros(tf.cast(tf.gather(shape, [2, 0]), tf.int64)).shape.as_list() == [4, None]
+        assert tf.zeros(tf.concat([shape[::-1], tf.unstack(shape)[1:]], 0)).shape.as_list() == [4, 3, None, 3, 4]
+
+    tf.function(check).get_concrete_function(tf.TensorSpec([None, 3, 4]))
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function, lambda f: tf.function(f, jit_compile=True)])
+def test_gather_from_a_variable(wrap):
+    table = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]])
+
+    @wrap
+    def look_up(indices):
+        with tf.GradientTape(persistent=True) as tape:
+            rows = tf.gather(table, indices)
+            picked = tf.raw_ops.ResourceGather(
+                resource=table.handle, indices=indices % 2, dtype=tf.float32, batch_dims=1
+            )
+        return rows, tape.gradient(rows, table), picked, tape.gradient(picked, table)
+
+    results = look_up(tf.constant([2, 1, 2]))
+    table.assign_add(tf.ones([3, 2]))
+    assert [x.numpy().tolist() for x in results] == [
+        [[5, 6], [3, 4], [5, 6]],
+        [[0, 0], [1, 1], [2, 2]],
+        [1, 4, 5],
+        [[1, 0], [0, 1], [1, 0]],
+    ]
+    assert look_up(tf.constant([0, 0, 0]))[0].numpy().tolist() == [[2, 3]] * 3
+    with pytest.raises(tf.errors.InvalidArgumentError, match="index 3"):
+        look_up(tf.constant([0, 3, 0]))
+
+
+def test_a_slice_of_a_variable_keeps_its_value():
+    variable = tf.Variable([1.0, 2.0])
+    first = variable[:1]
+    tf.function(lambda: variable.assign_add([1.0, 1.0]), jit_compile=True)()
+    assert first.numpy().tolist() == [1]
+
+
+def test_large_eager_calls():
+    values = np.random.default_rng(0).random((600, 500), np.float32)
+    x, order = tf.constant(values), np.arange(600)[::-1]
+    np.testing.assert_array_equal(tf.gather(x, order), values[order])
+    np.testing.assert_array_equal(tf.concat([x, x[:, :3]], 1), np.hstack([values, values[:, :3]]))
+    np.testing.assert_array_equal(tf.tile(x[:2], [300, 2]), np.tile(values[:2], [300, 2]))
+    np.testing.assert_array_equal(tf.pad(x, [[1, 2], [3, 0]]), np.pad(values, [[1, 2], [3, 0]]))
+    np.testing.assert_array_equal(tf.one_hot(order, 600), np.eye(600)[order])
+    np.testing.assert_array_equal(tf.concat([np.full(2**18, "a"), ["b"]], 0)[-2:], [b"a", b"b"])
+
+
+def test_filled_tensors_take_no_memory():
+    huge = tf.ones([2**20, 2**20])
+    assert huge[-1, -1].numpy() == 1
+    assert tf.size(tf.zeros_like(huge), tf.int64).numpy() == 2**40
+    with pytest.raises(tf.errors.InvalidArgumentError, match="int64"):
+        tf.size(huge)
+
+
+def test_python_floats_keep_their_digits():
+    assert tf.cast(0.1, tf.float64).numpy() == 0.1
+    assert tf.range(0, tf.constant(1, tf.float64), 0.7)[1].numpy() == 0.7
+
+
+def test_assert():
+    tf.Assert(True, ["unseen"])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[why\] \[0 1 \.\.\.\]"):
+        tf.Assert([False], ["why", tf.range(5)], summarize=2)
