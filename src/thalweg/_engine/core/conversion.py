@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import reprlib
 from typing import Any
 
@@ -23,8 +24,13 @@ _DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
 _INT32 = range(-(2**31), 2**31)
 
 
-def _refuse(value: Any, dtype: DType) -> TypeError:
-    return TypeError(f"Can't convert {reprlib.repr(value)} to a tensor of dtype {dtype.name}.")
+def _is_numpy(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic)
+
+
+def _refuse(value: Any, dtype: DType) -> Exception:
+    problem = ValueError if _is_numpy(value) else TypeError
+    return problem(f"Can't convert {reprlib.repr(value)} to a tensor of dtype {dtype.name}.")
 
 
 def _strings(value: Any) -> Array:
@@ -39,6 +45,14 @@ def _strings(value: Any) -> Array:
     return array
 
 
+def _unboxed(array: Array, dtype: DType) -> Array:
+    """An object array in the dtype, if it holds numbers. NumPy makes one for integers beyond 64 bits."""
+    if not all(isinstance(item, numbers.Real) for item in array.flat):
+        return array
+    with np.errstate(all="ignore"):
+        return array.astype(dtype.numpy)
+
+
 def _first_leaf(value: Any) -> Any:
     for _ in range(_MAX_RANK):
         if isinstance(value, list | tuple) and value:
@@ -47,11 +61,15 @@ def _first_leaf(value: Any) -> Any:
 
 
 def _default_dtype(value: Any, array: Array) -> DType:
-    """NumPy data keeps its dtype. Python numbers get 32 bits if they fit."""
-    found = as_dtype(array.dtype)
-    if hasattr(_first_leaf(value), "dtype") or not array.size:
-        return found if hasattr(_first_leaf(value), "dtype") else dtypes.float32
-    if found is dtypes.int64 and array.min() >= _INT32.start and array.max() < _INT32.stop:
+    """Arrays keep their dtype. Python numbers and lists get 32 bits if they fit, unless a NumPy float comes first."""
+    found, first = as_dtype(array.dtype), getattr(_first_leaf(value), "dtype", None)
+    if hasattr(value, "dtype"):
+        return found
+    if not array.size:
+        return dtypes.float32
+    if isinstance(first, np.dtype) and found.is_floating and as_dtype(first).is_floating:
+        return as_dtype(first)
+    if found.is_integer and array.min() >= _INT32.start and array.max() < _INT32.stop:
         return dtypes.int32
     if found is dtypes.float64 and np.abs(array[np.isfinite(array)]).max(initial=0) <= np.finfo(np.float32).max:
         return dtypes.float32
@@ -65,6 +83,10 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
         target = dtype or (hint if hint and hint.kind in _MAY_BECOME[kind] else _DEFAULTS[kind])
         if target.kind in _MAY_BECOME[kind] and (value >= 0 or target.kind != "u"):
             return np.array(value, target.numpy), target
+    if type(value) in (list, tuple) and set(map(type, value)) == {int}:  # shapes and axes, which most calls have
+        target = dtype or hint or dtypes.int32
+        if target in dtypes.INDICES and min(value) in _INT32 and max(value) in _INT32:
+            return np.array(value, target.numpy), target
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         value, hint = value.as_list(), hint or (None if value.rank else dtypes.int32)
@@ -72,12 +94,14 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
         array = np.array(value, object) if isinstance(_first_leaf(value), str | bytes) else np.asarray(value)
     except ValueError:
         raise ValueError(f"Can't convert {reprlib.repr(value)} to a tensor: it is not rectangular.") from None
+    from_numpy, wanted = _is_numpy(value), dtype or hint
+    if array.dtype == object and wanted and wanted.kind in ("biufc" if from_numpy else "f"):
+        array = _unboxed(array, wanted)
     if array.dtype.kind in "OSUT":
         array = _strings(value)
         if dtype not in (None, dtypes.string):
             raise _refuse(value, dtype)
         return array, dtypes.string
-    from_numpy = isinstance(value, np.ndarray)
     allowed = "biufcS" if not array.size else "biufc" if from_numpy else _MAY_BECOME[as_dtype(array.dtype).kind]
     if dtype is None:
         fits = hint is not None and hint.kind in (_MAY_BECOME[as_dtype(array.dtype).kind] if array.size else allowed)
@@ -85,7 +109,7 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
     elif dtype.kind not in allowed:
         raise _refuse(value, dtype)
     with np.errstate(all="ignore"):
-        result = arrays.copy(array.real if array.dtype.kind == "c" != dtype.kind else array, dtype.numpy)
+        result = arrays.copy(array.real if array.dtype.kind == "c" and dtype.kind in "iuf" else array, dtype.numpy)
     if dtype.is_integer and not from_numpy and not np.array_equal(result, array):
         if dtype is hint:
             return to_array(value)
