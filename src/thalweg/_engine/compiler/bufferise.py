@@ -11,10 +11,9 @@ from thalweg._engine.compiler import layout as layouts
 from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
 from thalweg._engine.compiler.partition import Stage, is_hoisted
 from thalweg._engine.compiler.schedule import Access, Buffer, Role, Step
-from thalweg._engine.compiler.simplify import uniform_value
 from thalweg._engine.primitives import assembly, effects, indexing, reductions
 from thalweg._engine.primitives.elementwise import COPY
-from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, Primitive
+from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, Primitive, uniform_value
 
 
 def bufferise(stage: Stage) -> tuple[list[Step], list[Buffer], list[Buffer]]:
@@ -66,7 +65,12 @@ class _Builder:
             _HANDLERS[primitive](self, node, *node.operands)
 
     def _step(
-        self, primitive: Primitive, params: dict[str, Any], extents: Shape, operands: list[Access], target: Access | None
+        self,
+        primitive: Primitive,
+        params: dict[str, Any],
+        extents: Shape,
+        operands: list[Access],
+        target: Access | None,
     ) -> Step:
         step = Step(primitive, params, extents, operands, target, self._origin, len(self.steps))
         self.steps.append(step)
@@ -117,13 +121,20 @@ class _Builder:
         def packable(_: Levels, down: Levels, across: Levels) -> bool:
             return not across or stride_of(across) == 1 or (len(across) == 1 and stride_of(down) == 1)
 
-        right = self._readable(b, (batch, depth, columns), packable) if node.primitive is reductions.DOT else self._dense(b)
+        right = (
+            self._readable(b, (batch, depth, columns), packable) if node.primitive is reductions.DOT else self._dense(b)
+        )
         self._compute(node, (batch, rows, depth, columns), [self._readable(a, (batch, rows, depth)), right])
         if node.primitive is reductions.PACKED_DOT:
             self.steps[-1].params = {"width": b.shape[-1]}
 
-    def _indexed(self, node: Node, x: Node, indices: Node) -> None:
+    def _gather(self, node: Node, x: Node, indices: Node) -> None:
         self._compute(node, x.shape, [self._dense(x), self._dense(indices)])
+
+    def _scatter(self, node: Node, x: Node, indices: Node, rows: Node) -> None:
+        operands, buffer = [self._dense(indices), self._dense(rows)], self.leaf(node, Role.TEMPORARY)
+        copy = self._store(self._places[x], buffer, Layout.dense(x.size))
+        self._step(node.primitive, node.params, (x.shape[0], *rows.shape), operands, buffer.whole()).after = [copy]
 
     def _store(self, source: Access, buffer: Buffer, layout: Layout | None) -> Step:
         assert layout is not None
@@ -180,8 +191,8 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.REDUCE: _Builder._reduce,
     reductions.DOT: _Builder._dot,
     reductions.PACKED_DOT: _Builder._dot,
-    indexing.gather: _Builder._indexed,
-    indexing.segment_sum: _Builder._indexed,
+    indexing.gather: _Builder._gather,
+    indexing.scatter: _Builder._scatter,
     assembly.CONCATENATE: _Builder._concatenate,
     assembly.EMBED: _Builder._embed,
     effects.WRITE: _Builder._write,

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
-from thalweg._engine.compiler.simplify import uniform_value
-from thalweg._engine.primitives import effects, reductions, views
-from thalweg._engine.primitives.elementwise import COPY
-from thalweg._engine.primitives.graph import CONSTANT, FOLD_LIMIT, NOTHING, Effect, Graph, Kind, Node, append_copy, is_concrete, rewrite
+from thalweg._engine.primitives import effects, reductions
+from thalweg._engine.primitives.graph import (
+    CONSTANT,
+    FOLD_LIMIT,
+    NOTHING,
+    Effect,
+    Graph,
+    Kind,
+    Node,
+    append_copy,
+    is_concrete,
+    rewrite,
+    uniform_value,
+)
 
 
 def _invariant(graph: Graph) -> dict[Node, int]:
@@ -19,7 +27,7 @@ def _invariant(graph: Graph) -> dict[Node, int]:
     for node in graph.nodes:
         if node.primitive is CONSTANT or (node.primitive is effects.READ and node.params["storage"] not in written):
             stored[node] = 1 if uniform_value(node) is not None else node.size
-        elif node.primitive.effect is Effect.PURE and node.operands and all(x in stored for x in node.operands):
+        elif node.effect is Effect.PURE and node.operands and all(x in stored for x in node.operands):
             consumed = sum(stored[x] for x in node.operands)
             if not is_concrete((node.shape, *node.params.values())):
                 continue
@@ -58,7 +66,9 @@ def hoist(graph: Graph) -> tuple[Graph, Graph]:
         if node not in invariant or node.primitive.kind is Kind.VIEW or uniform_value(node) is not None:
             late[node] = append_copy(main, node, [late[x] for x in node.operands])
         else:
-            late[node] = Node(effects.RESULT, (results,), {"hoisted": early[node]}, (node.dtype, node.shape), node.origin)
+            late[node] = Node(
+                effects.RESULT, (results,), {"hoisted": early[node]}, (node.dtype, node.shape), node.origin
+            )
             main.nodes.append(late[node])
     main.outputs = [late[node] for node in graph.outputs]
     main.prune()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from thalweg._engine.primitives import effects, views
 from thalweg._engine.primitives.elementwise import COPY
-from thalweg._engine.primitives.graph import CONSTANT, Effect, Graph, Kind, Node, append_copy
+from thalweg._engine.primitives.graph import CONSTANT, Effect, Graph, Kind, Node
 
 
 @dataclasses.dataclass
@@ -49,7 +49,7 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Stage]:
     last_effect = 0
     for node in graph.nodes:
         earliest = max((number[x] for x in node.operands), default=0)
-        ordered = node.primitive.effect not in (Effect.PURE, Effect.READ)  # a read is its variable's first effect
+        ordered = node.effect not in (Effect.PURE, Effect.READ)  # a read is its variable's first effect
         if not _is_repeated(node):
             earliest = max(earliest, last_effect * ordered)
             earliest += (earliest + is_native(node)) % 2

@@ -9,11 +9,21 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from thalweg._engine import primitives as p
 from thalweg._engine.primitives import assembly, effects, indexing, reductions, views
-from thalweg._engine.primitives.graph import CONSTANT, FOLD_LIMIT, Effect, Graph, Kind, Node, Primitive, append_copy, rewrite
+from thalweg._engine.primitives.graph import (
+    CONSTANT,
+    FOLD_LIMIT,
+    Effect,
+    Graph,
+    Kind,
+    Node,
+    Primitive,
+    append_copy,
+    rewrite,
+    uniform_value,
+)
 
 Rule = Callable[..., Node | None]  # (node, *new operands) -> a replacement, or None
 _RULES: dict[Primitive | Kind, list[Rule]] = defaultdict(list)
@@ -26,14 +36,6 @@ def _rule(*patterns: Primitive | Kind) -> Callable[[Rule], Rule]:
         return rule
 
     return register
-
-
-def uniform_value(node: Node) -> Any:
-    """The one number that a constant repeats, or None."""
-    array = node.known
-    if node.primitive is not CONSTANT or array is None or not array.size or array.dtype == object:
-        return None
-    return array.flat[0] if all(size == 1 or not step for size, step in zip(array.shape, array.strides)) else None
 
 
 @_rule(views.RESHAPE)
@@ -62,9 +64,14 @@ def _drop_empty_parts(node: Node, *parts: Node) -> Node | None:
     return kept[0] if len(kept) == 1 else assembly.CONCATENATE(*kept, **node.params)
 
 
-@_rule(reductions.DOT, indexing.gather, indexing.segment_sum)
+@_rule(reductions.DOT, indexing.gather)
 def _sum_of_nothing(node: Node, x: Node, _: Node) -> Node | None:
     return p.full(node.shape, 0, node.dtype) if x.size == 0 else None
+
+
+@_rule(indexing.scatter)
+def _scatter_nothing(node: Node, x: Node, indices: Node, rows: Node) -> Node | None:
+    return x if indices.size == 0 else None
 
 
 @_rule(p.multiply, p.divide)
@@ -107,7 +114,7 @@ def _drop_overwritten(graph: Graph) -> None:
             if node.params["storage"] in overwritten:
                 continue
             overwritten.add(node.params["storage"])
-        elif node.primitive.effect in (Effect.FAIL, Effect.WORLD):
+        elif node.effect in (Effect.FAIL, Effect.WORLD):
             overwritten.clear()
         kept.append(node)
     graph.nodes = kept[::-1]
@@ -133,7 +140,7 @@ def simplify(graph: Graph) -> Graph:
             return values.setdefault(node.params["storage"], append_copy(result, node, operands))
         if primitive is effects.WRITE:
             values[node.params["storage"]] = operands[0]
-        if primitive.effect is not Effect.PURE:
+        if node.effect is not Effect.PURE:
             return None
         key = _constant_key(node) if primitive is CONSTANT else (primitive, *operands, *node.params.values())
         if key not in seen:

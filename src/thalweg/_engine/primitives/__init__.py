@@ -13,6 +13,7 @@ from thalweg._engine.primitives.assembly import (
     to_array,
     to_sizes,
 )
+from thalweg._engine.primitives.control import switch, while_loop
 from thalweg._engine.primitives.convolution import (
     Slide,
     collect,
@@ -65,8 +66,8 @@ from thalweg._engine.primitives.elementwise import (
     tanh,
     widened,
 )
-from thalweg._engine.primitives.graph import Value
-from thalweg._engine.primitives.indexing import gather, segment_sum
+from thalweg._engine.primitives.graph import Value, require_abstract, require_eager
+from thalweg._engine.primitives.indexing import gather, scatter, segment_sum
 from thalweg._engine.primitives.reductions import (
     identity_of,
     matmul,

@@ -40,6 +40,7 @@ class Kind(enum.Enum):
 
     ELEMENTWISE = enum.auto()  # each result element depends on the same element of the broadcast operands
     VIEW = enum.auto()  # rearranges its one operand and computes nothing
+    CONTROL = enum.auto()  # runs the `graphs` among its parameters
     OTHER = enum.auto()
 
 
@@ -102,6 +103,13 @@ class Node:
     @property
     def size(self) -> Size:
         return math.prod(self.shape)
+
+    @property
+    def effect(self) -> Effect:
+        if self.primitive.kind is not Kind.CONTROL:
+            return self.primitive.effect
+        effects = (node.effect for graph in self.params["graphs"] for node in graph.nodes)
+        return max(effects, key=lambda effect: effect.value, default=Effect.PURE)
 
     def __bool__(self) -> bool:
         raise sizes.NotStatic
@@ -168,7 +176,7 @@ class Graph:
         """Drops the nodes that no output and no effect needs."""
         live, kept = set(self.outputs), []
         for node in reversed(self.nodes):
-            if node in live or node.primitive.effect not in (Effect.PURE, Effect.READ):
+            if node in live or node.effect not in (Effect.PURE, Effect.READ):
                 live.update(node.operands)
                 kept.append(node)
         self.nodes = kept[::-1]
@@ -181,6 +189,8 @@ class Graph:
             if node.primitive is not CONSTANT:
                 expected = node.primitive.rule(*node.operands, **node.params)
                 assert expected == (node.dtype, node.shape), f"{node.primitive} is {node}, not {expected}"
+            for graph in node.params.get("graphs", ()):
+                graph.verify()
             defined.add(node)
         assert defined.issuperset(self.outputs), "an output is not in the graph"
 
@@ -188,10 +198,13 @@ class Graph:
         names = {node: f"%{number}" for number, node in enumerate(self.inputs + self.nodes)}
         lines = [f"graph({', '.join(f'{names[node]}: {node}' for node in self.inputs)}):"]
         for node in self.nodes:
-            arguments = [names[x] for x in node.operands] + [f"{k}={v}" for k, v in node.params.items()]
+            arguments = [names[x] for x in node.operands] + [
+                f"{k}={v}" for k, v in node.params.items() if k != "graphs"
+            ]
             if node.primitive is CONSTANT and node.size <= 8:
                 arguments.append(str(np.asarray(node.known).tolist()))
             lines.append(f"  {names[node]}: {node} = {node.primitive}({', '.join(arguments)})")
+            lines += [f"    {line}" for graph in node.params.get("graphs", ()) for line in str(graph).splitlines()]
         return "\n".join([*lines, f"  return {', '.join(names[node] for node in self.outputs)}"])
 
 
@@ -200,6 +213,20 @@ def require_abstract() -> None:
     graph = building()
     if graph is not None and not graph.abstract:
         raise sizes.NotStatic
+
+
+def require_eager() -> None:
+    """For ops that can't be part of a graph of primitives. Functions run them between their compiled segments."""
+    if building() is not None:
+        raise sizes.NotStatic
+
+
+def uniform_value(node: Node) -> Any:
+    """The one number that a constant repeats, or None."""
+    array = node.known
+    if node.primitive is not CONSTANT or array is None or not array.size or array.dtype == object:
+        return None
+    return array.flat[0] if all(size == 1 or not step for size, step in zip(array.shape, array.strides)) else None
 
 
 def is_concrete(param: Any) -> bool:

@@ -6,6 +6,7 @@ Both are safe for any index. Raw ops call `check_indices` first, so that a bad i
 import numpy as np
 
 from thalweg._engine.base.sizes import Size
+from thalweg._engine.primitives import assembly
 from thalweg._engine.primitives.graph import Node, Primitive, Typed, Value
 
 
@@ -20,14 +21,22 @@ def _gather_rule(x: Node, indices: Node) -> Typed:
     return x.dtype, (outer, count, inner)
 
 
-def _segment_sum(rows: Value, indices: Value, segments: Size) -> Value:
-    result = np.zeros((segments, rows.shape[1]), rows.dtype)
-    inside = (indices >= 0) & (indices < segments)
-    np.add.at(result, indices[inside], rows[inside])
+def _scatter(x: Value, indices: Value, rows: Value, add: bool) -> Value:
+    result, inside = np.array(x), (indices >= 0) & (indices < len(x))
+    if add:
+        np.add.at(result, indices[inside], rows[inside])
+    else:
+        result[indices[inside]] = rows[inside]
     return result
 
 
 # x[outer, length, inner] and indices[count] give [outer, count, inner]. Indices are clamped.
 gather = Primitive("gather", _gather, _gather_rule, on_sizes=_gather)
-# Adds rows[count, inner] into row indices[i] of zeros[segments, inner], in order. Rows with other indices are dropped.
-segment_sum = Primitive("segment_sum", _segment_sum, lambda rows, _, segments: (rows.dtype, (segments, rows.shape[1])))
+# x[length, inner], with rows[i] added to or replacing its row indices[i], in order. Rows with other indices are
+# dropped. Compiled, it works in place if nothing needs x afterwards.
+scatter = Primitive("scatter", _scatter, lambda x, indices, rows, add: (x.dtype, x.shape))
+
+
+def segment_sum(rows: Value, indices: Value, segments: Size) -> Value:
+    """Adds each of rows[count, inner] to the row of zeros[segments, inner] that its index names."""
+    return scatter(assembly.full((segments, rows.shape[1]), 0, rows.dtype), indices, rows, add=True)

@@ -375,7 +375,9 @@ class Function:
     def when(self, condition: Val) -> Iterator[None]:
         """Runs the block if a scalar condition holds."""
         then, done = self._fresh("then"), self._fresh("done")
-        with self._nested([f"br {condition}, label %{then}, label %{done}", f"{then}:"], [f"br label %{done}", f"{done}:"]):
+        with self._nested(
+            [f"br {condition}, label %{then}, label %{done}", f"{then}:"], [f"br label %{done}", f"{done}:"]
+        ):
             yield
 
     @contextmanager

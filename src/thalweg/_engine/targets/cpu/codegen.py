@@ -15,7 +15,7 @@ from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position
-from thalweg._engine.targets.cpu.indexing import emit_gather, emit_segment_sum
+from thalweg._engine.targets.cpu.indexing import emit_gather, emit_scatter
 from thalweg._engine.targets.cpu.machine import Machine, host
 from thalweg._engine.targets.cpu.maps import emit_map
 from thalweg._engine.targets.cpu.products import choose_tile, emit_product
@@ -28,7 +28,7 @@ _EMITTERS = {
     reductions.DOT: emit_product,
     reductions.PACKED_DOT: emit_product,
     indexing.gather: emit_gather,
-    indexing.segment_sum: emit_segment_sum,
+    indexing.scatter: emit_scatter,
 }
 
 
@@ -103,7 +103,9 @@ def generate(schedule: Schedule, machine: Machine, timed: bool = False) -> Code:
         code.parallel |= machine.threads > 1 and (isinstance(work.items, Symbolic) or work.items >= 2 * grain)
         code.scratch_bytes = max(code.scratch_bytes, work.scratch_bytes)
         start = region.intrinsic("readcyclecounter", INDEX) if timed else None
-        region.call(launch, context.address, *(Val(region, ADDRESS, name, 0) for name in (f.finish(), table)), items, grain)
+        region.call(
+            launch, context.address, *(Val(region, ADDRESS, name, 0) for name in (f.finish(), table)), items, grain
+        )
         if start is not None:
             context.at(code.slot(kernel)).store(region.intrinsic("readcyclecounter", INDEX) - start)
         if kernel.main_step.primitive is effects.CHECK:

@@ -23,7 +23,14 @@ class Piece(NamedTuple):
 
 
 def sweep(
-    f: Function, count: Any, lanes: int, body: Callable[[Piece], None], unroll: int = 1, *, whole: bool = False, narrow: bool = True
+    f: Function,
+    count: Any,
+    lanes: int,
+    body: Callable[[Piece], None],
+    unroll: int = 1,
+    *,
+    whole: bool = False,
+    narrow: bool = True,
 ) -> None:
     """Emits `body` for pieces that cover `count` elements, which must not be 0.
 

@@ -8,7 +8,7 @@ from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.evaluation import Piece, sweep
 from thalweg._engine.targets.language import INDEX, Pointer
 
-_COLUMNS_PER_ITEM = 64
+_COLUMNS_PER_ITEM = 256
 
 
 def _start(f: KernelFunction, access: Access) -> Pointer:
@@ -26,29 +26,29 @@ def emit_gather(f: KernelFunction, kernel: Kernel) -> Work:
     count = _count(indices)
     with f.loop(f.first, f.stop) as item:
         index = f.smaller(f.larger(_start(f, indices).at(item % count).load().to(INDEX), 0), length - 1)
-        source, target = _start(f, x).at((item // count * length + index) * inner), _start(f, step.result).at(item * inner)
-        sweep(f, inner, lanes, lambda at: target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask))
+        source, target = (
+            _start(f, x).at((item // count * length + index) * inner),
+            _start(f, step.result).at(item * inner),
+        )
+        sweep(
+            f, inner, lanes, lambda at: target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
+        )
     return Work(outer * count, 4 + 4 * sizes.hint(inner) / lanes)
 
 
-def emit_segment_sum(f: KernelFunction, kernel: Kernel) -> Work:
-    """Threads share out the columns, so each sum keeps the order of the rows."""
+def emit_scatter(f: KernelFunction, kernel: Kernel) -> Work:
+    """Threads share out the columns, so the rows keep their order."""
     step, lanes = kernel.main_step, f.machine.lanes()
-    (count, inner), (rows, indices), segments = step.extents, step.operands, step.params["segments"]
-    with f.loop(f.first, f.stop) as item:
-        begin = item * _COLUMNS_PER_ITEM
-        columns = f.smaller(f.value(inner) - begin, _COLUMNS_PER_ITEM)
-        result = _start(f, step.result).at(begin)
-        with f.loop(0, segments) as segment:
-            row = result.at(segment * inner)
-            sweep(f, columns, lanes, lambda at: row.at(at.start).store(f.value(0, row.element.by(lanes)), at.mask))
-        with f.loop(0, count) as i:
-            index = _start(f, indices).at(i).load().to(INDEX)
+    (length, count, inner), (indices, rows) = step.extents, step.operands
+    with f.loop(f.first, f.stop) as item, f.loop(0, count) as i:
+        begin, index = item * _COLUMNS_PER_ITEM, _start(f, indices).at(i).load().to(INDEX)
 
-            def add(at: Piece) -> None:
-                target, source = result.at(index * inner + at.start), _start(f, rows).at(i * inner + begin + at.start)
-                target.store(target.load(at.lanes, at.mask) + source.load(at.lanes, at.mask), at.mask)
+        def update(at: Piece) -> None:
+            target = _start(f, step.result).at(index * inner + begin + at.start)
+            row = _start(f, rows).at(i * inner + begin + at.start).load(at.lanes, at.mask)
+            target.store(target.load(at.lanes, at.mask) + row if step.params["add"] else row, at.mask)
 
-            with f.when((index >= 0) & (index < segments)):
-                sweep(f, columns, lanes, add)
-    return Work(sizes.ceil_div(inner, _COLUMNS_PER_ITEM), 16 * sizes.hint(count + segments))
+        with f.when((index >= 0) & (index < length)):
+            sweep(f, f.smaller(f.value(inner) - begin, _COLUMNS_PER_ITEM), lanes, update)
+    vectors = sizes.ceil_div(min(sizes.hint(inner), _COLUMNS_PER_ITEM), lanes)
+    return Work(sizes.ceil_div(inner, _COLUMNS_PER_ITEM), sizes.hint(count) * (4 + 4 * vectors))

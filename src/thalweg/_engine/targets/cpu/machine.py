@@ -63,7 +63,9 @@ def _described(limit: int | None) -> Machine:
     widest = 512 if features.get("avx512vl") else 256 if features.get("avx2") and features.get("fma") else 128
     if limit is None or limit >= widest:
         return machine._replace(vector_bits=widest, registers=32 if widest == 512 else 16)
-    return machine._replace(cpu="x86-64-v3" if limit == 256 else "x86-64-v2", features="", vector_bits=limit, registers=16)
+    return machine._replace(
+        cpu="x86-64-v3" if limit == 256 else "x86-64-v2", features="", vector_bits=limit, registers=16
+    )
 
 
 def host() -> Machine:

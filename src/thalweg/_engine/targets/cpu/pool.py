@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import atexit
 import ctypes
-import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -211,7 +210,9 @@ class Pool:
     def _wake(self) -> None:
         with self._bell:
             while len(self._workers) < self._threads - 1 and not self._stopping:
-                worker = threading.Thread(target=self._serve, args=(len(self._workers) + 1,), name="thalweg", daemon=True)
+                worker = threading.Thread(
+                    target=self._serve, args=(len(self._workers) + 1,), name="thalweg", daemon=True
+                )
                 try:
                     worker.start()
                 except RuntimeError:  # no more threads are allowed; the others take this one's chunks

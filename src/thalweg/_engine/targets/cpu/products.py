@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, ceil_div, hint
 from thalweg._engine.compiler.layout import Level, Levels, stride_of
-from thalweg._engine.compiler.schedule import Kernel, Step
+from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position, cycles_per_vector, offset_of, sweep
 from thalweg._engine.targets.cpu.machine import Machine
@@ -98,7 +98,9 @@ def _register_tile(
     `a` is one address for each row, or just the first if rows are `row_stride` apart. The loop counts are arguments, so
     that products of different sizes share this code.
     """
-    f = Function(module, ADDRESS, ADDRESS, BOOL, *[INDEX] * len(depth), *[ADDRESS] * (tile.rows if row_stride is None else 1))
+    f = Function(
+        module, ADDRESS, ADDRESS, BOOL, *[INDEX] * len(depth), *[ADDRESS] * (tile.rows if row_stride is None else 1)
+    )
     (c, b, add), counts = f.parameters[:3], f.parameters[3 : 3 + len(depth)]
     rows = [Pointer(address, element) for address in f.parameters[3 + len(depth) :]]
     totals = [[Variable(f.value(0, element.by(tile.lanes))) for _ in range(tile.vectors)] for _ in range(tile.rows)]
@@ -154,7 +156,9 @@ class _Product:
         self.batch, self.rows, self.depth, self.columns = self.step.extents
         self.a, self.b = self.step.operands
         self.element = Type.of(self.a.buffer.dtype)
-        self.tile = choose_tile(f.machine, self.element, hint(self.rows), hint(self.columns), self.step.params.get("width"))
+        self.tile = choose_tile(
+            f.machine, self.element, hint(self.rows), hint(self.columns), self.step.params.get("width")
+        )
         self.panels = ceil_div(self.columns, self.tile.width)
         self.a_batch, self.a_rows, a_depth = self.a.layout.factor((self.batch, self.rows, self.depth)) or ()
         self.stretches = _Stretches.of(a_depth)
@@ -201,19 +205,25 @@ class _Product:
         blocks = ceil_div(self.rows, block_rows)
         with f.loop(f.first, f.stop) as item, f.loop(0, stretches.count) as stretch:
             panel, block, batch = item % self.panels, item // self.panels % blocks, item // (self.panels * blocks)
-            outer, cut = (stretch // stretches.cuts, stretch % stretches.cuts * stretches.step) if self.carries else (0, 0)
+            outer, cut = (
+                (stretch // stretches.cuts, stretch % stretches.cuts * stretches.step) if self.carries else (0, 0)
+            )
             units = f.smaller(f.value(stretches.cut.size) - cut, stretches.step) if self.carries else 1
             b = self._panel(batch, panel, (outer * stretches.cut.size + cut) * stretches.unit, units * stretches.unit)
             a_offset = offset_of(self.a_batch, batch) + offset_of(stretches.outer, outer) + cut * stretches.cut.stride
             a = f.pointer(self.a.buffer).at(a_offset + self.a.layout.offset)
             first_row = block * block_rows
             with f.loop(first_row, f.smaller(first_row + block_rows, self.rows), tile.rows) as row:
-                c = f.scratch(self.element).at(self.panel_elements + ((row - first_row) * tile.width if self.carries else 0))
+                c = f.scratch(self.element).at(
+                    self.panel_elements + ((row - first_row) * tile.width if self.carries else 0)
+                )
                 self._multiply(a, row, b, c, units, f.value(stretch) > 0)
                 with f.when(stretch.equals(stretches.count - 1)) if self.carries else contextlib.nullcontext():
                     self._finish(c, batch, row, panel)
         scratch = self.panel_elements + (block_rows if self.carries else tile.rows) * tile.width
-        return Work(self.batch * blocks * self.panels, self._item_cycles(self.block_tiles), scratch * self.element.bits // 8)
+        return Work(
+            self.batch * blocks * self.panels, self._item_cycles(self.block_tiles), scratch * self.element.bits // 8
+        )
 
     def _for_panel(self, panel: Val, body: Callable[[Any], None]) -> None:
         """Emits `body(columns)` for the panel's width, which is constant where it can be."""
@@ -251,7 +261,13 @@ class _Product:
         def copy(columns: Any) -> None:
             with f.loop(0, count) as k:
                 source, target = b.at(offset_of(down, start + k)), packed.at(k * tile.width)
-                sweep(f, columns, tile.lanes, lambda x: target.at(x.start).store(source.at(x.start).load(x.lanes, x.mask)), tile.vectors)
+                sweep(
+                    f,
+                    columns,
+                    tile.lanes,
+                    lambda x: target.at(x.start).store(source.at(x.start).load(x.lanes, x.mask)),
+                    tile.vectors,
+                )
 
         self._for_panel(panel, copy)
         return packed

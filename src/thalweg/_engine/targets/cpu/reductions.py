@@ -143,7 +143,9 @@ def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Pass
             kept: dict[int, Evaluator] = {}
 
             def at(index: Any) -> Evaluator:
-                return Evaluator(f, kernel, Position((outer, length, runs, run), [row // blocks, index, run_index], piece), {})
+                return Evaluator(
+                    f, kernel, Position((outer, length, runs, run), [row // blocks, index, run_index], piece), {}
+                )
 
             def walk(visit: Callable[[Evaluator, Val | None], None]) -> None:
                 if unrolled:
@@ -156,7 +158,9 @@ def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Pass
             once = Evaluator(f, kernel, Position((outer * blocks, runs, run), [row, run_index], piece), {})
             passes.emit(once, piece.lanes, walk, is_row=False)
 
-        columns = run if not split else span if sizes.divides(span, run) else f.smaller(f.value(run) - first_column, span)
+        columns = (
+            run if not split else span if sizes.divides(span, run) else f.smaller(f.value(run) - first_column, span)
+        )
         sweep(f, columns, lanes, body, 1 if unrolled else _COLUMN_VECTORS, whole=sizes.divides(lanes, run))
     vectors = _COLUMN_VECTORS if split else sizes.ceil_div(sizes.hint(run), lanes)
     return outer * blocks * runs * segments, vectors * sizes.hint(anchor.params["block"] or length)

@@ -76,7 +76,9 @@ class _Call:
         self._in_arena = [(convention.SCRATCH, scratch), *((code.slots[b], at) for b, at in offsets.items())]
         self._arguments = [(code.slots[b], i) for i, b in enumerate(schedule.arguments) if b in code.slots]
         self._variables = [(slot, buffer.source) for slot, buffer in region.slots(Role.VARIABLE)]
-        self._results = [(code.slots[b], sizes.evaluate(b.source.shape, symbol_values), b.dtype) for b in schedule.results]
+        self._results = [
+            (code.slots[b], sizes.evaluate(b.source.shape, symbol_values), b.dtype) for b in schedule.results
+        ]
         self._template = [0] * (convention.FIXED_SLOTS + len(code.slots))
         self._template[convention.LAUNCH], self._template[convention.SCRATCH_STRIDE] = self._pool.launch_address, stride
         for key, slot in code.slots.items():
@@ -126,4 +128,6 @@ class _Call:
         ticks = {kernel: slots[self._region.code.slots[kernel]] for kernel in self._region.schedule.kernels}
         scale = 1e6 * seconds / max(sum(ticks.values()), 1)
         lines = [f"{count * scale:10.1f} us  {kernel.summary()}" for kernel, count in ticks.items()]
-        settings.debug("times", f"{self._region.name}: one native call, {1e6 * seconds:.1f} us", lambda: "\n".join(lines))
+        settings.debug(
+            "times", f"{self._region.name}: one native call, {1e6 * seconds:.1f} us", lambda: "\n".join(lines)
+        )
