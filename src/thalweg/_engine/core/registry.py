@@ -12,7 +12,7 @@ OPS: dict[str, Any] = {}
 
 def load() -> None:
     """Defines all raw ops, and the operators of tensors."""
-    importlib.import_module("thalweg._engine.ops.everything")
+    importlib.import_module("thalweg._engine.functional.everything")
 
 
 def op(name: str) -> Any:
