@@ -36,6 +36,7 @@ from ._engine.tracing.function import function
 from ._top.clipping import clip_by_global_norm, clip_by_norm, clip_by_value
 from ._top.creation import eye, fill, one_hot, ones, ones_like, range, zeros, zeros_like
 from ._top.joining import concat, pad, split, stack, tile, unstack
+from ._top.scopes import control_dependencies, device, group, no_op
 from ._top.selection import gather, reverse, slice, strided_slice, where
 from ._top.shapes import broadcast_to, expand_dims, rank, reshape, shape, size, squeeze, transpose
 from ._top.values import Assert, bitcast, cast, get_static_value, identity, is_tensor, stop_gradient

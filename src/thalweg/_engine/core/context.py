@@ -46,7 +46,12 @@ class name_scope:
 
     def __enter__(self) -> str:
         self._outer.append(context.scope)
-        context.scope = self.name if self.name[-1:] in "/" else f"{context.scope}{self.name}/"
+        if self.name[-1:] in "/":
+            context.scope = self.name
+        elif context.graph is None:
+            context.scope = f"{context.scope}{self.name}/"
+        else:
+            context.scope = context.graph.unique_name(self.name) + "/"
         return context.scope
 
     def __exit__(self, *exception: object) -> None:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import re
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.origin import user_line
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import raw
+from thalweg._engine.core import devices, raw
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context, entered, name_scope
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
+
+_NAME = re.compile(r"[A-Za-z0-9.][\w.\-/>]*", re.ASCII)
 
 
 class Applied:
@@ -49,7 +51,7 @@ class Applied:
 class Operation(Applied):
     """A node of a graph."""
 
-    __slots__ = ("graph", "name", "origin")
+    __slots__ = ("control_inputs", "device", "graph", "name", "origin")
     inputs: Sequence[SymbolicTensor]
     outputs: Sequence[SymbolicTensor]
 
@@ -58,6 +60,14 @@ class Operation(Applied):
         outputs = [SymbolicTensor(self, i, dtype, shape, known) for i, (dtype, (shape, known)) in enumerate(inferred)]
         super().__init__(bound, tuple(inputs), outputs)
         self.graph, self.name, self.origin = graph, name, origin
+        self.control_inputs: list[Operation] = []
+        self.device = ""
+        for x in inputs:
+            x._consumers.append(self)
+
+    def values(self) -> tuple[SymbolicTensor, ...]:
+        """The outputs."""
+        return tuple(self.outputs)
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"
@@ -68,13 +78,148 @@ class Graph:
 
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}
-        self._name_counts: Counter[str] = Counter()
+        self._name_counts: dict[str, int] = {}  # in lower case: names that differ only in case count as the same
+        self._collections: dict[Any, list[Any]] = {}
+        self._control_inputs: tuple[Operation, ...] = ()
+        self._devices: tuple[str | Callable[[Operation], str | None], ...] = ()
+        self.finalized = False
+
+    @property
+    def version(self) -> int:
+        """A number that grows whenever an op is added."""
+        return len(self._operations)
+
+    @property
+    def building_function(self) -> bool:
+        return isinstance(self, FuncGraph)
+
+    @property
+    def last_operation(self) -> Operation:
+        return next(reversed(self._operations.values()))
+
+    def finalize(self) -> None:
+        """Makes the graph read-only."""
+        self.finalized = True
+
+    def _check_writable(self) -> None:
+        if self.finalized:
+            raise RuntimeError("This graph is finalized, so nothing can be added to it.")
+
+    @contextmanager
+    def _setting(self, attribute: str, value: Any) -> Iterator[None]:
+        outer = getattr(self, attribute)
+        setattr(self, attribute, value)
+        try:
+            yield
+        finally:
+            setattr(self, attribute, outer)
 
     @contextmanager
     def as_default(self) -> Iterator[Graph]:
         """Adds the ops called inside to this graph, instead of running them."""
+        if context.graph is self:
+            yield self
+            return
         with entered(self), name_scope(""):
             yield self
+
+    def get_name_scope(self) -> str:
+        """The current name scope, without its trailing slash."""
+        return context.scope[:-1] if context.graph is self else ""
+
+    @contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Makes this graph the default, inside a `tf.name_scope`. None or "" is the top level."""
+        if name and not _NAME.fullmatch(context.scope + name):
+            raise ValueError(f"{name!r} can't be a name scope: use letters, digits and . _ - /")
+        with self.as_default(), name_scope(name or "") as scope:
+            yield scope
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """The name under the current scope, with a number after it if it is taken."""
+        unique = base = context.scope + name if context.graph is self else name
+        counts, key = self._name_counts, base.lower()
+        number = counts.get(key, 0)
+        while unique.lower() in counts:
+            unique, number = f"{base}_{number}", number + 1
+        if mark_as_used:
+            counts[key], counts[unique.lower()] = number, 1
+        return unique
+
+    def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
+        """Gives the ops added inside these control inputs too. None clears those of the scopes around it."""
+        if control_inputs is None:
+            return self._setting("_control_inputs", ())
+        found = [operation for item in control_inputs if (operation := self._control_input(item)) is not None]
+        return self._setting("_control_inputs", tuple(dict.fromkeys((*self._control_inputs, *found))))
+
+    def _control_input(self, item: Any) -> Operation | None:
+        if not isinstance(item, Operation | Tensor | str | None) and hasattr(item, "op"):
+            item = item.op
+        if item is None or isinstance(item, EagerTensor) or hasattr(item, "__tf_tensor__"):
+            return None  # it has happened already
+        if isinstance(item, Operation | SymbolicTensor) and item.graph is not self and self.building_function:
+            if isinstance(item, Operation):  # only tensors cross into a function, so one stands for the op
+                with item.graph.as_default(), item.graph.control_dependencies([item]):
+                    item = raw.Identity(True)
+            return self.capture(item).op
+        element = self.as_graph_element(item)
+        return element if isinstance(element, Operation) else element.op
+
+    def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
+        """Records a device on the ops added inside: a name, or `function(op)` that gives one. None clears it."""
+        choice = device_name_or_function
+        if choice is None:
+            return self._setting("_devices", ())
+        return self._setting("_devices", (choice if callable(choice) else devices.merge("", choice), *self._devices))
+
+    @property
+    def collections(self) -> list[Any]:
+        """The names of the collections."""
+        return list(self._collections)
+
+    def get_all_collection_keys(self) -> list[str]:
+        """The names of the collections that are strings."""
+        return [name for name in self._collections if isinstance(name, str)]
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        """The collection itself, which is made if need be."""
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy of a collection. With `scope`, only the items whose names start with that regular expression."""
+        items = self._collections.get(name, ())
+        return [x for x in items if scope is None or (hasattr(x, "name") and re.match(scope, x.name))]
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        """Appends a value to a collection."""
+        self._check_writable()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: Any, value: Any) -> None:
+        """Appends a value to one collection, or once to each of several."""
+        for name in (names,) if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def clear_collection(self, name: Any) -> None:
+        """Removes a collection."""
+        self._check_writable()
+        self._collections.pop(name, None)
+
+    def as_graph_element(self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True) -> Any:
+        """The tensor or operation of this graph that `obj` is, names, or gives through `_as_graph_element()`."""
+        element = obj._as_graph_element() if hasattr(obj, "_as_graph_element") else obj
+        if isinstance(element, str | bytes):
+            name = element.decode() if isinstance(element, bytes) else element
+            if not (allow_tensor if ":" in name else allow_operation):
+                raise ValueError(f"{name!r} names the wrong kind of thing: tensors are named 'operation:index'.")
+            return self.get_tensor_by_name(name) if ":" in name else self.get_operation_by_name(name)
+        if not (allow_operation if isinstance(element, Operation) else allow_tensor and isinstance(element, Tensor)):
+            kinds = ["a tensor"] * allow_tensor + ["an operation"] * allow_operation
+            raise TypeError(f"Expected {' or '.join(kinds)}, but got {obj!r}.")
+        if getattr(element, "graph", None) is not self:
+            raise ValueError(f"{element!r} is not an element of this graph.")
+        return element
 
     def get_operations(self) -> list[Operation]:
         """All operations, in order."""
@@ -99,11 +244,17 @@ class Graph:
     def add(self, bound: BoundOp, inputs: Sequence[Tensor], name: str | None, origin: str | None = None) -> Operation:
         """Appends an operation. `origin` says where it comes from, if not from the user's current line."""
         own = [x if type(x) is SymbolicTensor and x.op.graph is self else self.capture(x) for x in inputs]
-        unique = base = context.scope + (name or bound.op.name)
-        while unique in self._operations:
-            self._name_counts[base] += 1
-            unique = f"{base}_{self._name_counts[base]}"
+        self._check_writable()
+        if name and name[-1] == "/" and name[:-1] not in self._operations:  # a scope's own name, to be used as it is
+            unique = name[:-1]
+            self._name_counts.setdefault(unique.lower(), 1)
+        else:
+            unique = self.unique_name((name or bound.op.name).rstrip("/"))
         self._operations[unique] = operation = Operation(self, unique, bound, own, origin or user_line())
+        operation.control_inputs += self._control_inputs
+        for choice in self._devices:  # innermost first
+            names = (choice(operation) or "", "") if callable(choice) else (choice, operation.device)
+            operation.device = devices.merge(*names)
         return operation
 
     def capture(self, tensor: Tensor) -> SymbolicTensor:
@@ -141,7 +292,7 @@ class FuncGraph(Graph):
 
     def placeholder(self, dtype: DType, shape: TensorShape, name: str) -> SymbolicTensor:
         """A tensor that callers supply."""
-        with self.as_default():
+        with entered(self), name_scope(""), self.control_dependencies(None):
             return raw.Placeholder(dtype=dtype, shape=shape, name=name)
 
     def capture(self, tensor: Tensor) -> SymbolicTensor:

@@ -40,7 +40,7 @@ class RawOp:
         self.name, self.signature, self.meaning = signature.name, signature, meaning
         self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
         self.gradient_function: Callable[..., Any] | None = None
-        self.differentiable = True
+        self.differentiable, self.effects = True, False
         self.bound_ops: Lru[BoundOp] = Lru(1024)
 
     def gradient(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,7 +66,10 @@ class RawOp:
             bound = self._bind(tuple([x._dtype for x in tensors]), counts, attrs)
         except BadOperand as fault:
             raise explain(fault, self.name, tensors) from None
-        return bound.results(dispatch(bound, tensors, name))
+        outputs = dispatch(bound, tensors, name)
+        if not self.signature.outputs and context.graph is not None:
+            return context.graph.last_operation
+        return bound.results(outputs)
 
     def _bind(self, types: tuple[DType, ...], counts: tuple[int, ...], attrs: dict[str, Any]) -> BoundOp:
         # Eager calls with equal attributes share their state; each node of a graph has its own.
@@ -113,6 +116,7 @@ def raw_op(
     state: Callable[..., Any] | None = None,
     hints: Mapping[str, Any] | None = None,
     differentiable: bool = True,
+    effects: bool = False,
     **allowed: Collection[DType],
 ) -> Callable[[Callable[..., Any]], RawOp]:
     """Defines a raw op from its meaning: a function over primitives, with attributes as keyword-only parameters.
@@ -125,12 +129,14 @@ def raw_op(
         state: `state(**attributes)` makes what the op keeps between calls; the meaning gets it as `state`.
         hints: attributes that can't change the result, with their defaults.
         differentiable: false if gradients stop here. Otherwise, an op with no gradient is an error to differentiate.
+        effects: true if it must run even when its outputs are unused. That is implied by having no outputs, having
+            state, or taking a variable's handle.
         **allowed: the dtypes that each type attribute may have, if not all.
     """
 
     def define(meaning: Callable[..., Any]) -> RawOp:
         op = RawOp(Signature(text, meaning, allowed, hints or {}), meaning, ranks or {}, shape, work, state)
-        op.differentiable = differentiable
+        op.differentiable, op.effects = differentiable, effects
         assert op.name not in registry.OPS, f"{op.name} is defined twice"
         registry.OPS[op.name] = op
         return op

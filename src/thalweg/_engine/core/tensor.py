@@ -202,11 +202,12 @@ def value_repr(value: Any) -> str:
 class SymbolicTensor(Tensor):
     """An output of an operation in a graph."""
 
-    __slots__ = ("_known", "_shape", "op", "value_index")
+    __slots__ = ("_consumers", "_known", "_shape", "op", "value_index")
 
     def __init__(self, op: Any, value_index: int, dtype: DType, shape: TensorShape, known: Array | None) -> None:
         self.op, self.value_index, self._dtype, self._shape = op, value_index, dtype, shape
         self._known = known  # the value, if it is constant; or an object array of sizes, some of them UNKNOWN
+        self._consumers: list[Any] = []
 
     @property
     def shape(self) -> TensorShape:
@@ -219,6 +220,17 @@ class SymbolicTensor(Tensor):
     @property
     def name(self) -> str:
         return f"{self.op.name}:{self.value_index}"
+
+    @property
+    def device(self) -> str:
+        return self.op.device
+
+    def consumers(self) -> list[Any]:
+        """The operations that take this tensor as an input."""
+        return list(self._consumers)
+
+    def __hash__(self) -> int:
+        return super().__hash__() if self.graph.building_function else id(self)  # for the keys of a feed_dict
 
     def set_shape(self, shape: Any) -> None:
         """Adds to what is known of the shape."""

@@ -1,0 +1,46 @@
+"""Scopes that apply to the ops made inside them."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from thalweg._engine.base import nest
+from thalweg._engine.core import devices, raw
+from thalweg._engine.core.context import context
+from thalweg._engine.core.graph import Operation
+
+
+def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContextManager[Any]:
+    """Makes the ops inside wait for these ops or tensors. None clears the dependencies of the scopes around it.
+
+    Eager ops and those of a tf.function already run in order. It matters where a graph is pruned, as by a Session.
+    """
+    if context.graph is not None:
+        return context.graph.control_dependencies(control_inputs)
+    for item in control_inputs or ():
+        if callable(item):
+            item()
+    return nullcontext()
+
+
+def device(device_name: str | None) -> AbstractContextManager[Any]:
+    """Records a device on the ops that are added to a graph inside. They run on the CPU whatever it is."""
+    if not isinstance(device_name, str | None):
+        raise ValueError(f"A device name must be a string or None, not {device_name!r}.")
+    if context.graph is not None:
+        return context.graph.device(device_name)
+    devices.merge("", device_name or "")
+    return nullcontext()
+
+
+def no_op(name: str | None = None) -> Operation | None:
+    """An op that does nothing, to hang control dependencies on."""
+    return raw.NoOp(name=name)
+
+
+def group(*inputs: Any, name: str | None = None) -> Operation | None:
+    """One op that stands for all of these ops and tensors."""
+    if context.graph is None:
+        return None
+    with control_dependencies(nest.flatten(inputs, expand_composites=True)):
+        return no_op(name or "group_deps")
