@@ -1,4 +1,4 @@
-from . import dtypes, errors, experimental, linalg, math, nest, nn, random, raw_ops, saved_model
+from . import dtypes, errors, experimental, image, linalg, math, nest, nn, random, raw_ops, saved_model
 from ._engine.autodiff.tape import GradientTape, UnconnectedGradients
 from ._engine.base.dtypes import (
     DType,
@@ -28,6 +28,7 @@ from ._engine.base.shapes import TensorShape
 from ._engine.core.context import executing_eagerly, name_scope
 from ._engine.core.conversion import constant, convert_to_tensor
 from ._engine.core.graph import Graph, Operation
+from ._engine.core.indexed_slices import IndexedSlices
 from ._engine.core.module import Module
 from ._engine.core.spec import TensorSpec
 from ._engine.core.tensor import Tensor
@@ -37,7 +38,7 @@ from ._top.clipping import clip_by_global_norm, clip_by_norm, clip_by_value
 from ._top.creation import eye, fill, one_hot, ones, ones_like, range, zeros, zeros_like
 from ._top.joining import concat, pad, split, stack, tile, unstack
 from ._top.scopes import control_dependencies, device, group, no_op
-from ._top.selection import gather, reverse, slice, strided_slice, where
+from ._top.selection import boolean_mask, gather, gather_nd, reverse, scatter_nd, slice, strided_slice, unique, where
 from ._top.shapes import broadcast_to, expand_dims, rank, reshape, shape, size, squeeze, transpose
 from ._top.values import Assert, bitcast, cast, get_static_value, identity, is_tensor, stop_gradient
 from .linalg import einsum, matmul, tensordot

@@ -1,12 +1,15 @@
 """Choosing elements: by position, by index or by a condition."""
 
+import math
 from typing import Any
 
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.core.variable import Variable
+from thalweg._engine.ops.coordinates import with_own_coordinates
+from thalweg._engine.ops.masking import masked
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
@@ -69,17 +72,51 @@ def gather(
     """
     axis = batch_dims if axis is None else axis
     if isinstance(params, Variable) and isinstance(axis, int) and axis == batch_dims == 0:
-        params.note_use()
-        return raw.ResourceGather(params.handle, indices, dtype=params.dtype, name=name)
+        return params.sparse_read(indices, name)
     return raw.GatherV2(params, indices, axis, batch_dims=batch_dims, name=name)
 
 
+def gather_nd(
+    params: Any, indices: Any, batch_dims: int = 0, name: str | None = None, bad_indices_policy: str = ""
+) -> Tensor:
+    """The slices of `params` at the coordinates along the last axis of `indices`.
+
+    The first `batch_dims` axes are shared by both. With the policy "IGNORE", coordinates out of range give zeros.
+    """
+    if batch_dims:
+        params, indices = convert_to_tensor(params), convert_to_tensor(indices)
+        if not 0 < batch_dims < (indices.shape.rank or math.inf):
+            raise ValueError(f"batch_dims can't be {batch_dims} for indices of shape {indices.shape}.")
+        params.shape[:batch_dims].assert_is_compatible_with(indices.shape[:batch_dims])
+        indices = with_own_coordinates(indices, int(batch_dims))
+    return raw.GatherNd(params, indices, bad_indices_policy=bad_indices_policy, name=name)
+
+
+def scatter_nd(indices: Any, updates: Any, shape: Any, bad_indices_policy: str = "", name: str | None = None) -> Tensor:
+    """Zeros of this shape, with the updates added at the coordinates along the last axis of `indices`."""
+    return raw.ScatterNd(indices, updates, shape, bad_indices_policy=bad_indices_policy, name=name)
+
+
+def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
+    """Replaces the axes that the mask covers, from `axis` on, by one that holds the slices where it is true."""
+    known = 0 if axis is None else static_value(convert_to_tensor(axis))
+    if known is None:
+        raise errors.UnimplementedError(None, None, "tf.boolean_mask needs an axis that is known while tracing.")
+    return masked(convert_to_tensor(tensor), convert_to_tensor(mask), int(known), name)
+
+
+def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
+    """`y`, a vector's distinct elements in order of first appearance, and `idx`, each element's place in `y`."""
+    return raw.Unique(x, out_idx=out_idx, name=name)
+
+
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
-    """Takes each element from `x` where the condition is true, and from `y` elsewhere. All three broadcast."""
+    """Takes each element from `x` where the condition is true, and from `y` elsewhere. All three broadcast.
+
+    Without `x` and `y`, gives one row of coordinates for each element of the condition that isn't false or zero.
+    """
     if x is None and y is None:
-        raise errors.UnimplementedError(
-            None, None, "tf.where with one argument is not supported: the shape of its result depends on values."
-        )
+        return raw.Where(condition, name=name)
     if x is None or y is None:
-        raise ValueError("tf.where needs both x and y.")
+        raise ValueError("tf.where needs both x and y, or neither.")
     return raw.SelectV2(condition, x, y, name=name)

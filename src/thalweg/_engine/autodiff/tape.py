@@ -117,7 +117,7 @@ class GradientTape:
             self.__exit__()
         seeds = [(_tracked(value, "differentiate"), _seed(value, weight)) for value, weight in zip(targets, weights)]
         watched = [x for x in tracked if id(x) in self._tensors]
-        found = dict(zip(map(id, watched), backpropagate(list(self._applications), seeds, watched)))
+        found = dict(zip(map(id, watched), backpropagate(self._applications, seeds, watched, keep_slices=True)))
         if not self._persistent:
             self._applications, self._tensors, self._spent = [], {}, True
         gradients = [found.get(id(x)) for x in tracked]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,16 @@ from thalweg._engine.primitives.graph import QUIET
 FAULTS = (BadOperand, Unsupported, MemoryError)
 
 
+class Selective(NamedTuple):
+    """Marks a gradient function that is called as `function(op, grads, wanted)`, to do no more than is needed.
+
+    `grads` has each output's gradient as it is: a tensor, IndexedSlices, or None if it has none. `wanted` says of each
+    input whether its gradient will be used.
+    """
+
+    function: Callable[..., Any]
+
+
 class RawOp:
     """One of TensorFlow's ops. Call it with inputs by position and attributes by keyword."""
 
@@ -39,15 +49,16 @@ class RawOp:
     ) -> None:
         self.name, self.signature, self.meaning = signature.name, signature, meaning
         self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
-        self.gradient_function: Callable[..., Any] | None = None
+        self.gradient_function: Callable[..., Any] | Selective | None = None
         self.differentiable, self.effects = True, False
         self.bound_ops: Lru[BoundOp] = Lru(1024)
 
-    def gradient(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def gradient(self, function: Callable[..., Any] | Selective) -> Any:
         """Registers `function(op, *output_gradients)`, which gives one gradient for each input tensor.
 
         Trailing Nones may be left out. A gradient may be given as a function of no arguments, which is only called if
-        that gradient is wanted.
+        that gradient is wanted. It gets plain tensors, with zeros for outputs that have no gradient, unless it is
+        `Selective`.
         """
         self.gradient_function = function
         return function

@@ -15,6 +15,7 @@ from thalweg._engine.core.bound_op import to_sizes
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.lowering import compute_now
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, value_repr
 from thalweg._engine.primitives import Storage
@@ -119,6 +120,31 @@ class Variable(Operand):
     ) -> Any:
         """Subtracts a value of the same shape, and returns the variable."""
         return self._update("AssignSubVariableOp", delta, name, read_value)
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
+        """The current value's rows at these indices. The variable's gradient through them is an IndexedSlices."""
+        self.note_use()
+        return raw.ResourceGather(self.handle, indices, dtype=self._dtype, name=name)
+
+    def _scatter(self, op: str, rows: IndexedSlices, name: str | None) -> Any:
+        if not isinstance(rows, IndexedSlices):
+            raise TypeError(f"sparse_delta must be a tf.IndexedSlices, not {rows!r}.")
+        if isinstance(context.graph, FuncGraph):
+            context.graph.note_variable(self)
+        registry.op(op)(self.handle, rows.indices, convert_to_tensor(rows.values, self._dtype), name=name)
+        return self
+
+    def scatter_update(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Replaces some rows, and returns the variable. Of rows with the same index, the last wins."""
+        return self._scatter("ResourceScatterUpdate", sparse_delta, name)
+
+    def scatter_add(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Adds to some rows, and returns the variable."""
+        return self._scatter("ResourceScatterAdd", sparse_delta, name)
+
+    def scatter_sub(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Subtracts from some rows, and returns the variable."""
+        return self._scatter("ResourceScatterSub", sparse_delta, name)
 
     def _refuse_in_place(self, other: Any) -> Any:
         raise RuntimeError("An operator such as += would replace the variable by a tensor. Use assign or assign_add.")

@@ -12,7 +12,7 @@ from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.dtypes import FLOATS, NUMBERS, REALS
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
-from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.broadcasting import unbroadcast
 from thalweg._engine.primitives import Value
@@ -185,5 +185,6 @@ def add_n(inputs: list[Value]) -> Value:
 
 
 @add_n.gradient
-def _(op: Applied, grad: Tensor) -> list[Tensor]:
-    return [grad] * len(op.inputs)
+@Selective
+def _(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
+    return grads * len(op.inputs)

@@ -12,7 +12,7 @@ from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.base.sizes import NotStatic
 from thalweg._engine.core.graph import Applied
-from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
@@ -50,7 +50,8 @@ def identity_n(input: list[Value]) -> list[Value]:
 
 @identity.gradient
 @identity_n.gradient
-def _(op: Applied, *grads: Tensor) -> tuple[Tensor, ...]:
+@Selective
+def pass_through(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
     return grads
 
 

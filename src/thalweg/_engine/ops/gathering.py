@@ -12,6 +12,7 @@ from thalweg._engine.base.dtypes import INDICES, NUMBERS, DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.indexed_slices import Gradient, IndexedSlices
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.broadcasting import unbroadcast
@@ -52,9 +53,13 @@ def _gather(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
     return take(p.reshape(params, (blocks * length, *after)), starts + offsets, 0)
 
 
-def _gather_gradient(params: Tensor, indices: Tensor, axis: Any, batch_dims: int, grad: Tensor) -> Tensor:
+def _gather_gradient(params: Tensor, indices: Tensor, axis: Any, batch_dims: int, grad: Tensor) -> Gradient:
     if not batch_dims and (axis if isinstance(axis, int) else static_value(axis)) == 0:
-        return raw.UnsortedSegmentSum(grad, indices, size_of(params, 0))
+        shape = shape_of(params)
+        if indices.shape.rank != 1:
+            indices = raw.Reshape(indices, [-1])
+            grad = raw.Reshape(grad, raw.ConcatV2([shape_of(indices), shape[1:]], 0))
+        return IndexedSlices(grad, indices, shape)
     shape, index_shape, length = shape_of(params), shape_of(indices), size_of(params, axis)
     parts = shape[:axis], shape[axis:][1:], index_shape[:batch_dims], index_shape[batch_dims:]
     blocks, inner, batch, count = (raw.Prod(part, 0) for part in parts)
@@ -88,9 +93,24 @@ def gather(params: Value, indices: Value, axis: Value, *, batch_dims: int = 0) -
 
 
 @gather.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
+def _(op: Applied, grad: Tensor) -> Gradient:
     params, indices, axis = op.inputs
     return _gather_gradient(params, indices, axis, op.attrs["batch_dims"], grad)
+
+
+@raw_op(
+    "Gather(params: Tparams, indices: Tindices) -> output: Tparams",
+    Tindices=INDICES,
+    hints={"validate_indices": True},
+    work=lambda params, indices: indices.size * math.prod(params.shape[1:]),
+)
+def gather_rows(params: Value, indices: Value) -> Value:
+    return _gather(params, indices, p.axis_of(0, params.ndim), 0)
+
+
+@gather_rows.gradient
+def _(op: Applied, grad: Tensor) -> Any:
+    return _gather_gradient(op.inputs[0], op.inputs[1], 0, 0, grad)
 
 
 # Indices are always checked, whatever `validate_indices` says.
@@ -106,10 +126,38 @@ def resource_gather(resource: Value, indices: Value, *, dtype: DType, batch_dims
 
 
 @resource_gather.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
+def _(op: Applied, grad: Tensor) -> Gradient:
     (resource, indices), batch_dims = op.inputs, op.attrs["batch_dims"]
     axis = raw.Rank(indices) + batch_dims if batch_dims < 0 else batch_dims
     return _gather_gradient(raw.ReadVariableOp(resource, dtype=grad.dtype), indices, axis, batch_dims, grad)
+
+
+def _resource_scatter(name: str, add: bool, negate: bool = False) -> None:
+    """Defines an op that changes the rows of a variable that the indices name, in their order."""
+    allowed: dict[str, Any] = {"dtype": NUMBERS} if add else {}
+
+    @raw_op(
+        f"{name}(resource: resource, indices: Tindices, updates: dtype) ->", Tindices=INDICES, work=no_work, **allowed
+    )
+    def _(resource: Value, indices: Value, updates: Value) -> None:
+        storage = storage_of(resource, dtypes.as_dtype(updates.dtype))
+        with storage.lock:
+            current = p.read(storage)
+            if not current.ndim:
+                raise BadOperand("the variable is a scalar, so it has no rows")
+            shape, width = indices.shape + current.shape[1:], math.prod(current.shape[1:])
+            if updates.ndim:
+                shape = sizes.merge(updates.shape, shape, "the shapes of the updates and of the rows that they change")
+            p.check_indices(indices, current.shape[0], "index")
+            rows = p.reshape(p.broadcast_to(-updates if negate else updates, shape), (indices.size, width))
+            table = p.reshape(current, (current.shape[0], width))
+            changed = p.scatter(table, p.reshape(indices, (indices.size,)), rows, add=add)
+            p.write(storage, p.reshape(changed, current.shape))
+
+
+_resource_scatter("ResourceScatterUpdate", add=False)
+_resource_scatter("ResourceScatterAdd", add=True)
+_resource_scatter("ResourceScatterSub", add=True, negate=True)
 
 
 @raw_op(

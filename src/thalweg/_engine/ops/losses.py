@@ -1,5 +1,7 @@
 """Losses."""
 
+import functools
+import operator
 from typing import Any
 
 from thalweg._engine import primitives as p
@@ -7,9 +9,10 @@ from thalweg._engine.base import sizes
 from thalweg._engine.base.dtypes import FLOATS, INDICES
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Applied
-from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.core.tensor import SymbolicTensor, Tensor
+from thalweg._engine.core.raw_op import Selective, raw_op
+from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.activations import softmax_terms, through_softmax
 from thalweg._engine.ops.broadcasting import unbroadcast
 from thalweg._engine.ops.rules import of_rank
@@ -27,18 +30,27 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return op.inputs[0] * grad
 
 
-def _is_unused(grad: Tensor) -> bool:
-    """Whether this is the ZerosLike that backpropagation gives for an output that nothing reads."""
-    if isinstance(grad, SymbolicTensor):
-        return grad.op.type == "ZerosLike"
-    array = grad._value("a gradient")
-    return array.size > 1 and not any(array.strides) and not array.flat[0]
+def _sum(*terms: Tensor | None) -> Tensor:
+    return functools.reduce(operator.add, [term for term in terms if term is not None])
 
 
-def _to_logits(op: Applied, loss_grad: Tensor, backprop_grad: Tensor) -> Tensor:
-    grad = raw.ExpandDims(loss_grad, -1) * op.outputs[1]
-    # The second output is only read by a gradient, so this term is only there in a second derivative.
-    return grad if _is_unused(backprop_grad) else grad + through_softmax(backprop_grad, raw.Softmax(op.inputs[0]))
+@Selective
+def _cross_entropy_gradient(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Tensor | None]:
+    # The second output is only read by a gradient, so it only has one of its own in a second derivative.
+    (features, labels), (at_loss, at_backprop) = op.inputs, (None if g is None else convert_to_tensor(g) for g in grads)
+    column = None if at_loss is None else raw.ExpandDims(at_loss, -1)
+    to_features = to_labels = None
+    if wanted[0]:
+        to_features = _sum(
+            None if column is None else column * op.outputs[1],
+            None if at_backprop is None else through_softmax(at_backprop, raw.Softmax(features)),
+        )
+        if labels.dtype.is_floating:  # only dense labels broadcast against the logits
+            to_features = unbroadcast(to_features, features)
+    if wanted[1]:
+        total = _sum(None if column is None else column * raw.LogSoftmax(features), at_backprop)
+        to_labels = unbroadcast(-total, labels)
+    return [to_features, to_labels]
 
 
 @raw_op(
@@ -54,16 +66,6 @@ def softmax_cross_entropy(features: Value, labels: Value) -> tuple[Value, Value]
     labels = p.widened(labels)
     loss = p.reduce_sum(labels * (p.log(total) - shifted), -1)
     return p.cast(loss, features.dtype), p.cast(weights / total - labels, features.dtype)
-
-
-@softmax_cross_entropy.gradient
-def _(op: Applied, loss_grad: Tensor, backprop_grad: Tensor) -> Any:
-    features, labels = op.inputs
-
-    def to_labels() -> Tensor:
-        return unbroadcast(-(raw.ExpandDims(loss_grad, -1) * raw.LogSoftmax(features) + backprop_grad), labels)
-
-    return lambda: unbroadcast(_to_logits(op, loss_grad, backprop_grad), features), to_labels
 
 
 @raw_op(
@@ -84,4 +86,5 @@ def sparse_softmax_cross_entropy(features: Value, labels: Value) -> tuple[Value,
     return p.cast(loss, features.dtype), p.cast(weights / total - p.cast(chosen, total.dtype), features.dtype)
 
 
-sparse_softmax_cross_entropy.gradient(_to_logits)
+softmax_cross_entropy.gradient(_cross_entropy_gradient)
+sparse_softmax_cross_entropy.gradient(_cross_entropy_gradient)

@@ -4,9 +4,8 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
 from thalweg._engine.base.dtypes import NUMBERS, DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.basics import pass_through
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
 
@@ -26,9 +25,7 @@ def read_variable(resource: Value, *, dtype: DType) -> Value:
     return p.read(storage_of(resource, dtype))
 
 
-@read_variable.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
-    return grad
+read_variable.gradient(pass_through)
 
 
 # A variable's declared shape is always enforced, whatever `validate_shape` says.

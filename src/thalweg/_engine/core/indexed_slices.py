@@ -1,0 +1,73 @@
+"""IndexedSlices: some rows of a tensor, as the gradient of a gather gives them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.tensor import Tensor, static_value
+
+
+class IndexedSlices:
+    """A tensor of `dense_shape` that is zero, but for each `values[i]` added to its row `indices[i]`."""
+
+    def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
+        self._values, self._indices, self._dense_shape = values, indices, dense_shape
+
+    @property
+    def values(self) -> Any:
+        return self._values
+
+    @property
+    def indices(self) -> Any:
+        return self._indices
+
+    @property
+    def dense_shape(self) -> Any:
+        return self._dense_shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._values.dtype
+
+    @property
+    def shape(self) -> TensorShape:
+        """What is known of the dense shape."""
+        known = static_value(self._dense_shape) if isinstance(self._dense_shape, Tensor) else self._dense_shape
+        return TensorShape(known)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("name", "device", "op", "graph"):
+            raise AttributeError(f"IndexedSlices has no attribute {name!r}. Use tf.convert_to_tensor to get a tensor.")
+        return getattr(self._values, name)
+
+    def with_values(self, values: Tensor) -> IndexedSlices:
+        """The same rows, with other values."""
+        return IndexedSlices(values, self._indices, self._dense_shape)
+
+    def __neg__(self) -> IndexedSlices:
+        return self.with_values(-self._values)
+
+    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
+        if self._dense_shape is None:
+            raise ValueError(f"Can't convert {self} to a tensor: it has no dense_shape.")
+        rows = convert_to_tensor(self._dense_shape)[0]
+        return raw.UnsortedSegmentSum(self._values, self._indices, rows, name=name)
+
+    def __tf_flatten__(self) -> tuple[None, tuple[Any, ...]]:
+        parts = self._values, self._indices, self._dense_shape
+        return None, parts[:2] if self._dense_shape is None else parts
+
+    @classmethod
+    def __tf_unflatten__(cls, metadata: None, components: tuple[Any, ...]) -> IndexedSlices:
+        return cls(*components)
+
+    def __repr__(self) -> str:
+        shape = "" if self._dense_shape is None else f", dense_shape={self._dense_shape}"
+        return f"IndexedSlices(indices={self._indices}, values={self._values}{shape})"
+
+
+Gradient = Tensor | IndexedSlices
