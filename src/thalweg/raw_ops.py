@@ -11,6 +11,7 @@ _KEYWORDS = {
     "ExpandDims": {"dim": "axis"},
     "Select": {"t": "x", "e": "y"},
     "Squeeze": {"squeeze_dims": "axis"},
+    "Where": {"input": "condition"},
     **{name: {"split_dim": "axis"} for name in ("Split", "SplitV")},
     **{name: {"reduction_indices": "axis"} for name in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")},
 }

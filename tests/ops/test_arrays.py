@@ -15,7 +15,7 @@ def gradient(function, x, *rest):
 
 def lowerings(concrete):
     """How many programs the function has. It fails if a shape that depends on values made it run op by op."""
-    return concrete._program.lowerings
+    return concrete._runner.whole.lowerings
 
 
 def random_key(random):
@@ -43,20 +43,16 @@ def test_strided_slice_follows_numpy():
                 np.testing.assert_array_equal(tf.constant(values)[key].numpy(), want, str(key), strict=True)
 
 
-@pytest.mark.parametrize("mask", [True, [True, False], np.array([True, False]), tf.constant([True, False])])
-def test_boolean_masks_are_unsupported(mask):
-    with pytest.raises(tf.errors.UnimplementedError, match="boolean mask"):
-        tf.range(2)[mask]
+@pytest.mark.parametrize("mask", [[False, True], np.array([False, True]), tf.constant([False, True])])
+def test_a_boolean_mask_must_be_the_whole_index(mask):
+    assert tf.range(2)[mask].numpy().tolist() == [1]
+    with pytest.raises(TypeError, match=r"tf\.boolean_mask"):
+        tf.eye(2)[:, mask]
 
 
 def test_a_list_of_indices_is_refused():
     with pytest.raises(TypeError, match=r"tf\.gather"):
         tf.eye(2)[[0, 1]]
-
-
-def test_where_of_one_argument_is_unsupported():
-    with pytest.raises(tf.errors.UnimplementedError, match=r"tf\.where"):
-        tf.where([True])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import dtypes, errors, sizes
+from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.dtypes import INDICES
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import UNKNOWN, Shape, Size
@@ -19,6 +19,7 @@ from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, static_value
 from thalweg._engine.ops.gathering import ANY_INDICES, take
+from thalweg._engine.ops.masking import masked
 from thalweg._engine.ops.rules import no_work, shape_held_by
 from thalweg._engine.ops.shapes import iota_along, shape_of
 from thalweg._engine.primitives import Value
@@ -239,7 +240,10 @@ _PLAIN_KEYS = frozenset({int, slice, NoneType, EllipsisType})
 
 
 def getitem(x: Operand, key: Any) -> Tensor:
-    """`x[key]`, where each part of the key is an integer, a scalar integer tensor, a slice, None or an ellipsis."""
+    """`x[key]`, where each part of the key is an integer, a scalar integer tensor, a slice, None or an ellipsis.
+
+    The whole key may also be a boolean mask.
+    """
     parts = key if type(key) is tuple else (key,)
     tensor = x if type(x) is EagerTensor else convert_to_tensor(x)
     if type(tensor) is EagerTensor and context.plain and _PLAIN_KEYS.issuperset(map(type, parts)):
@@ -247,6 +251,8 @@ def getitem(x: Operand, key: Any) -> Tensor:
             return EagerTensor(tensor._array[parts if ... in parts else (*parts, ...)], tensor._dtype)
         except (IndexError, TypeError, ValueError):
             pass  # the general path raises the proper error
+    if _is_mask(key):
+        return masked(tensor, convert_to_tensor(key))
     if isinstance(key, list) and any(isinstance(part, slice | NoneType | EllipsisType) for part in key):
         parts = tuple(key)  # as TensorFlow reads any list; a list of integers is refused, since NumPy gathers by it
     rows, masks = [], dict.fromkeys(_MASKS, 0)
@@ -258,6 +264,12 @@ def getitem(x: Operand, key: Any) -> Tensor:
     wide = any(_needs_64_bits(bound) for row in rows for bound in row)
     bounds = [_vector([row[i] for row in rows], dtypes.int64 if wide else dtypes.int32) for i in range(3)]
     return raw.StridedSlice(tensor, *bounds, name="strided_slice", **masks)
+
+
+def _is_mask(key: Any) -> bool:
+    if isinstance(key, list) and key:
+        return _is_mask(key[0])
+    return isinstance(key, bool) or getattr(key, "dtype", None) == dtypes.bool.numpy
 
 
 def _encode(part: Any) -> tuple[list[Any], list[str]]:
@@ -276,8 +288,8 @@ def _as_index(value: Any) -> int | Tensor:
     is_tensor = first_dtype(value) is not None or hasattr(type(value), "__tf_tensor__")
     if is_tensor:
         value = convert_to_tensor(value)
-    if value.dtype is dtypes.bool if is_tensor else np.asarray(value).dtype == bool:
-        raise errors.UnimplementedError(None, None, "Indexing with a boolean mask is not supported. Use tf.where.")
+    if _is_mask(value):
+        raise TypeError("A boolean mask must be the whole index. For a later axis, use tf.boolean_mask.")
     if is_tensor and value.dtype in ANY_INDICES and not value.shape.rank:
         return value
     if not is_tensor and hasattr(value, "__index__") and not np.ndim(value):

@@ -1,0 +1,85 @@
+import numpy as np
+
+from tests.ops.record import Call, Record
+from tests.ops.records.selection import ints, mask
+
+FEW = ("float32", "float64", "string")
+IGNORE = {"bad_indices_policy": "IGNORE"}
+
+RECORDS = [
+    Record(
+        "Where",
+        lambda a: [Call(a(35)), Call(a(3, 4, 5)), Call(a(0, 2)), Call(a.of([0, 0]))],
+        ("bool", "int32", "float32"),
+        edges=lambda a: [Call(a.of([np.nan, -0.0, 1]))],
+        differentiable=False,
+    ),
+    Record("where", lambda a: [Call(a(3, 5))], ("bool",), differentiable=False),
+    Record(
+        "Unique",
+        lambda a: [Call(a(35)), Call(a(0)), Call(a(9), out_idx="int64")],
+        ("int32", "float32", "string", "bool"),
+        edges=lambda a: [Call(a.of([np.nan, 2, -0.0, np.nan, 0, 2]))],
+        bad=lambda a: [Call(a(2, 2))],
+        differentiable=False,
+    ),
+    Record(
+        "boolean_mask",
+        lambda a: [Call(a(7, 3), mask(7)), Call(a(2, 3, 4, 5), mask(3, 4), 1), Call(a(2), np.zeros(2, bool))],
+        FEW,
+        bad=lambda a: [Call(a(3), mask(4)), Call(a(3), mask())],
+    ),
+    Record(
+        "mask_index",
+        lambda a: [Call(a(3, 4, 2), mask(3, 4))],
+        FEW,
+        function=lambda tf, x, key: x[key],
+    ),
+    Record(
+        "Gather",
+        lambda a: [Call(a(5, 17), ints([[4, 0], [4, 2]])), Call(a(5), np.array(3)), Call(a(5, 2), ints([]))],
+        FEW,
+        bad=lambda a: [Call(a(3), ints([3])), Call(a(), ints([0]))],
+    ),
+    Record(
+        "GatherNd",
+        lambda a: [
+            Call(a(3, 4, 17), ints([[2, 3], [0, 1], [2, 3]])),
+            Call(a(3, 4), np.array([[1, 2]])),
+            Call(a(3, 2), np.zeros((2, 0), np.int32)),
+            Call(a(3, 2), np.zeros((0, 1), np.int32)),
+        ],
+        FEW,
+        bad=lambda a: [Call(a(3, 4), ints([[0, 4]])), Call(a(3), ints([[0, 0]])), Call(a(3), ints(0))],
+    ),
+    Record(
+        "gather_nd",
+        lambda a: [
+            Call(a(2, 3, 5), ints([[[2], [0]], [[1], [1]]]), 1),
+            Call(a(2, 2, 5), np.array([[[4], [0]], [[1], [1]]]), 2),
+        ],
+        FEW,
+    ),
+    Record(
+        "gather_nd",
+        lambda a: [Call(a(3, 4, 2), ints([[0, 4], [1, 1], [-1, 0]]), **IGNORE)],
+        ("float64",),
+    ),
+    Record(
+        "gather_nd",
+        lambda a: [Call(a(3, 4, 2), ints([1, 2]))],
+        ("float64",),
+        differs="TensorFlow's gradient fails when the indices are a vector",
+    ),
+    Record(
+        "ScatterNd",
+        lambda a: [
+            Call(ints([[2, 3], [0, 1], [2, 3]]), a(3, 17), [3, 4, 17]),
+            Call(ints([[[1], [0]]]), a(1, 2), [3]),
+            Call(np.zeros((0, 1), np.int32), a(0, 2), [3, 2]),
+        ],
+        ("float32", "float64", "int32"),
+        bad=lambda a: [Call(ints([[3]]), a(1), [3]), Call(ints([[0]]), a(2), [3])],
+    ),
+    Record("scatter_nd", lambda a: [Call(ints([[0, 4], [1, 1], [-1, 0]]), a(3), [3, 4], **IGNORE)], ("float64",)),
+]
