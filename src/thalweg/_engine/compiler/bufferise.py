@@ -11,9 +11,9 @@ from thalweg._engine.compiler import layout as layouts
 from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
 from thalweg._engine.compiler.partition import Stage, is_hoisted
 from thalweg._engine.compiler.schedule import Access, Buffer, Role, Step
-from thalweg._engine.primitives import assembly, effects, indexing, reductions
+from thalweg._engine.primitives import assembly, control, effects, indexing, reductions
 from thalweg._engine.primitives.elementwise import COPY
-from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, Primitive, uniform_value
+from thalweg._engine.primitives.graph import CONSTANT, Effect, Kind, Node, Primitive, uniform_value
 
 
 def bufferise(stage: Stage) -> tuple[list[Step], list[Buffer], list[Buffer]]:
@@ -30,6 +30,7 @@ class _Builder:
         self.steps: list[Step] = []
         self._places: dict[Node, Access] = {}
         self._copies: dict[Node, Access] = {}
+        self._results: dict[Node, list[Buffer]] = {}  # of loops and branches
         self._origin = ""
         self._last_check: list[Step] = []
         self._writes_since_check: list[Step] = []
@@ -57,6 +58,8 @@ class _Builder:
             self.leaf(node, Role.VARIABLE, node.params["storage"])
         elif is_hoisted(node):
             self.leaf(node, Role.HOISTED, node.params["index"])
+        elif primitive is effects.RESULT:
+            self._places[node] = self._results[node.operands[0]][node.params["index"]].whole()
         elif primitive.kind is Kind.VIEW:
             self._places[node] = self._view(node.operands[0], lambda layout: layouts.viewed(layout, node))
         elif primitive.kind is Kind.ELEMENTWISE:
@@ -167,9 +170,45 @@ class _Builder:
         self._writes_since_check.append(step)
 
     def _check(self, node: Node, *operands: Node) -> None:
-        step = self._step(node.primitive, node.params, (), [self._places[x] for x in operands], None)
+        self._may_stop(self._step(node.primitive, node.params, (), [self._places[x] for x in operands], None))
+
+    def _may_stop(self, step: Step) -> None:
         step.after = self._last_check + self._writes_since_check
         self._last_check, self._writes_since_check = [step], []
+
+    def _while(self, node: Node, *operands: Node) -> None:
+        count = len(node.params["graphs"][0].outputs)
+        carried = [Buffer(Role.TEMPORARY, x.dtype, x.size) for x in operands[:count]]
+        for x, buffer in zip(operands, carried):
+            self._store(self._places[x], buffer, Layout.dense(x.size))
+        self._control(node, [buffer.whole() for buffer in carried], carried, operands[count:])
+
+    def _switch(self, node: Node, index: Node, *operands: Node) -> None:
+        results = [Buffer(Role.TEMPORARY, x.dtype, x.size, assembled=True) for x in node.params["graphs"][0].outputs]
+        self._control(node, [self._dense(index)], results, operands)
+
+    def _control(self, node: Node, own: list[Access], results: list[Buffer], arguments: Sequence[Node]) -> None:
+        """Adds a step whose first operand steers it, and whose bodies write into `results`."""
+        borrowed = [self._places[x] for x in arguments]
+        step = self._step(node.primitive, {}, (), own + borrowed, None)
+        for graph in node.params["graphs"]:
+            body = _Builder()
+            carried = len(graph.inputs) - len(borrowed)
+            for x, buffer in zip(graph.inputs[:carried], results):
+                body.leaf(x, Role.CARRIED, buffer)
+            for x, (outer, layout) in zip(graph.inputs[carried:], borrowed):
+                role, source = (Role.BORROWED, outer) if outer.in_memory else (outer.role, outer.source)
+                body._places[x] = Access(Buffer(role, outer.dtype, outer.count, source), layout)
+            for inner in graph.nodes:
+                body.add(inner)
+            for x, buffer in zip(graph.outputs, results):
+                body._store(body._places[x], Buffer(Role.CARRIED, x.dtype, x.size, buffer), Layout.dense(x.size))
+            step.bodies.append(body.steps)
+        for buffer in results:
+            buffer.writers.append(step)
+        self._results[node] = results
+        if node.effect is not Effect.PURE:
+            self._may_stop(step)
 
 
 def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
@@ -197,5 +236,7 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     assembly.EMBED: _Builder._embed,
     effects.WRITE: _Builder._write,
     effects.CHECK: _Builder._check,
+    control.WHILE: _Builder._while,
+    control.SWITCH: _Builder._switch,
 }
 SCHEDULABLE = frozenset({*_HANDLERS, assembly.SIZE, assembly.IOTA, effects.READ})  # besides elementwise primitives

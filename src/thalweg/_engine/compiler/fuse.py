@@ -11,11 +11,11 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 
 from thalweg._engine.base.sizes import Shape
+from thalweg._engine.compiler import copies
 from thalweg._engine.compiler.bufferise import bufferise
 from thalweg._engine.compiler.layout import Layout
 from thalweg._engine.compiler.partition import Stage
-from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Role, Schedule, Step
-from thalweg._engine.primitives.elementwise import COPY
+from thalweg._engine.compiler.schedule import Access, Kernel, Role, Schedule, Step
 
 _MOST_STEPS = 256  # in one kernel; it bounds the time that LLVM takes
 
@@ -23,12 +23,17 @@ _MOST_STEPS = 256  # in one kernel; it bounds the time that LLVM takes
 def fuse(stage: Stage) -> Schedule:
     """The kernels that compute a native stage."""
     steps, arguments, results = bufferise(stage)
+    return Schedule(_kernels(steps), arguments, results)
+
+
+def _kernels(steps: Sequence[Step]) -> list[Kernel]:
     home = _sink(steps)
     kernels = _order(_rise(steps, home), home)
     for kernel in kernels:
         kernel.steps.sort(key=lambda step: step.position)
         kernel.stored = {step for step in kernel.steps if step.target and _escapes(step, home)}
-    return Schedule(_snapshots(kernels) + kernels, arguments, results)
+        kernel.bodies = [_kernels(body) for body in kernel.main_step.bodies]
+    return copies.without_needless_copies(copies.with_snapshots(kernels))
 
 
 def _escapes(step: Step, home: dict[Step, Kernel]) -> bool:
@@ -148,27 +153,3 @@ def _order(kernels: Iterable[Kernel], home: dict[Step, Kernel]) -> list[Kernel]:
         else:
             ordered.setdefault(waiting.pop())
     return list(ordered)
-
-
-def _snapshots(kernels: Sequence[Kernel]) -> list[Kernel]:
-    """Kernels that copy, at the start, each variable whose old value is needed after it has been overwritten."""
-    overwritten: set[object] = set()
-    stale: dict[Buffer, None] = {}
-    for kernel in kernels:
-        writes = {step.result.buffer.source for step in kernel.stored if step.result.buffer.role is Role.VARIABLE}
-        reduced = math.prod(kernel.anchor.extents) if kernel.anchor and kernel.anchor.is_reduction else None
-        for step, x in kernel.loads():
-            if x.buffer.role is Role.VARIABLE:
-                # A kernel may update in place if it reads each element once, where it then writes it. A reduction
-                # may pass over its operands several times.
-                in_place = step.is_elementwise and x.is_whole and step.extents[0] != reduced
-                if x.buffer.source in overwritten or (x.buffer.source in writes and not in_place):
-                    stale[x.buffer] = None
-        overwritten |= writes
-    snapshots = []
-    for buffer in stale:
-        variable = Buffer(Role.VARIABLE, buffer.dtype, buffer.count, buffer.source)
-        buffer.role = Role.TEMPORARY
-        step = Step(COPY, {}, (buffer.count,), [variable.whole()], buffer.whole(), buffer.readers[0].origin, -1)
-        snapshots.append(Kernel([step], None, {step}))
-    return snapshots

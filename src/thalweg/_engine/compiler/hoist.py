@@ -29,7 +29,7 @@ def _invariant(graph: Graph) -> dict[Node, int]:
             stored[node] = 1 if uniform_value(node) is not None else node.size
         elif node.effect is Effect.PURE and node.operands and all(x in stored for x in node.operands):
             consumed = sum(stored[x] for x in node.operands)
-            if not is_concrete((node.shape, *node.params.values())):
+            if node.primitive.kind is Kind.CONTROL or not is_concrete((node.shape, *node.params.values())):
                 continue
             if node.primitive.kind is Kind.VIEW:
                 stored[node] = consumed

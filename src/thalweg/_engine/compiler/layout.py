@@ -57,8 +57,8 @@ class Layout(NamedTuple):
                 size, stride = left.pop()
                 if not left:  # the last level must cover all that remains, even where algebra can't show it
                     left, size = [Level(math.prod(extents[:axis]), stride * needed)], needed
-                elif not sizes.divides(size, needed):
-                    if not sizes.divides(needed, size):
+                elif not _divides(size, needed):
+                    if not _divides(needed, size):
                         return None
                     left.append(Level(size // needed, stride * needed))
                     size = needed
@@ -66,6 +66,11 @@ class Layout(NamedTuple):
                 needed //= size
             parts.append(tuple(reversed(taken)))
         return parts[::-1]
+
+
+def _divides(divisor: Size, size: Size) -> bool:
+    """As for constant sizes. Where algebra can't show it, that costs a guard."""
+    return sizes.divides(divisor, size) or (sizes.hint(size) % sizes.hint(divisor) == 0 and size % divisor == 0)
 
 
 def _flat(parts: Iterable[Iterable[tuple[Size, Size]]]) -> list[tuple[Size, Size]]:

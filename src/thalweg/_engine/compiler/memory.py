@@ -1,6 +1,7 @@
 """Places a region's temporary buffers in one arena."""
 
 import bisect
+import itertools
 from collections.abc import Sequence
 
 from thalweg._engine.base import sizes
@@ -16,10 +17,21 @@ class MemoryPlan:
 
     def __init__(self, kernels: Sequence[Kernel]) -> None:
         self._lifetimes: dict[Buffer, list[int]] = {}
-        for time, kernel in enumerate(kernels):
-            for buffer in kernel.buffers():
-                if buffer.role is Role.TEMPORARY:
-                    self._lifetimes.setdefault(buffer, [time, time])[1] = time
+        self._clock = itertools.count()
+        self._visit(kernels)
+
+    def _visit(self, kernels: Sequence[Kernel]) -> None:
+        for kernel in kernels:
+            self._touch(kernel)
+            for body in kernel.bodies:
+                self._visit(body)
+                self._touch(kernel)  # what a loop or branch borrows lives through all of it
+
+    def _touch(self, kernel: Kernel) -> None:
+        time = next(self._clock)
+        for buffer in kernel.buffers():
+            if buffer.owner.role is Role.TEMPORARY:
+                self._lifetimes.setdefault(buffer.owner, [time, time])[1] = time
 
     def place(self, symbol_values: Sequence[int]) -> tuple[dict[Buffer, int], int]:
         """Each buffer's offset in bytes, and the arena's size. Taking the lowest gap reuses memory that is in cache."""
@@ -27,7 +39,7 @@ class MemoryPlan:
         live: list[tuple[int, int, int]] = []  # (start, end, last use), by address
         for buffer, (first, last) in self._lifetimes.items():
             size = sizes.evaluate(buffer.count, symbol_values) * buffer.dtype.itemsize
-            size = sizes.ceil_div(size, CACHE_LINE) * CACHE_LINE + _SKEW
+            size = sizes.ceil_div(size, CACHE_LINE) * CACHE_LINE + _SKEW * (size > 4 * CACHE_LINE)
             live = [block for block in live if block[2] >= first]
             offset = 0
             for start, end, _ in live:

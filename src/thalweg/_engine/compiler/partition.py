@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from thalweg._engine.primitives import effects, views
 from thalweg._engine.primitives.elementwise import COPY
-from thalweg._engine.primitives.graph import CONSTANT, Effect, Graph, Kind, Node
+from thalweg._engine.primitives.graph import CONSTANT, INPUT, Effect, Graph, Kind, Node
 
 
 @dataclasses.dataclass
@@ -22,7 +22,7 @@ class Stage:
 
 def is_hoisted(node: Node) -> bool:
     """Whether the node picks one of the prologue's results."""
-    return node.primitive is effects.RESULT and node.operands[0].primitive is not effects.CALL
+    return node.primitive is effects.RESULT and node.operands[0].primitive is INPUT
 
 
 def _is_repeated(node: Node) -> bool:
@@ -52,7 +52,8 @@ def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Stage]:
         ordered = node.effect not in (Effect.PURE, Effect.READ)  # a read is its variable's first effect
         if not _is_repeated(node):
             earliest = max(earliest, last_effect * ordered)
-            earliest += (earliest + is_native(node)) % 2
+            if node.primitive is not effects.RESULT:  # which stays with the node that it takes apart
+                earliest += (earliest + is_native(node)) % 2
         number[node] = earliest
         if ordered:
             last_effect = earliest

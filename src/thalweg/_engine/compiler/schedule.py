@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
@@ -21,6 +22,8 @@ class Role(enum.Enum):
     VARIABLE = enum.auto()  # the Storage
     RESULT = enum.auto()  # allocated for each call, and returned; the node
     TEMPORARY = enum.auto()  # in the arena, or only in registers
+    BORROWED = enum.auto()  # in another buffer, such as one from around a loop; that buffer
+    CARRIED = enum.auto()  # likewise, but a loop or branch overwrites it with its result
     LITERAL = enum.auto()  # nowhere: every element is this number or size
     COUNTER = enum.auto()  # nowhere: each element is its own offset
 
@@ -40,6 +43,14 @@ class Buffer:
     @property
     def in_memory(self) -> bool:
         return self.role not in (Role.LITERAL, Role.COUNTER)
+
+    @property
+    def owner(self) -> Buffer:
+        """The buffer whose memory this one uses."""
+        buffer = self
+        while buffer.role in (Role.BORROWED, Role.CARRIED):
+            buffer = buffer.source
+        return buffer
 
     def whole(self) -> Access:
         return Access(self, Layout.dense(self.count))
@@ -72,6 +83,7 @@ class Step:
     origin: str
     position: int  # in program order
     after: list[Step] = dataclasses.field(default_factory=list, repr=False)  # effects that come first
+    bodies: list[list[Step]] = dataclasses.field(default_factory=list, repr=False)  # of a loop or branch
 
     @property
     def is_elementwise(self) -> bool:
@@ -103,6 +115,7 @@ class Kernel:
     steps: list[Step]
     anchor: Step | None
     stored: set[Step] = dataclasses.field(default_factory=set)  # the steps whose results reach memory
+    bodies: list[list[Kernel]] = dataclasses.field(default_factory=list)
 
     def loads(self) -> list[tuple[Step, Access]]:
         """The operands that come from outside the kernel."""
@@ -139,13 +152,17 @@ class Schedule:
             buffer, (offset, levels) = access
             if buffer.role is Role.LITERAL:
                 return str(buffer.source)
-            name = names.setdefault(buffer, f"{buffer.role.name.lower()}{len(names)}")
+            name = names.setdefault(buffer.owner, f"{buffer.owner.role.name.lower()}{len(names)}")
             return name if access.is_whole else f"{name}[{offset}; {', '.join(f'{n} by {s}' for n, s in levels)}]"
 
-        lines = []
-        for kernel in self.kernels:
-            lines.append(f"kernel {kernel.summary()}")
-            for step in kernel.steps:
-                target = f"{'store ' * (step in kernel.stored)}{text(step.target)} = " if step.target else ""
-                lines.append(f"  {target}{step.primitive}({', '.join(map(text, step.operands))})")
-        return "\n".join(lines)
+        def lines(kernels: list[Kernel], indent: str) -> Iterator[str]:
+            for kernel in kernels:
+                yield f"{indent}kernel {kernel.summary()}"
+                for step in kernel.steps:
+                    target = f"{'store ' * (step in kernel.stored)}{text(step.target)} = " if step.target else ""
+                    yield f"{indent}  {target}{step.primitive}({', '.join(map(text, step.operands))})"
+                for number, body in enumerate(kernel.bodies):
+                    yield f"{indent}  body {number}:"
+                    yield from lines(body, indent + "    ")
+
+        return "\n".join(lines(self.kernels, ""))

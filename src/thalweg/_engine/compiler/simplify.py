@@ -1,7 +1,7 @@
 """Local rewrites, common subexpressions, and forwarding of variables' values, in one pass.
 
 Every rule gives the same result for every input, NaN and signed zeros included, except that small integer powers
-become products.
+become products, and scattered rows are added straight to a total.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from thalweg._engine import primitives as p
+from thalweg._engine.compiler.liveness import trim_control
 from thalweg._engine.primitives import assembly, effects, indexing, reductions, views
 from thalweg._engine.primitives.graph import (
     CONSTANT,
@@ -21,6 +22,7 @@ from thalweg._engine.primitives.graph import (
     Node,
     Primitive,
     append_copy,
+    fill_value,
     rewrite,
     uniform_value,
 )
@@ -72,6 +74,18 @@ def _sum_of_nothing(node: Node, x: Node, _: Node) -> Node | None:
 @_rule(indexing.scatter)
 def _scatter_nothing(node: Node, x: Node, indices: Node, rows: Node) -> Node | None:
     return x if indices.size == 0 else None
+
+
+@_rule(p.add)
+def _add_only_the_scattered_rows(node: Node, *operands: Node) -> Node | None:
+    """Keeps the gradient of indexing in a loop from costing a whole array each turn."""
+    for total, sparse in (operands, operands[::-1]):
+        scatter = sparse.operands[0] if sparse.primitive is views.RESHAPE else sparse
+        if scatter.primitive is indexing.scatter and total.shape == sparse.shape:
+            base, indices, rows = scatter.operands
+            if fill_value(base) == 0 and (scatter.params["add"] or indices.size == 1):
+                return p.reshape(p.scatter(p.reshape(total, base.shape), indices, rows, add=True), node.shape)
+    return None
 
 
 @_rule(p.multiply, p.divide)
@@ -129,8 +143,7 @@ def _apply_rules(node: Node, operands: Sequence[Node]) -> Node | None:
     return None
 
 
-def simplify(graph: Graph) -> Graph:
-    """An equivalent graph that reads each variable at most once, before writing it, and computes nothing empty."""
+def _rewritten(graph: Graph) -> Graph:
     seen: dict[Hashable, Node] = {}
     values: dict[effects.Storage, Node] = {}
 
@@ -140,6 +153,8 @@ def simplify(graph: Graph) -> Graph:
             return values.setdefault(node.params["storage"], append_copy(result, node, operands))
         if primitive is effects.WRITE:
             values[node.params["storage"]] = operands[0]
+        if primitive.kind is Kind.CONTROL:
+            return primitive(*operands, graphs=tuple(map(_rewritten, node.params["graphs"])))
         if node.effect is not Effect.PURE:
             return None
         key = _constant_key(node) if primitive is CONSTANT else (primitive, *operands, *node.params.values())
@@ -148,7 +163,13 @@ def simplify(graph: Graph) -> Graph:
             seen[key] = append_copy(result, node, operands) if replacement is None else replacement
         return seen[key]
 
-    result = rewrite(graph, replace)
+    return rewrite(graph, replace)
+
+
+def simplify(graph: Graph) -> Graph:
+    """An equivalent graph that reads each variable at most once, before writing it, and computes nothing empty."""
+    result = _rewritten(graph)
     _drop_overwritten(result)
+    trim_control(result)
     result.prune()
     return result

@@ -84,6 +84,7 @@ from thalweg._engine.primitives.views import (
     broadcast_to,
     checked_shape,
     expand_dims,
+    matrix_transpose,
     move_axis,
     reshape,
     reverse,

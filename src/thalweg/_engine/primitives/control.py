@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine.base import sizes
-from thalweg._engine.primitives import assembly, effects, elementwise, views
+from thalweg._engine.primitives import assembly, effects, elementwise
 from thalweg._engine.primitives.graph import (
     CONSTANT,
     NOTHING,
@@ -25,19 +25,29 @@ from thalweg._engine.primitives.graph import (
     Value,
     append_copy,
     building,
-    uniform_value,
+    fill_value,
 )
 
+# To run a node on NumPy, the runtime replaces its graphs by functions from a list of arrays to a list of arrays.
 
-def _run_by_runtime(*operands: Value, graphs: tuple[Graph, ...]) -> Any:
-    raise AssertionError("the runtime runs a loop or branch, because its graphs are programs of their own")
+
+def _run_while(*operands: Value, graphs: Sequence[Any]) -> list[Value]:
+    values = list(operands)
+    while values[0]:
+        carried = graphs[0](values)
+        values[: len(carried)] = carried
+    return values
+
+
+def _run_switch(index: Value, *operands: Value, graphs: Sequence[Any]) -> list[Value]:
+    return graphs[index](operands)
 
 
 # Operands: the carried values, of which the first says whether to go on, and then the invariant ones. The one graph
 # takes them all, and gives the carried ones anew.
-WHILE = Primitive("while", _run_by_runtime, lambda *operands, graphs: NOTHING, Kind.CONTROL)
+WHILE = Primitive("while", _run_while, lambda *operands, graphs: NOTHING, Kind.CONTROL)
 # Operands: an int32 that is the index of a graph, and then the arguments of every graph.
-SWITCH = Primitive("switch", _run_by_runtime, lambda *operands, graphs: NOTHING, Kind.CONTROL)
+SWITCH = Primitive("switch", _run_switch, lambda *operands, graphs: NOTHING, Kind.CONTROL)
 
 
 def _traced(function: Callable[[list[Node]], Sequence[Value]], like: Sequence[Node]) -> Graph:
@@ -55,10 +65,6 @@ def _written(graphs: Sequence[Graph]) -> list[effects.Storage]:
     return list({node.params["storage"]: None for g in graphs for node in g.nodes if node.primitive is effects.WRITE})
 
 
-def _is_filled(node: Node) -> bool:
-    return uniform_value(node.operands[0] if node.primitive is views.BROADCAST else node) is not None
-
-
 def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[Node, Node], looping: bool) -> Graph:
     """Rebuilds a traced graph so that it reaches outside only through `captured`, which maps outer nodes to inputs.
 
@@ -73,7 +79,7 @@ def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[
     def inside(node: Node) -> Node:
         if node in local:
             return node
-        if _is_filled(node):  # the simplifier should see these
+        if fill_value(node) is not None:  # the simplifier should see these
             return append_copy(graph, node, map(inside, node.operands))
         if node not in captured:
             captured[node] = Graph().input(node.dtype, node.shape)

@@ -95,8 +95,7 @@ BITCAST = Primitive("bitcast", lambda x, dtype: x.view(dtype), _retyped, Kind.EL
 
 def cast(x: Value, dtype: Any) -> Value:
     """Converts to a NumPy dtype. Floats become integers by truncation."""
-    dtype = np.dtype(dtype)
-    return x if x.dtype == dtype else CAST(x, dtype=dtype)
+    return x if x.dtype == dtype else CAST(x, dtype=np.dtype(dtype))
 
 
 def bitcast(x: Value, dtype: Any) -> Value:
@@ -113,7 +112,7 @@ def is_float(x: Value) -> bool:
 
 def widened(x: Value) -> Value:
     """Half-precision values as float32, for sums; others unchanged."""
-    return cast(x, np.float32) if is_float(x) and x.dtype.itemsize == 2 else x
+    return cast(x, np.float32) if x.dtype.itemsize == 2 and is_float(x) else x
 
 
 def _install_operators() -> None:

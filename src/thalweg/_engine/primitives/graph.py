@@ -229,6 +229,13 @@ def uniform_value(node: Node) -> Any:
     return array.flat[0] if all(size == 1 or not step for size, step in zip(array.shape, array.strides)) else None
 
 
+def fill_value(node: Node) -> Any:
+    """Like `uniform_value`, but also for views of such a constant."""
+    while node.primitive.kind is Kind.VIEW:
+        node = node.operands[0]
+    return uniform_value(node)
+
+
 def is_concrete(param: Any) -> bool:
     """Whether a parameter, or a nested tuple of them, is free of symbolic and unknown sizes."""
     if type(param) is tuple:

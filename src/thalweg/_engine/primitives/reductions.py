@@ -16,7 +16,7 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import assembly, elementwise, views
-from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value
+from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, building
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
@@ -66,6 +66,9 @@ def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None
     listed = range(x.ndim) if axis is None else (axis,) if isinstance(axis, int) else axis
     axes, shape, dtype = {views.axis_of(a, x.ndim) for a in listed}, list(x.shape), x.dtype
     x, stop = elementwise.widened(x), x.ndim
+    if building() is None and 0 < math.prod(map(shape.__getitem__, axes)) <= _COLUMN_BLOCK:  # one round would do
+        ufunc: Any = combine.numpy
+        return elementwise.cast(ufunc.reduce(x, tuple(axes), x.dtype, None, keepdims), dtype)
     while stop:  # each run of neighbouring axes is one reduction, innermost first
         start = stop
         while start and (start - 1 in axes or (start < stop and shape[start - 1] == 1)):
@@ -118,14 +121,16 @@ def matmul(a: Value, b: Value) -> Value:
     if a.ndim < 2 or b.ndim < 2:
         raise BadOperand(f"both operands must have rank 2 or more, but have ranks {a.ndim} and {b.ndim}")
     (rows, depth), (b_depth, columns) = a.shape[-2:], b.shape[-2:]
-    if sizes.is_known((depth, b_depth)) and depth != b_depth:
+    if depth != b_depth and sizes.is_known((depth, b_depth)):
         raise BadOperand(f"the left matrix has {depth} columns, but the right one has {b_depth} rows")
-    dtype, a, b = a.dtype, elementwise.widened(a), elementwise.widened(b)
+    dtype = a.dtype
+    if dtype.itemsize == 2 and elementwise.is_float(a):
+        return elementwise.cast(matmul(elementwise.widened(a), elementwise.widened(b)), dtype)
     if a.ndim == b.ndim == 2:
-        return elementwise.cast(DOT(a, b), dtype)
+        return DOT(a, b)
     batch = sizes.broadcast(a.shape[:-2], b.shape[:-2])
     if math.prod(b.shape[:-2]) == 1:  # one tall product is faster than many short ones
         tall = DOT(views.RESHAPE(a, shape=(math.prod(a.shape[:-1]), depth)), views.RESHAPE(b, shape=b.shape[-2:]))
-        return elementwise.cast(views.RESHAPE(tall, shape=(*batch, rows, columns)), dtype)
+        return views.RESHAPE(tall, shape=(*batch, rows, columns))
     a, b = (views.BROADCAST(x, shape=batch + x.shape[-2:]) for x in (a, b))
-    return elementwise.cast(DOT(a, b), dtype)
+    return DOT(a, b)

@@ -24,6 +24,15 @@ def _slice(x: Value, starts: Shape, shape: Shape, steps: tuple[int, ...]) -> Val
     return x[(*(slice(a, b if b >= 0 else None, step) for a, b, step in zip(starts, stops, steps)), ...)]
 
 
+def _broadcast(x: Value, shape: Shape) -> Value:
+    x = np.asarray(x)
+    if x.shape == shape:
+        return x
+    if x.size == 1 and x.ndim <= len(shape) and not x.dtype.hasobject:  # six times faster than `np.broadcast_to`
+        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))  # type: ignore[arg-type]
+    return np.broadcast_to(x, shape)  # type: ignore[arg-type]
+
+
 def _windows(x: Value, axis: int, count: Size, taps: Size, stride: int, dilation: int) -> Value:
     step = x.strides[axis]
     strides = (*x.strides[:axis], step * stride, step * dilation, *x.strides[axis + 1 :])
@@ -36,7 +45,7 @@ def _windows_shape(shape: Shape, axis: int, count: Size, taps: Size, **_: int) -
 
 RESHAPE = _view("reshape", lambda x, shape: x.reshape(shape), lambda _, shape: shape)
 TRANSPOSE = _view("transpose", lambda x, order: x.transpose(order), lambda old, order: tuple(old[i] for i in order))
-BROADCAST = _view("broadcast", np.broadcast_to, lambda _, shape: shape)
+BROADCAST = _view("broadcast", _broadcast, lambda _, shape: shape)
 SLICE = _view("slice", _slice, lambda _, starts, shape, steps: shape)
 WINDOWS = _view("windows", _windows, _windows_shape)
 
@@ -51,9 +60,13 @@ def axis_of(axis: int, rank: int) -> int:
 
 def checked_shape(shape: Sequence[Size]) -> Shape:
     """The shape as a tuple, if it is one that a tensor can have."""
-    if any(size < 0 for size in shape):
-        raise BadOperand(f"shape {list(shape)} has a negative size")
-    if math.prod(size for size in shape if type(size) is int and size) >= 2**56:
+    count = 1
+    for size in shape:
+        if size < 0:
+            raise BadOperand(f"shape {list(shape)} has a negative size")
+        if type(size) is int and size:
+            count *= size
+    if count >= 2**56:
         raise BadOperand(f"shape {list(shape)} has too many elements")
     return tuple(shape)
 
@@ -79,6 +92,11 @@ def transpose(x: Value, order: Sequence[int]) -> Value:
     return TRANSPOSE(x, order=tuple(order))
 
 
+def matrix_transpose(x: Value) -> Value:
+    """Swaps the last two axes."""
+    return TRANSPOSE(x, order=(1, 0)) if x.ndim == 2 else move_axis(x, -1, -2)
+
+
 def move_axis(x: Value, source: int, target: int) -> Value:
     """Moves one axis, and keeps the order of the others."""
     order = list(range(x.ndim))
@@ -89,7 +107,9 @@ def move_axis(x: Value, source: int, target: int) -> Value:
 def broadcast_to(x: Value, shape: Sequence[Size]) -> Value:
     """Repeats along new leading axes and axes of size 1."""
     shape = checked_shape(shape)
-    return BROADCAST(x, shape=sizes.merge(sizes.broadcast(x.shape, shape), shape, "the result and the target shape"))
+    if x.ndim:
+        shape = sizes.merge(sizes.broadcast(x.shape, shape), shape, "the result and the target shape")
+    return BROADCAST(x, shape=shape)
 
 
 def strided_slice(x: Value, starts: Sequence[Size], shape: Sequence[Size], steps: Sequence[int]) -> Value:

@@ -46,7 +46,7 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
     for function, operands, results in reversed(steps):
         reads = [slot(node) for node in operands]
         writes = slot(results) if isinstance(results, Node) else [slot(node) for node in results]
-        origin = results.origin if isinstance(results, Node) else ""
+        origin = results.origin if isinstance(results, Node) and "graphs" not in results.params else ""
         code.append((function, reads, writes, tuple(set(reads) - needed_later), origin))
         needed_later.update(reads)
     code.reverse()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from thalweg._engine.base import arrays, settings
@@ -15,7 +16,7 @@ from thalweg._engine.compiler.fuse import fuse
 from thalweg._engine.compiler.partition import partition
 from thalweg._engine.compiler.simplify import simplify
 from thalweg._engine.primitives import effects
-from thalweg._engine.primitives.graph import CONSTANT, Graph, Node
+from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
 
@@ -26,16 +27,16 @@ def _storages(graph: Graph) -> list[effects.Storage]:
     return sorted(found, key=lambda storage: storage.serial)
 
 
-def _numpy_steps(nodes: Sequence[Node] | dict[Node, None], symbol_values: Sequence[int]) -> list[Step]:
-    return [interpreter.numpy_step(node, symbol_values) for node in nodes if node.primitive is not CONSTANT]
-
-
 class Prologue:
     """Invariant work, and its results for the current versions of the variables that it reads."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph, self._storages = graph, _storages(graph)  # the graph keeps alive the constants in `_identity`
-        self._run = interpreter.runnable((), _numpy_steps(graph.nodes, ()), graph.outputs)
+        self._run = interpreter.runnable(
+            (),
+            [interpreter.numpy_step(node, ()) for node in graph.nodes if node.primitive is not CONSTANT],
+            graph.outputs,
+        )
         self._latest: tuple[list[int] | None, tuple[Array, ...]] = None, ()
 
     def results(self) -> tuple[Array, ...]:
@@ -62,13 +63,17 @@ class Program:
     """A graph, ready to run for any sizes that pass its guards: interpreted if it is small, or else compiled."""
 
     def __init__(self, graph: Graph, name: str, always_compile: bool, prologues: Prologues) -> None:
-        self._name = name
+        self._name, self._always_compile, self._prologues = name, always_compile, prologues
+        self._bodies: dict[Graph, Program] = {}  # of the loops and branches that the host drives
         self._prologue: Prologue | None = None
         self.stages: list[tuple[Any, Any]] = []  # each with its native region, or None
         self._show("lowered", graph)
         graph = self._graph = self._show("simplified", simplify(graph))
         if always_compile or repays_compiling(graph.nodes):
-            self._compile(graph, always_compile, prologues)
+            self._compile(graph)
+        hosted = [stage.nodes for stage, region in self.stages if region is None] if self._prologue else [graph.nodes]
+        for body in (body for nodes in hosted for node in nodes for body in node.params.get("graphs", ())):
+            self._bodies[body] = Program(body, f"{name}, inner", always_compile, prologues)
         self._locks = [storage.lock for storage in _storages(self._graph)]
 
     def _show(self, stage: str, graph: Graph) -> Graph:
@@ -77,26 +82,35 @@ class Program:
             settings.debug("stages", f"{self._name}: {stage}", lambda: graph)
         return graph
 
-    def _compile(self, graph: Graph, always_compile: bool, prologues: Prologues) -> None:
+    def _compile(self, graph: Graph) -> None:
         # Programs that only ever interpret don't pay for loading LLVM.
         target = importlib.import_module("thalweg._engine.targets.cpu.region")
         prologue, self._graph = hoist.hoist(hoist.pack_weights(graph, target.codegen.panel_width))
-        self._prologue = prologues.get(self._show("prologue", prologue))
+        self._prologue = self._prologues.get(self._show("prologue", prologue))
         for stage in partition(self._show("after the prologue", self._graph), target.codegen.is_native):
             region = None
-            if stage.native and (always_compile or repays_compiling(stage.nodes)):
+            if stage.native and (self._always_compile or repays_compiling(stage.nodes)):
                 schedule = fuse(stage)
                 settings.debug("stages", f"{self._name}: kernels", schedule.__str__)
                 region = target.Region(schedule, self._name)
             self.stages.append((stage, region))
 
+    def _host_steps(self, nodes: Iterable[Node], symbol_values: Sequence[int]) -> list[Step]:
+        def step(node: Node) -> Step:
+            if node.primitive.kind is not Kind.CONTROL:
+                return interpreter.numpy_step(node, symbol_values)
+            bodies = [self._bodies[graph].bind(symbol_values) for graph in node.params["graphs"]]
+            return Step(partial(node.primitive.numpy, graphs=bodies), node.operands, node)
+
+        return [step(node) for node in nodes if node.primitive is not CONSTANT]
+
     def bind(self, symbol_values: Sequence[int]) -> Runnable:
         """The program for particular sizes."""
         graph, prologue, locks = self._graph, self._prologue, self._locks
-        steps = [] if prologue else _numpy_steps(graph.nodes, symbol_values)
+        steps = [] if prologue else self._host_steps(graph.nodes, symbol_values)
         for stage, region in self.stages:
             if region is None:
-                steps += _numpy_steps(stage.nodes, symbol_values)
+                steps += self._host_steps(stage.nodes, symbol_values)
             else:
                 operands = [graph.inputs[-1], *(buffer.source for buffer in region.schedule.arguments)]
                 steps.append(Step(region.bind(symbol_values), operands, list(stage.outputs)))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 from thalweg._engine.base import sizes
-from thalweg._engine.base.sizes import Symbolic
+from thalweg._engine.base.sizes import Size, Symbolic
 from thalweg._engine.compiler.bufferise import SCHEDULABLE
-from thalweg._engine.compiler.schedule import Buffer, Kernel, Schedule, Step
-from thalweg._engine.primitives import effects, indexing, reductions
-from thalweg._engine.primitives.graph import Kind, Node, NumpyType
+from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Schedule, Step
+from thalweg._engine.primitives import control, effects, indexing, reductions
+from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, uniform_value
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
@@ -20,9 +21,10 @@ from thalweg._engine.targets.cpu.machine import Machine, host
 from thalweg._engine.targets.cpu.maps import emit_map
 from thalweg._engine.targets.cpu.products import choose_tile, emit_product
 from thalweg._engine.targets.cpu.reductions import emit_reduction
-from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val
+from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val, Variable
 
 _CHUNK_CYCLES = 3000  # less work than this is not worth handing to another thread
+_POLL_CYCLES = 50_000_000  # between chances for signal handlers to run: some tens of milliseconds
 _EMITTERS = {
     reductions.REDUCE: emit_reduction,
     reductions.DOT: emit_product,
@@ -32,15 +34,22 @@ _EMITTERS = {
 }
 
 
-def _is_native_dtype(dtype: NumpyType) -> bool:
-    return dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize in (4, 8))
+def _is_native_value(node: Node) -> bool:
+    return (node.dtype.kind in "biu" or (node.dtype.kind == "f" and node.dtype.itemsize in (4, 8))) and node.size != 0
 
 
 def is_native(node: Node) -> bool:
     """Whether generated code can compute the node. The rest, such as half precision and strings, runs on NumPy."""
     primitive = node.primitive
+    if primitive.kind is Kind.CONTROL:
+        graphs = node.params["graphs"]
+        return all(map(_is_native_value, node.operands)) and all(is_native(x) for g in graphs for x in g.nodes)
+    if primitive is effects.RESULT:  # of a loop or branch that is checked by itself
+        return True
+    if primitive is CONSTANT:
+        return _is_native_value(node) and uniform_value(node) is not None
     values = [*node.operands, *[node] * (primitive not in (effects.WRITE, effects.CHECK))]
-    if not all(_is_native_dtype(x.dtype) and x.size != 0 for x in values):
+    if not all(map(_is_native_value, values)):
         return False
     if primitive.kind is Kind.ELEMENTWISE:
         return elementwise.handles(primitive, node.operands[-1].dtype)
@@ -48,7 +57,7 @@ def is_native(node: Node) -> bool:
         return elementwise.handles(node.params["combine"], node.dtype)
     if primitive is reductions.DOT:
         return node.dtype.kind == "f"
-    return primitive in SCHEDULABLE
+    return primitive in SCHEDULABLE or primitive.kind is Kind.VIEW
 
 
 def panel_width(dot: Node) -> int | None:
@@ -67,6 +76,7 @@ class Code:
     checks: list[Step] = dataclasses.field(default_factory=list)  # status n means that check n - 1 failed
     scratch_bytes: int = 0
     parallel: bool = False
+    loops: bool = False
 
     def slot(self, key: Buffer | Symbolic | Kernel) -> int:
         return self.slots.setdefault(key, convention.FIXED_SLOTS + len(self.slots))
@@ -83,33 +93,84 @@ def _emit_check(f: KernelFunction, kernel: Kernel, number: int) -> Work:
     return Work(1, 1)
 
 
-def generate(schedule: Schedule, machine: Machine, timed: bool = False) -> Code:
-    """The code for a schedule. If timed, it leaves each kernel's clock ticks in that kernel's slot."""
-    code, module = Code(), Module()
-    region = Function(module, ADDRESS)
-    context = Pointer(region.parameters[0], INDEX)
-    launch = Pointer(context.at(convention.LAUNCH).address, ADDRESS).load()
-    for kernel in schedule.kernels:
-        f = KernelFunction(module, machine)
-        if kernel.main_step.primitive is effects.CHECK:
+class _RegionFunction(Function):
+    def __init__(self, machine: Machine, timed: bool) -> None:
+        super().__init__(Module(), ADDRESS)
+        self.code, self._machine, self._timed = Code(), machine, timed
+        self._context = Pointer(self.parameters[0], INDEX)
+        self._cycles_to_poll = Variable(self.value(_POLL_CYCLES))
+
+    def size(self, size: Symbolic) -> Val:
+        return self._context.at(self.code.slot(size)).load()
+
+    def _address(self, slot: int) -> Val:
+        return Pointer(self._context.at(slot).address, ADDRESS).load()
+
+    def _scalar(self, access: Access) -> Val:
+        buffer = Pointer(self._address(self.code.slot(access.buffer.owner)), Type.of(access.buffer.dtype))
+        return buffer.at(access.layout.offset).load()
+
+    def _stop_if_told(self) -> None:
+        self.return_if(self._context.at(convention.STATUS).load().differs(0))
+
+    def run(self, kernels: Sequence[Kernel]) -> Size:
+        """Emits the kernels in order, and returns roughly how many cycles they take, apart from their loops."""
+        cycles: Size = 0
+        for kernel in kernels:
+            if kernel.main_step.primitive is control.WHILE:
+                self._loop(kernel)
+            elif kernel.main_step.primitive is control.SWITCH:
+                index = self._scalar(kernel.main_step.operands[0])
+                for number, body in enumerate(kernel.bodies):
+                    with self.when(index.equals(number)):
+                        cycles += self.run(body)
+            else:
+                cycles += self._launch(kernel)
+        return cycles
+
+    def _loop(self, kernel: Kernel) -> None:
+        self.code.loops = True
+        with self.repeat() as leave_if:
+            leave_if(~self._scalar(kernel.main_step.operands[0]))
+            cycles = self.run(kernel.bodies[0]) + 10
+            self._cycles_to_poll.set(self._cycles_to_poll.get() - cycles)
+            with self.when(self._cycles_to_poll.get() < 0):
+                self._cycles_to_poll.set(_POLL_CYCLES)
+                with self.when(self._context.at(convention.POLL).load().differs(0)):
+                    self.call(self._address(convention.POLL))
+                self._stop_if_told()
+
+    def _launch(self, kernel: Kernel) -> Size:
+        code, f = self.code, KernelFunction(self.module, self._machine)
+        is_check = kernel.main_step.primitive is effects.CHECK
+        if is_check:
             code.checks.append(kernel.main_step)
             work = _emit_check(f, kernel, len(code.checks))
         else:
             work = (_EMITTERS[kernel.anchor.primitive] if kernel.anchor else emit_map)(f, kernel)
         slots = [f"i64 {code.slot(key)}" for key in f.arguments]
-        table = module.define(f"@NAME = private constant [{len(slots)} x i64] [{', '.join(slots)}]")
-        items = context.at(code.slot(work.items)).load() if isinstance(work.items, Symbolic) else work.items
+        table_name = self.module.define(f"@NAME = private constant [{len(slots)} x i64] [{', '.join(slots)}]")
+        function, table = (Val(self, ADDRESS, name, 0) for name in (f.finish(), table_name))
         grain = math.ceil(_CHUNK_CYCLES / work.cycles)
-        code.parallel |= machine.threads > 1 and (isinstance(work.items, Symbolic) or work.items >= 2 * grain)
         code.scratch_bytes = max(code.scratch_bytes, work.scratch_bytes)
-        start = region.intrinsic("readcyclecounter", INDEX) if timed else None
-        region.call(
-            launch, context.address, *(Val(region, ADDRESS, name, 0) for name in (f.finish(), table)), items, grain
-        )
+        start = self.intrinsic("readcyclecounter", INDEX) if self._timed else None
+        if self._machine.threads > 1 and (isinstance(work.items, Symbolic) or work.items >= 2 * grain):
+            code.parallel = True
+            self.call(self._address(convention.LAUNCH), self._context.address, function, table, work.items, grain)
+        else:
+            self.call(function, self._context.address, table, 0, work.items, 0)
         if start is not None:
-            context.at(code.slot(kernel)).store(region.intrinsic("readcyclecounter", INDEX) - start)
-        if kernel.main_step.primitive is effects.CHECK:
-            region.return_if(context.at(convention.STATUS).load().differs(0))
+            timer = self._context.at(code.slot(kernel))
+            timer.store(timer.load() + (self.intrinsic("readcyclecounter", INDEX) - start))
+        if is_check:
+            self._stop_if_told()
+        return work.items * math.ceil(work.cycles)
+
+
+def generate(schedule: Schedule, machine: Machine, timed: bool = False) -> Code:
+    """The code for a schedule. If timed, it adds each kernel's clock ticks to that kernel's slot."""
+    region = _RegionFunction(machine, timed)
+    region.run(schedule.kernels)
     region.finish("region")
-    code.source = str(module)
-    return code
+    region.code.source = str(region.module)
+    return region.code

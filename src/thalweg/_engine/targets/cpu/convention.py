@@ -17,12 +17,14 @@ from thalweg._engine.primitives.effects import MAX_CHECK_DETAILS
 from thalweg._engine.targets.cpu.machine import Machine
 from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val
 
-STATUS = 0  # 0, or the number of the check that failed and stopped the region
+STATUS = 0  # 0, or why the region stopped: CANCELLED, or the number of the check that failed
 POOL = 1  # the thread pool's state, or 0 if the region runs alone
 LAUNCH = 2  # `void launch(context, kernel, table, items, grain)` shares a kernel's items among the threads
 SCRATCH, SCRATCH_STRIDE = 3, 4  # the address of thread 0's working space, and the bytes from it to the next
-DETAILS = 5  # integers for a failed check's message
+POLL = 5  # `void poll()`, which loops call now and then, and which may set the status; or 0
+DETAILS = 6  # integers for a failed check's message
 FIXED_SLOTS = DETAILS + MAX_CHECK_DETAILS
+CANCELLED = 2**32
 
 
 class Work(NamedTuple):
@@ -57,7 +59,7 @@ class KernelFunction(Function):
 
     def pointer(self, buffer: Buffer) -> Pointer:
         """A buffer's first element."""
-        return Pointer(self._argument(buffer, ADDRESS), Type.of(buffer.dtype))
+        return Pointer(self._argument(buffer.owner, ADDRESS), Type.of(buffer.dtype))
 
     def scratch(self, element: Type) -> Pointer:
         """This thread's working space, which starts on a cache line."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,26 +15,31 @@ from thalweg._engine.base import arrays, settings, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.compiler.memory import MemoryPlan
-from thalweg._engine.compiler.schedule import Buffer, Role, Schedule
-from thalweg._engine.targets.cpu import codegen, convention, jit, pool
+from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Schedule
+from thalweg._engine.targets.cpu import codegen, convention, interrupts, jit, pool
 from thalweg._engine.targets.cpu.machine import host
 
 _ARENA_KEPT = 2**30  # bytes; a larger arena is given back after the call
 
 
-class _Arena(threading.local):
-    """Temporaries. Regions never call each other, so all that run on one thread share a block."""
+class _Arena(NamedTuple):
+    """Memory for the temporaries of one running call."""
 
-    block: Array = np.empty(0, np.uint8)
-    size = start = 0
-
-    def grow(self, size: int) -> None:
-        self.block, self.size = np.empty(0, np.uint8), 0  # frees the old block first
-        self.block = arrays.empty((max(size, 4096),), np.dtype(np.uint8))
-        self.size, self.start = size, arrays.address(self.block)
+    block: Array
+    size: int
+    start: int
 
 
-_arena = _Arena()
+_free_arenas: list[_Arena] = []  # all regions share these, so there are only as many as calls have run at once
+
+
+def _take_arena(size: int) -> _Arena:
+    with contextlib.suppress(IndexError):
+        if (arena := _free_arenas.pop()).size >= size:
+            return arena
+        del arena  # before its replacement is allocated
+    block = arrays.empty((max(size, 2**16),), np.dtype(np.uint8))
+    return _Arena(block, block.size, arrays.address(block))
 
 
 class Region:
@@ -58,22 +64,28 @@ class Region:
 class _Frame:
     """A context, and what its addresses were last filled in for."""
 
-    __slots__ = ("address", "arena", "hoisted", "slots")
+    __slots__ = ("address", "arena", "caught", "hoisted", "poll", "poll_address", "slots")
 
-    def __init__(self, template: Sequence[int]) -> None:
+    def __init__(self, template: Sequence[int], loops: bool) -> None:
         self.slots = (ctypes.c_uint64 * len(template))(*template)
         self.address, self.arena = ctypes.addressof(self.slots), 0
         self.hoisted: Any = None
+        self.caught: list[BaseException] = []
+        self.poll = interrupts.listen(self.slots, self.caught) if loops else None
+        self.poll_address = ctypes.cast(self.poll, ctypes.c_void_p).value if self.poll else 0
 
 
 class _Call:
     def __init__(self, region: Region, symbol_values: Sequence[int]) -> None:
         code, schedule, self._region, self._pool = region.code, region.schedule, region, pool.shared()
-        self._entry, self._parallel = region.library["region"], code.parallel
+        self._entry, self._parallel, self._loops = region.library["region"], code.parallel, code.loops
         offsets, scratch = region.memory.place(symbol_values)
         stride = sizes.ceil_div(code.scratch_bytes, 4096) * 4096
         self._arena_bytes = scratch + stride * region.machine.threads
-        self._in_arena = [(convention.SCRATCH, scratch), *((code.slots[b], at) for b, at in offsets.items())]
+        self._in_arena = [
+            (convention.SCRATCH, scratch),
+            *((code.slots[b], at) for b, at in offsets.items() if b in code.slots),
+        ]
         self._arguments = [(code.slots[b], i) for i, b in enumerate(schedule.arguments) if b in code.slots]
         self._variables = [(slot, buffer.source) for slot, buffer in region.slots(Role.VARIABLE)]
         self._results = [
@@ -90,12 +102,11 @@ class _Call:
         try:
             frame = self._frames.pop()
         except IndexError:
-            frame = _Frame(self._template)
+            frame = _Frame(self._template, self._loops)
         slots, address = frame.slots, arrays.address
-        if _arena.size < self._arena_bytes:
-            _arena.grow(self._arena_bytes)
-        if frame.arena != _arena.start:
-            frame.arena = _arena.start
+        arena = _take_arena(self._arena_bytes)
+        if frame.arena != arena.start:
+            frame.arena = arena.start
             for slot, offset in self._in_arena:
                 slots[slot] = frame.arena + offset
         if frame.hoisted is not hoisted:
@@ -111,23 +122,29 @@ class _Call:
             slots[slot] = address(result)
         for slot, storage in self._variables:
             slots[slot] = storage.claim()
+        if self._loops:  # only the main thread runs signal handlers
+            slots[convention.POLL] = frame.poll_address * (threading.current_thread() is threading.main_thread())
         start = time.perf_counter() if self._region.timed else 0
         self._pool.run(self._entry, frame.address, self._parallel)
-        if self._arena_bytes > _ARENA_KEPT:
-            _arena.grow(0)
-        if slots[convention.STATUS]:
-            check = self._region.code.checks[slots[convention.STATUS] - 1]
-            details = [ctypes.c_int64(x).value for x in slots[convention.DETAILS : convention.FIXED_SLOTS]]
-            raise BadOperand(f"{check.params['message'].format(*details)}. In {check.origin}")
+        if arena.size <= _ARENA_KEPT:
+            _free_arenas.append(arena)
+        if status := slots[convention.STATUS]:
+            raise frame.caught.pop() if status == convention.CANCELLED else self._failure(status, slots)
         if start:
             self._report(slots, time.perf_counter() - start)
         self._frames.append(frame)
         return results
 
+    def _failure(self, status: int, slots: Any) -> BadOperand:
+        check = self._region.code.checks[status - 1]
+        details = [ctypes.c_int64(x).value for x in slots[convention.DETAILS : convention.FIXED_SLOTS]]
+        return BadOperand(f"{check.params['message'].format(*details)}. In {check.origin}")
+
     def _report(self, slots: Any, seconds: float) -> None:
-        ticks = {kernel: slots[self._region.code.slots[kernel]] for kernel in self._region.schedule.kernels}
-        scale = 1e6 * seconds / max(sum(ticks.values()), 1)
-        lines = [f"{count * scale:10.1f} us  {kernel.summary()}" for kernel, count in ticks.items()]
-        settings.debug(
-            "times", f"{self._region.name}: one native call, {1e6 * seconds:.1f} us", lambda: "\n".join(lines)
-        )
+        timers = {key: slot for key, slot in self._region.code.slots.items() if isinstance(key, Kernel)}
+        scale = 1e6 * seconds / max(sum(slots[slot] for slot in timers.values()), 1)
+        lines = [f"{slots[slot] * scale:10.1f} us  {kernel.summary()}" for kernel, slot in timers.items()]
+        title = f"{self._region.name}: one native call, {1e6 * seconds:.1f} us"
+        settings.debug("times", title, lambda: "\n".join(lines))
+        for slot in timers.values():
+            slots[slot] = 0

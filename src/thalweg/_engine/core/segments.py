@@ -1,0 +1,227 @@
+"""Runs a function's graph: as one program if it can, or else as compiled segments around the ops that need values.
+
+Where to cut is found by trying. When an op stalls the lowering, the first remedy that applies is taken:
+
+1. Small integer inputs of the segment that the op depends on are treated as sizes, so they can decide shapes.
+2. The segment ends before the op, so that the op's operands are inputs of the next.
+3. The op runs eagerly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base import dtypes, nest
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.lru import Lru
+from thalweg._engine.core import lowering
+from thalweg._engine.core.bound_op import SHAPE_LIKE
+from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
+from thalweg._engine.core.lowering import Place, Stalled, place
+from thalweg._engine.core.raw_op import FAULTS, explain
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, static_value
+from thalweg._engine.primitives.graph import NOTHING, Graph, Node, Typed
+from thalweg._engine.runtime.specialiser import Specialiser
+
+
+class _Sizes(NamedTuple):
+    """Passes integers to a Specialiser as if they were an array's shape."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+
+
+def _boxed(item: Any) -> Array:
+    box = np.empty((), object)
+    box[()] = item
+    return box
+
+
+def _is_composite(x: SymbolicTensor, value: Array) -> bool:
+    """Whether a value is a variant, such as a list, that can be taken apart into arrays."""
+    return x._dtype is dtypes.variant and hasattr(value.item(), "__tf_flatten__")
+
+
+def _may_hold_sizes(x: SymbolicTensor) -> bool:
+    return x._dtype in dtypes.INDICES and (x.shape.num_elements() or 0) <= SHAPE_LIKE
+
+
+class _Segment:
+    """Consecutive operations that are compiled together."""
+
+    def __init__(self, runner: Runner, start: int, stop: int, sizes: frozenset[Place] = frozenset()) -> None:
+        self.start, self.stop, self.sizes, self._runner = start, stop, sizes, runner
+        self.operations = runner.operations[start:stop]
+        own = set(self.operations)
+        self.inputs = list({place(x): x for op in self.operations for x in op.inputs if x.op not in own}.values())
+        self.inputs = [x for x in self.inputs if place(x) not in runner.constants]
+        self.outputs = [x for op in self.operations for x in op.outputs if runner.last_use.get(place(x), 0) >= stop]
+        self._programs: Lru[tuple[Specialiser, list[Any]]] = Lru(16)
+
+    def run(self, values: Sequence[Array]) -> Sequence[Array]:
+        arguments: list[Any] = []
+        forms: list[Any] = []  # how each input is passed
+        for x, value in zip(self.inputs, values):
+            if x._dtype is dtypes.resource:
+                forms.append(("handle", value.item()))
+            elif _is_composite(x, value):
+                leaves, structure = nest.split(value.item(), expand_composites=True)
+                forms.append(("composite", (structure, len(leaves))))
+                arguments += map(np.asarray, leaves)
+            elif place(x) in self.sizes and value.size <= SHAPE_LIKE:
+                forms.append(("sizes", value.shape))
+                arguments.append(_Sizes(tuple(value.ravel().tolist()), value.dtype))
+            else:
+                forms.append(("array", None))
+                arguments.append(value)
+        key = (*forms, *[argument.dtype for argument in arguments])
+        entry = self._programs.get(key)
+        if entry is None:
+            structures: list[Any] = []
+            name = f"{self._runner.name}[{self.start}:{self.stop}]"
+            program = Specialiser(partial(self._lower, forms, structures), name, self._runner.always_compile)
+            entry = self._programs.put(key, (program, structures))
+        results = entry[0](arguments)
+        if not any(entry[1]):
+            return results
+        flat = iter(results)
+        return [
+            _boxed(nest.join(form[0], [next(flat) for _ in range(form[1])])) if form else next(flat)
+            for form in entry[1]
+        ]
+
+    def _lower(self, forms: list[Any], structures: list[Any], types: Sequence[Typed]) -> Graph:
+        remaining = iter(types)
+        with Graph().building() as graph:
+
+            def input_for(kind: str, detail: Any) -> Node:
+                if kind == "handle":
+                    return graph.constant(_boxed(detail))
+                if kind == "composite":
+                    leaves = [graph.input(*next(remaining)) for _ in range(detail[1])]
+                    return graph.constant(_boxed(nest.join(detail[0], leaves)))
+                dtype, shape = next(remaining)
+                if kind == "array":
+                    return graph.input(dtype, shape)
+                graph.input(*NOTHING)
+                return p.reshape(p.from_sizes(shape, dtype), detail)
+
+            nodes = {place(x): input_for(*form) for x, form in zip(self.inputs, forms)}
+            for x in (x for op in self.operations for x in op.inputs):
+                if place(x) not in nodes and place(x) in self._runner.constants:
+                    nodes[place(x)] = graph.constant(self._runner.constants[place(x)])
+            lowering.lower_operations(self.operations, nodes)
+            found = []
+            for x in self.outputs:
+                node = nodes[place(x)]
+                if p.is_constant(node) and _is_composite(x, p.to_array(node)):
+                    leaves, structure = nest.split(p.to_array(node).item(), expand_composites=True)
+                    graph.outputs += [leaf if type(leaf) is Node else p.constant(leaf, np.int32) for leaf in leaves]
+                    found.append((structure, len(leaves)))
+                else:
+                    graph.outputs.append(node)
+                    found.append(None)
+        if structures and structures != found:  # the programs for all shapes share one list
+            raise Stalled(self.outputs[[a != b for a, b in zip(structures, found)].index(True)].op)
+        structures[:] = found
+        graph.prune()
+        return graph
+
+    def sizes_behind(self, operation: Operation) -> set[Place]:
+        """The segment's small integer inputs from which the operation's are computed."""
+        own, seen, waiting = set(self.operations), set(), list(operation.inputs)
+        while waiting:
+            x = waiting.pop()
+            if place(x) not in seen and _may_hold_sizes(x):
+                seen.add(place(x))
+                waiting += x.op.inputs if x.op in own else ()
+        return seen & set(map(place, self.inputs))
+
+
+class _EagerStep:
+    """One operation that runs by itself."""
+
+    def __init__(self, runner: Runner, index: int) -> None:
+        self._operation, self.stop = runner.operations[index], index + 1
+        self.inputs, self.outputs = self._operation.inputs, self._operation.outputs
+
+    def run(self, values: Sequence[Array]) -> Sequence[Array]:
+        tensors = [EagerTensor(value, x._dtype) for value, x in zip(values, self.inputs)]
+        try:
+            results: Any = self._operation.bound.run(tensors)
+        except FAULTS as fault:
+            raise explain(fault, self._operation.type, tensors, self._operation.origin) from None
+        return [tensor._array for tensor in results]
+
+
+class Runner:
+    """A function from the arrays of a graph's inputs to those of its outputs."""
+
+    def __init__(self, body: FuncGraph, always_compile: bool = False) -> None:
+        self._body, self.name, self.always_compile = body, body.name, always_compile
+        has_handles = any(x._dtype.kind == "O" for x in (*body.inputs, *body.outputs))
+        self.whole = None if has_handles else Specialiser(partial(lowering.lower, body), body.name, always_compile)
+        self._steps: dict[int, _Segment | _EagerStep] | None = None
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        if self.whole is not None:
+            try:
+                return self.whole(arrays)
+            except Stalled:  # raised while lowering, before anything ran
+                self.whole = None
+        steps = self._plan() if self._steps is None else self._steps
+        values = self.constants | {place(x): array for x, array in zip(self._body.inputs, arrays)}
+        position = 0
+        while position < len(self.operations):
+            step = steps[position]
+            try:
+                results = step.run([values[x.op, x.value_index] for x in step.inputs])
+            except Stalled as stall:
+                assert isinstance(step, _Segment)
+                self._revise(steps, step, stall.operation)
+                continue
+            position = step.stop
+            for x in step.inputs:
+                if self.last_use[x.op, x.value_index] < position:
+                    values.pop((x.op, x.value_index), None)
+            values.update(zip(map(place, step.outputs), results))
+        return [values[place(x)] for x in self._body.outputs]
+
+    def _plan(self) -> dict[int, _Segment | _EagerStep]:
+        body = self._body
+        for outside, _ in body.captures:
+            if not isinstance(outside, EagerTensor):
+                raise out_of_scope(outside)
+        needed = lowering.needed_operations(body)
+        known = [stand_in for _, stand_in in body.captures] + [op.outputs[0] for op in needed if op.type == "Const"]
+        self.constants: dict[Place, Any] = {place(x): static_value(x) for x in known}
+        self.operations = [op for op in needed if op.type != "Const"]
+        self.last_use = {place(x): index for index, op in enumerate(self.operations) for x in op.inputs}
+        self.last_use |= dict.fromkeys(map(place, body.outputs), len(self.operations))
+        self._steps = {0: _Segment(self, 0, len(self.operations))}
+        return self._steps
+
+    def _revise(self, steps: dict[int, _Segment | _EagerStep], segment: _Segment, stalled: Operation) -> None:
+        start, stop = segment.start, segment.stop
+        index = start + segment.operations.index(stalled)
+        if sizes := segment.sizes_behind(stalled) - segment.sizes:
+            steps[start] = _Segment(self, start, stop, segment.sizes | sizes)
+        elif index > start:
+            steps[index] = _Segment(self, index, stop)
+            steps[start] = _Segment(self, start, index)
+        else:
+            if index + 1 < stop:
+                steps[index + 1] = _Segment(self, index + 1, stop)
+            steps[index] = _EagerStep(self, index)
+
+
+def run(body: FuncGraph, arrays: Sequence[Array]) -> list[Array]:
+    """Runs a graph that an op holds, such as a loop's body. Its programs are kept with the graph."""
+    if "runner" not in vars(body):
+        vars(body)["runner"] = Runner(body)
+    return vars(body)["runner"]([np.asarray(array) for array in arrays])
