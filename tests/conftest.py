@@ -1,4 +1,8 @@
+import zlib
+
 import pytest
+
+from thalweg._engine.targets.cpu.region import Region
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -7,3 +11,42 @@ def empty_kernel_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("THALWEG_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
         yield
+
+
+WIDTHS = ("512", "256", "128")  # a machine that lacks one uses the widest that it has
+
+
+@pytest.fixture(params=WIDTHS)
+def vector_bits(request, monkeypatch):
+    """Runs the test at each vector width."""
+    monkeypatch.setenv("THALWEG_VECTOR_BITS", request.param)
+
+
+@pytest.fixture
+def vector_bits_by_turns(request, monkeypatch):
+    """Runs each case of a parametrised test at one of the widths."""
+    monkeypatch.setenv("THALWEG_VECTOR_BITS", WIDTHS[zlib.crc32(request.node.name.encode()) % len(WIDTHS)])
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Lists the native regions that are made from now on, and counts their calls in `calls`."""
+    regions, bind, initialise = [], Region.bind, Region.__init__
+
+    def record(region, *arguments):
+        initialise(region, *arguments)
+        region.calls = 0
+        regions.append(region)
+
+    def counted(region, symbol_values):
+        run = bind(region, symbol_values)
+
+        def call(*arguments):
+            region.calls = getattr(region, "calls", 0) + 1
+            return run(*arguments)
+
+        return call
+
+    monkeypatch.setattr(Region, "__init__", record)
+    monkeypatch.setattr(Region, "bind", counted)
+    return regions

@@ -25,7 +25,7 @@ def test_every_raw_op_has_a_record():
 
 
 @each(RECORDS)
-def test_compiled_equals_eager(record):
+def test_compiled_equals_eager(record, vector_bits):
     for dtype in record.dtypes:
         for call in record.calls(dtype):
             run, tensors = record.bind(tf, call), constants(tf, call)

@@ -6,7 +6,7 @@ become products, and scattered rows are added straight to a total.
 
 from __future__ import annotations
 
-import math
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -100,7 +100,7 @@ def _drop_factor_of_one(node: Node, x: Node, y: Node) -> Node | None:
 def _multiply_out(node: Node, x: Node, y: Node) -> Node | None:
     exponent = uniform_value(y)
     if exponent is not None and exponent in (1, 2, 3) and x.shape == node.shape:
-        return math.prod([x] * (int(exponent.real) - 1), start=x)
+        return functools.reduce(p.multiply, [x] * int(exponent.real))
     return None
 
 

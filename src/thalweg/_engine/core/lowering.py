@@ -8,9 +8,9 @@ from typing import Any
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.core.context import entered
-from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
+from thalweg._engine.core.graph import Applied, FuncGraph, Operation, out_of_scope
 from thalweg._engine.core.raw_op import FAULTS, dispatch, explain
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, static_value
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
 from thalweg._engine.primitives import graph as primitive
 
 Place = tuple[Operation, int]  # a hashable name for a symbolic tensor
@@ -28,14 +28,15 @@ def place(tensor: SymbolicTensor) -> Place:
     return tensor.op, tensor.value_index
 
 
-def _has_effects(operation: Operation) -> bool:
+def has_effects(operation: Applied) -> bool:
+    """Whether the op may do more than compute its outputs from its inputs and from the values of variables."""
     op = operation.bound.op
     if op.effects or op.state or not operation.outputs:
         return True
     if op.name != "ReadVariableOp" and any(x._dtype is dtypes.resource for x in operation.inputs):
         return True
     held = [item for value in operation.attrs.values() for item in (value if type(value) is tuple else (value,))]
-    return any(map(_has_effects, (op for body in held if isinstance(body, FuncGraph) for op in body.get_operations())))
+    return any(map(has_effects, (op for body in held if isinstance(body, FuncGraph) for op in body.get_operations())))
 
 
 def needed_operations(body: FuncGraph) -> list[Operation]:
@@ -43,7 +44,7 @@ def needed_operations(body: FuncGraph) -> list[Operation]:
     given = {x.op for x in body.inputs} | {stand_in.op for _, stand_in in body.captures}
     live, needed = {x.op for x in body.outputs}, []
     for operation in reversed(body.get_operations()):
-        if operation not in given and (operation in live or _has_effects(operation)):
+        if operation not in given and (operation in live or has_effects(operation)):
             live.update([x.op for x in operation.inputs], getattr(operation, "control_inputs", ()))
             needed.append(operation)
     return needed[::-1]
@@ -102,32 +103,3 @@ def replay(body: FuncGraph, arguments: Sequence[Tensor]) -> list[Tensor]:
         return outputs
 
     return body.evaluate(arguments, lambda tensor: tensor, apply)
-
-
-def compute_now(tensor: Tensor) -> EagerTensor:
-    """Eagerly runs the ops that a symbolic tensor depends on. It must not depend on a function's arguments."""
-    if isinstance(tensor, EagerTensor):
-        return tensor
-    assert isinstance(tensor, SymbolicTensor)
-    needed, waiting = set(), [tensor]
-    while waiting:
-        x = waiting.pop()
-        if static_value(x) is None and x.op not in needed:
-            needed.add(x.op)
-            waiting += x.op.inputs
-    captures = {stand_in.op: outside for outside, stand_in in getattr(tensor.graph, "captures", ())}
-    values: dict[Operation, Sequence[Any]] = {}
-
-    def value(x: SymbolicTensor) -> EagerTensor:
-        known = static_value(x)
-        return values[x.op][x.value_index] if known is None else EagerTensor(known, x._dtype)
-
-    with entered(None):
-        for operation in filter(needed.__contains__, tensor.graph.get_operations()):
-            if operation in captures:
-                values[operation] = [compute_now(captures[operation])]
-            elif operation.type == "Placeholder":
-                raise ValueError(f"{tensor!r} is needed while tracing, but depends on the argument {operation.name!r}.")
-            else:
-                values[operation] = dispatch(operation.bound, [value(x) for x in operation.inputs])
-    return value(tensor)

@@ -116,7 +116,7 @@ class _Segment:
                 if place(x) not in nodes and place(x) in self._runner.constants:
                     nodes[place(x)] = graph.constant(self._runner.constants[place(x)])
             lowering.lower_operations(self.operations, nodes)
-            found = []
+            found: list[Any] = []
             for x in self.outputs:
                 node = nodes[place(x)]
                 if p.is_constant(node) and _is_composite(x, p.to_array(node)):

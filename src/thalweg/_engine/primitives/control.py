@@ -57,7 +57,7 @@ def _traced(function: Callable[[list[Node]], Sequence[Value]], like: Sequence[No
     with Graph(outer.abstract).building() as graph:
         graph.origin = outer.origin
         results = function([graph.input(x.dtype, x.shape) for x in like])
-        graph.outputs = [x if x is None or type(x) is Node else graph.constant(x) for x in results]
+        graph.outputs = [graph.constant(x) if isinstance(x, np.ndarray | np.generic) else x for x in results]
     return graph
 
 

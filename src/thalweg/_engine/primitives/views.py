@@ -29,8 +29,8 @@ def _broadcast(x: Value, shape: Shape) -> Value:
     if x.shape == shape:
         return x
     if x.size == 1 and x.ndim <= len(shape) and not x.dtype.hasobject:  # six times faster than `np.broadcast_to`
-        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))  # type: ignore[arg-type]
-    return np.broadcast_to(x, shape)  # type: ignore[arg-type]
+        return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
+    return np.broadcast_to(x, shape)
 
 
 def _windows(x: Value, axis: int, count: Size, taps: Size, stride: int, dilation: int) -> Value:

@@ -136,7 +136,9 @@ def _erfc_of_magnitude(x: Val) -> Val:
     square = a * a
     scaled = t * _approximate(_scaled_erfc, t, 1 / 6, 1, 9)
     # The exponential would magnify the square's rounding error, so that is taken back out.
-    return exp(-square) * f.math("fmuladd", scaled, f.math("fmuladd", -a, a, square), scaled)
+    high = (a.bits_as("i") & -(2**12)).bits_as("f")  # its square is exact
+    excess = (square - high * high) - (a - high) * (a + high)
+    return exp(-square) * f.math("fmuladd", scaled, excess, scaled)
 
 
 def erfc(x: Val) -> Val:

@@ -129,7 +129,7 @@ def _register_tile(
 
 
 def _transposing_pack(module: Module, element: Type, tile: Tile, whole: bool) -> Function:
-    """`(panel, b, stride, columns, depth)` packs columns that are contiguous. It may write a vector's length of extra rows."""
+    """`(panel, b, stride, columns, depth)` packs contiguous columns, perhaps with a vector's length of extra rows."""
     f = Function(module, ADDRESS, ADDRESS, INDEX, INDEX, INDEX)
     panel, b = (Pointer(address, element) for address in f.parameters[:2])
     (stride, columns, depth), lanes = f.parameters[2:], tile.lanes
@@ -160,7 +160,7 @@ class _Product:
             f.machine, self.element, hint(self.rows), hint(self.columns), self.step.params.get("width")
         )
         self.panels = ceil_div(self.columns, self.tile.width)
-        self.a_batch, self.a_rows, a_depth = self.a.layout.factor((self.batch, self.rows, self.depth)) or ()
+        self.a_batch, self.a_rows, a_depth = self.a.layout.factor((self.batch, self.rows, self.depth)) or []
         self.stretches = _Stretches.of(a_depth)
         self.epilogue = [step for step in kernel.steps if step is not self.step]
         self.b_stride = self._stride_in_place()

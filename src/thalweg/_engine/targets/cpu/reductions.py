@@ -44,7 +44,7 @@ class _Passes:
 
     def _needed_by(self, goals: Sequence[Step]) -> list[Step]:
         """The full elementwise steps that the goals need. Recomputing those of earlier passes saves storing them."""
-        needed, buffers = [], set()
+        needed, buffers = [], set[Buffer]()
         for step in reversed(self.full):
             if step in goals or (step.is_elementwise and step.result.buffer in buffers):
                 buffers.update(x.buffer for x in step.operands)

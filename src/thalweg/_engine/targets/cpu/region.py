@@ -72,7 +72,7 @@ class _Frame:
         self.hoisted: Any = None
         self.caught: list[BaseException] = []
         self.poll = interrupts.listen(self.slots, self.caught) if loops else None
-        self.poll_address = ctypes.cast(self.poll, ctypes.c_void_p).value if self.poll else 0
+        self.poll_address = ctypes.cast(self.poll or 0, ctypes.c_void_p).value or 0
 
 
 class _Call:

@@ -1,0 +1,146 @@
+"""What the compiler promises: few native calls, few compilations, stable bits and safe variables."""
+
+import numpy as np
+import pytest
+
+import thalweg as tf
+from benchmarks.training import tensorflow_api, workloads
+from thalweg._engine.runtime.program import Prologue
+
+
+def normal(*shape, seed=0):
+    return tf.constant(np.random.default_rng(seed).standard_normal(shape, np.float32))
+
+
+SMALL_WORKLOADS = {
+    "tiny": {},
+    "mlp": {"batch": 20, "sizes": (30, 40, 10)},
+    "cnn": {"batch": 5, "side": 12, "channels": (1, 8, 20)},
+    "transformer": {"batch": 3, "tokens": 10, "width": 24, "hidden": 40},
+}
+
+
+@pytest.mark.parametrize("name", SMALL_WORKLOADS)
+def test_a_train_step_is_one_native_call(name, compiled, vector_bits):
+    step = tensorflow_api.build(tf, workloads.BUILDERS[name](**SMALL_WORKLOADS[name]))
+    losses = [step() for _ in range(5)]
+    assert [region.calls for region in compiled] == [5] and losses[-1] < losses[0]
+
+
+def test_small_work_is_interpreted(compiled):
+    assert tf.function(lambda x: x + 1)(tf.constant(1)) == 2 and not compiled
+
+
+@pytest.mark.parametrize(
+    ("function", "kernels"),
+    [
+        (lambda x, w: tf.nn.gelu(x @ w + w[0]) * x, 1),
+        (lambda x, w: tf.nn.softmax(x * 2) + w, 1),
+        (lambda x, w: tf.reshape(tf.transpose(x), [8, 5, 40]) @ w[::-1], 1),
+        (lambda x, w: tf.concat([tf.exp(x), x @ w], 1), 2),
+    ],
+)
+def test_fusion(function, kernels, compiled):
+    x, w = normal(40, 40), normal(40, 40, seed=1)
+    np.testing.assert_allclose(tf.function(function, jit_compile=True)(x, w), function(x, w), atol=1e-4)
+    assert len(compiled[0].schedule.kernels) == kernels
+
+
+def test_a_symbolic_batch_gives_the_same_bits(compiled):
+    filters, weights = tf.Variable(normal(3, 3, 3, 20)), tf.Variable(normal(500, 10))
+
+    def step(x):
+        with tf.GradientTape() as tape:
+            y = tf.nn.max_pool2d(tf.nn.relu(tf.nn.conv2d(x, filters, 1, "SAME")), 2, 2, "VALID")
+            loss = tf.reduce_mean(tf.nn.log_softmax(tf.reshape(y, [-1, 500]) @ weights) ** 2)
+        return loss, *tape.gradient(loss, [filters, weights])
+
+    general = tf.function(step, [tf.TensorSpec([None, 10, 10, 3])])
+    results = {batch: general(normal(batch, 10, 10, 3)) for batch in range(8, 58)}
+    assert len(compiled) <= 3
+    for batch in (9, 32, 57):
+        for got, want in zip(results[batch], tf.function(step)(normal(batch, 10, 10, 3))):
+            np.testing.assert_array_equal(got, want)
+
+
+def test_weights_are_packed_again_only_when_they_change(monkeypatch):
+    packed, results = [], Prologue.results
+    monkeypatch.setattr(Prologue, "results", lambda self: packed.append(results(self)) or packed[-1])
+    weights, x = tf.Variable(normal(200, 100)), normal(50, 200)
+    predict = tf.function(lambda x: x @ (weights * 2))
+    first = predict(x)
+    predict(x)
+    tf.function(lambda: weights.assign(-weights), jit_compile=True)()
+    np.testing.assert_array_equal(predict(x), -first)
+    assert packed[0] is packed[1] and packed[0][0].shape != weights.shape
+
+
+def test_updates_in_place_leave_earlier_values_alone():
+    a, b = tf.Variable(normal(30, 30)), tf.Variable(normal(30, 30, seed=1))
+    old_a, old_b, held = a.numpy(), b.numpy(), a.read_value()
+
+    @tf.function(jit_compile=True)
+    def shuffle():
+        before = a.read_value()
+        a.assign(b)
+        b.assign(tf.transpose(before))
+        a.assign(a @ a)
+        return before
+
+    first = shuffle()
+    np.testing.assert_allclose(a, old_b @ old_b, atol=1e-4)
+    np.testing.assert_array_equal(b, old_a.T)
+    shuffle()
+    np.testing.assert_array_equal([first, held], [old_a, old_a])
+
+
+def test_a_failed_check_stops_later_updates_and_keeps_earlier_ones():
+    calls, table = tf.Variable(0), tf.Variable(tf.ones([5, 3]))
+
+    @tf.function(jit_compile=True)
+    def step(index):
+        calls.assign_add(1)
+        table.assign(table * 2 + tf.gather(table, index))
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"7 is outside \[0, 5\).*test_programs.py:\d+"):
+        step(tf.constant(7))
+    assert int(calls) == 1 and (table.numpy() == 1).all()
+    step(tf.constant(4))
+    assert (table.numpy() == 3).all()
+
+
+def test_work_that_can_fail_stays_in_its_branch_or_loop():
+    x = tf.constant([1.0, 2.0])
+
+    @tf.function(jit_compile=True)
+    def guarded(i):
+        in_branch = tf.cond(i < 2, lambda: x[i], lambda: -1.0)
+        return tf.while_loop(lambda j, _: j < 2, lambda j, _: (j + 1, x[i]), (i, in_branch))[1]
+
+    assert [float(guarded(tf.constant(i))) for i in (1, 9)] == [2, -1]
+
+
+def test_code_stays_compiled_around_a_value_dependent_shape(compiled):
+    @tf.function(jit_compile=True)
+    def positives(x):
+        kept = tf.boolean_mask(tf.tanh(x), x > 0)
+        return tf.reshape(tf.exp(kept), [tf.shape(kept)[0], 1]) * 2
+
+    for seed in range(20):
+        x = normal(100, seed=seed).numpy()
+        np.testing.assert_allclose(positives(x), 2 * np.exp(np.tanh(x[x > 0]))[:, None], rtol=1e-6)
+    assert 2 <= len(compiled) <= 3
+
+
+def test_an_integer_argument_may_decide_a_shape(compiled):
+    ramp = tf.function(lambda n: tf.reduce_sum(tf.range(n) * 2), jit_compile=True)
+    assert [int(ramp(tf.constant(n))) for n in range(5, 25)] == [n * (n - 1) for n in range(5, 25)]
+    assert 1 <= len(compiled) <= 2
+
+
+def test_the_debug_setting_shows_each_stage_and_kernel(monkeypatch, capsys):
+    monkeypatch.setenv("THALWEG_DEBUG", "all")
+    tf.function(lambda x: tf.tanh(x @ x))(normal(100, 100))
+    shown = capsys.readouterr().err
+    for text in ("lowered", "simplified", "prologue", "kernels", "define void @region", "us  dot[1, 100, 100, 100]"):
+        assert text in shown

@@ -1,0 +1,118 @@
+"""Kernels at sizes that need tails, several stretches of depth, several blocks and several threads."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+
+import thalweg as tf
+from tests.ops.record import gradient_of
+from thalweg._engine.core.tensor import EagerTensor
+from thalweg._engine.targets.cpu import codegen, jit, pool
+from thalweg._engine.targets.cpu.machine import Machine
+
+
+def fenced(array, side):
+    """A tensor whose memory starts or ends at a page that can't be read, so that a stray load crashes the test."""
+    if sys.platform == "win32":
+        return tf.constant(array)
+    page = mmap.PAGESIZE
+    room = -(-array.nbytes // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for offset in (0, page + room):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + offset), page, 0) == 0
+    start = page + (room - array.nbytes) * (side == "end")
+    inside = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    inside[...] = array
+    return EagerTensor(inside, tf.as_dtype(array.dtype))
+
+
+def check(function, reference, *shapes, dtype=np.float32):
+    rng, run = np.random.default_rng(0), tf.function(function, jit_compile=True)
+    arrays = [rng.standard_normal(shape).astype(dtype) for shape in shapes]
+    wanted = tf.nest.flatten(reference(*(x.astype(np.float64) for x in arrays)))
+    for side in ("start", "end"):
+        for got, want in zip(tf.nest.flatten(run(*(fenced(x, side) for x in arrays))), wanted, strict=True):
+            np.testing.assert_allclose(got, want, rtol=0, atol=40 * np.finfo(dtype).eps * np.abs(want).max())
+
+
+PRODUCTS = [(1, 1, 1), (1, 700, 130), (5, 3, 1), (13, 17, 65), (67, 1100, 35), (900, 9, 32), (200, 130, 260)]
+
+
+@pytest.mark.parametrize("flips", [(False, False), (True, False), (False, True), (True, True)])
+@pytest.mark.parametrize(("rows", "depth", "columns"), PRODUCTS)
+def test_matmul(rows, depth, columns, flips, vector_bits):
+    left, right = flips
+    check(
+        lambda a, b, bias: tf.nn.relu(tf.matmul(a, b, left, right) + bias) + 1,
+        lambda a, b, bias: np.maximum((a.T if left else a) @ (b.T if right else b) + bias, 0) + 1,
+        (depth, rows) if left else (rows, depth),
+        (columns, depth) if right else (depth, columns),
+        (columns,),
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("rows", "depth", "columns"), PRODUCTS)
+def test_matmul_by_packed_weights(rows, depth, columns, dtype, vector_bits):
+    weights = np.random.default_rng(1).standard_normal((2, depth, columns)).astype(dtype)
+    check(lambda a: tf.matmul(a, weights), lambda a: a @ weights, (2, rows, depth), dtype=dtype)
+
+
+def direct_convolution(x, filters, stride):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3), (1, 2))
+    return np.einsum("nhwcij,ijcf->nhwf", windows[:, ::stride, ::stride], filters, optimize=True)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(("image", "features"), [((3, 15, 13, 1), 20), ((2, 31, 29, 3), 33), ((5, 9, 11, 70), 18)])
+def test_convolution_and_its_gradients(image, features, stride, vector_bits):
+    def convolve(x, filters):
+        return [tf.nn.conv2d(x, filters, stride, "SAME")]
+
+    def reference(x, filters):
+        y = direct_convolution(x, filters, stride)
+        # The convolution is linear in each operand, so each gradient's product with its operand is the sum of y.
+        return y, np.array([y.sum()] * 2 + [np.abs(y).sum()])
+
+    def both(x, filters):
+        (y,), gradients = convolve(x, filters), gradient_of(tf, convolve, [1.0])(x, filters)
+        sums = [tf.reduce_sum(gradient * operand) for gradient, operand in zip(gradients, (x, filters))]
+        return y, tf.stack([*sums, tf.reduce_sum(tf.abs(y))])
+
+    check(both, reference, image, (3, 3, image[-1], features))
+
+
+@pytest.mark.parametrize("shape", [(3, 20_001, 1), (700, 130, 1), (2, 1000, 70), (300, 7, 19), (1, 70_000, 3)])
+def test_reductions(shape, vector_bits):
+    def softmax(x):
+        exp = np.exp(x - x.max(1, keepdims=True))
+        return exp / exp.sum(1, keepdims=True)
+
+    check(
+        lambda x: (tf.reduce_sum(x * x, 1), tf.reduce_max(x, 1), tf.nn.softmax(x, 1)),
+        lambda x: ((x * x).sum(1), x.max(1), softmax(x)),
+        shape,
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (40, 37), (3, 2050)])
+def test_views_and_joins(shape, vector_bits):
+    check(
+        lambda x: (tf.transpose(x) + 1, tf.pad(x[::-1, ::2], [[1, 1], [0, 3]]), tf.stack([x, -x], -1)),
+        lambda x: (x.T + 1, np.pad(x[::-1, ::2], [[1, 1], [0, 3]]), np.stack([x, -x], -1)),
+        shape,
+    )
+
+
+@pytest.mark.parametrize("triple", ["aarch64-unknown-linux-gnu", "arm64-apple-macosx", "x86_64-pc-windows-msvc"])
+def test_code_compiles_for_other_machines(triple, compiled):
+    def network(x, filters):
+        return [tf.nn.softmax(tf.nn.gelu(tf.nn.max_pool2d(tf.nn.conv2d(x, filters, 1, "SAME"), 2, 2, "VALID")))]
+
+    tf.function(gradient_of(tf, network, [1.0]), jit_compile=True)(tf.ones([2, 9, 9, 3]), tf.ones([3, 3, 3, 21]))
+    machine = Machine(triple, "", "", 128, 32, threads=8)
+    for source in (codegen.generate(compiled[0].schedule, machine).source, pool.source(machine)):
+        assert len(jit.object_code(source, machine)) > 500
