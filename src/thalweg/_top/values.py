@@ -9,12 +9,15 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.base.sizes import UNKNOWN
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.indexed_slices import IndexedSlices, map_values
 from thalweg._engine.core.tensor import Operand, SymbolicTensor, Tensor, static_value
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """Converts to another dtype. Floats become integers by truncation, and complex numbers keep their real part."""
     dtype = dtypes.as_dtype(dtype)
+    if isinstance(x, IndexedSlices):
+        return map_values(x, lambda values: cast(values, dtype, name))
     # Python floats go straight to the target: by way of float32 they would lose digits.
     x = convert_to_tensor(x, dtype_hint=dtype if dtype in dtypes.INEXACT else None)
     return x if x.dtype is dtype else raw.Cast(x, DstT=dtype, name=name)
@@ -27,7 +30,7 @@ def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
 
 def identity(input: Any, name: str | None = None) -> Tensor:
     """A new tensor with the same value. For a variable, its current value."""
-    return raw.Identity(input, name=name)
+    return map_values(input, lambda values: raw.Identity(values, name=name))
 
 
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:

@@ -14,7 +14,7 @@ def _reduce(op: Any, input_tensor: Any, axis: Any, keepdims: bool, name: str | N
     if axis is not None:
         return op(input_tensor, axis, keep_dims=bool(keepdims), name=name)
     x = convert_to_tensor(input_tensor)
-    if (rank := x.shape.rank) is not None:
+    if (rank := x.ndim) is not None:
         return op(x, from_array(np.arange(rank, dtype=np.int32), dtypes.int32), keep_dims=bool(keepdims), name=name)
     result = op(x, raw.Range(0, raw.Rank(x), 1), keep_dims=bool(keepdims), name=name)
     if not keepdims:

@@ -19,6 +19,11 @@ def dense(gradient: Any) -> Any:
     return convert_to_tensor(gradient) if type(gradient) is IndexedSlices else gradient
 
 
+def filled(applied: Applied, grads: Sequence[Any]) -> list[Tensor]:
+    """The gradients at an op's outputs as plain tensors, with zeros where there is none."""
+    return [raw.ZerosLike(y) if grad is None else dense(grad) for y, grad in zip(applied.outputs, grads)]
+
+
 def _total(terms: list[Any]) -> Gradient:
     """The sum, which stays sparse only if all the terms are."""
     if len(terms) > 1:
@@ -41,16 +46,15 @@ def pull_back(applied: Applied, grads: list[Any], wanted: list[bool]) -> list[An
     if isinstance(function, Selective):
         found = function.function(applied, grads, wanted)
     else:
-        for index, grad in enumerate(grads):
-            if type(grad) is not EagerTensor:
-                grads[index] = raw.ZerosLike(applied.outputs[index]) if grad is None else dense(grad)
-        found = function(applied, *grads)
+        found = function(
+            applied, *(grads if len(grads) == 1 and type(grads[0]) is EagerTensor else filled(applied, grads))
+        )
     results: list[Any] = [None] * len(wanted)
     for index, gradient in enumerate(found if isinstance(found, (tuple, list)) else (found,)):
         if wanted[index]:
             results[index] = gradient = gradient() if callable(gradient) else gradient
             x = applied.inputs[index]
-            if type(gradient) is type(x) is EagerTensor and gradient._array.shape == x._array.shape:  # type: ignore[attr-defined]
+            if type(gradient) is type(x) is EagerTensor and gradient._array.shape == x._array.shape:
                 continue
             if isinstance(gradient, Tensor) and x._dtype is not dtypes.resource:
                 gradient.set_shape(x.shape)
@@ -73,7 +77,7 @@ def _paths(applications: Sequence[Applied], reached: set[int]) -> list[tuple[App
 def backpropagate(
     applications: Sequence[Applied],
     seeds: Sequence[tuple[Tensor, Gradient]],
-    sources: Sequence[Tensor],
+    sources: Sequence[Tensor | None],
     *,
     stops: Collection[Tensor] = (),
     keep_slices: bool = False,
@@ -82,7 +86,7 @@ def backpropagate(
 
     No gradient goes further back than a tensor in `stops`. The results are tensors, unless `keep_slices` is set.
     """
-    kept, stopped = {id(x) for x in sources if x._dtype in CARRIES_GRADIENTS}, set(map(id, stops))
+    kept, stopped = {id(x) for x in sources if x is not None and x._dtype in CARRIES_GRADIENTS}, set(map(id, stops))
     reached = set(kept)
     paths = _paths(applications, reached)
     terms: dict[int, list[Gradient]] = {}

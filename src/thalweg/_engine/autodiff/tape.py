@@ -5,14 +5,16 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
+from thalweg._engine.autodiff.recorder import Recorder, heard_by, tracked
 from thalweg._engine.base import nest
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.indexed_slices import Gradient, IndexedSlices
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.variable import Variable
 
@@ -24,43 +26,59 @@ class UnconnectedGradients(enum.Enum):
     ZERO = "zero"
 
 
-def _tracked(value: Any, role: str) -> Tensor:
-    if not isinstance(value, Tensor | Variable):
-        raise (ValueError if role == "watch" else TypeError)(
-            f"A tape can only {role} tensors and variables, not {value!r}."
-        )
-    return value.handle if isinstance(value, Variable) else value
+def wants_zeros(choice: UnconnectedGradients | str) -> bool:
+    """Reads an `unconnected_gradients` argument."""
+    return choice is not _NONE and UnconnectedGradients(choice) is UnconnectedGradients.ZERO
 
 
-class GradientTape:
+_NONE = UnconnectedGradients.NONE
+
+
+def required(value: Any, role: str, problem: type[Exception] = TypeError) -> Tensor:
+    """Like `tracked`, but other values are an error."""
+    tensor = tracked(value)
+    if tensor is None:
+        raise problem(f"Only tensors and variables can be {role}, not {value!r}.")
+    return tensor
+
+
+def seed(target: Any, weight: Any) -> Gradient:
+    """The gradient to start from at a target: ones, or a value that broadcasts to the target's shape."""
+    if weight is None:
+        return raw.OnesLike(target)
+    if isinstance(weight, IndexedSlices):
+        return weight
+    weight = convert_to_tensor(weight, target.dtype)
+    if weight.shape.is_fully_defined() and weight.shape == target.shape:
+        return weight
+    return raw.BroadcastTo(weight, raw.Shape(target))
+
+
+class GradientTape(Recorder):
     """Records ops, inside a `with` block, so that they can be differentiated."""
 
     def __init__(self, persistent: bool = False, watch_accessed_variables: bool = True) -> None:
-        self._persistent, self._watch_accessed_variables = persistent, watch_accessed_variables
-        self._forget()
+        self._persistent = self.sees_own_gradients = persistent
+        self._watch_accessed_variables = watch_accessed_variables
+        self.reset()
 
-    def _forget(self) -> None:
+    def reset(self) -> None:
+        """Forgets all that was watched and recorded."""
         self._applications: list[Applied] = []
         self._tensors: dict[int, Tensor] = {}  # holding them keeps their ids unique
         self._variables: dict[int, Variable] = {}
         self._spent = False
 
-    def __enter__(self) -> GradientTape:
-        if self in context.tapes:
-            raise ValueError("This tape is already recording.")
+    def __enter__(self) -> Self:
         if self._spent:
-            self._forget()
-        context.set(context.graph, (*context.tapes, self))
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        context.set(context.graph, tuple(tape for tape in context.tapes if tape is not self))
+            self.reset()
+        return Recorder.__enter__(self)
 
     def watch(self, tensor: Any) -> None:
         """Records from now on the ops that depend on this tensor, variable or nest of them."""
-        for leaf in nest.flatten(tensor):
-            tracked = _tracked(leaf, "watch")
-            self._tensors[id(tracked)] = tracked
+        for leaf in nest.flatten(tensor, expand_composites=True):
+            x = required(leaf, "watched", ValueError)
+            self._tensors[id(x)] = x
             if isinstance(leaf, Variable):
                 self._variables[id(leaf)] = leaf
 
@@ -68,32 +86,31 @@ class GradientTape:
         """The watched variables, oldest first."""
         return tuple(sorted(self._variables.values(), key=lambda variable: variable._storage.serial))
 
+    def watches(self, tensor: Tensor) -> bool:
+        return id(tensor) in self._tensors
+
     def note_variable(self, variable: Variable) -> None:
-        """Called when a trainable variable is read."""
         if self._watch_accessed_variables:
             self._variables[id(variable)] = variable
             self._tensors[id(variable._handle)] = variable._handle
 
     def record(self, applied: Applied) -> None:
-        """Called after each op."""
-        if not self._tensors.keys().isdisjoint(map(id, applied.inputs)):
-            self._applications.append(applied)
-            self._tensors.update([(id(x), x) for x in applied.outputs if x._dtype in CARRIES_GRADIENTS])
+        tensors = self._tensors
+        for x in applied.inputs:
+            if id(x) in tensors:
+                self._applications.append(applied)
+                for y in applied.outputs:
+                    if y._dtype in CARRIES_GRADIENTS:
+                        tensors[id(y)] = y
+                return
 
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
         """Hides the ops called inside from this tape."""
         if self not in context.tapes:
             raise RuntimeError("This tape is not recording, so it can't be paused.")
-        self.__exit__()
-        try:
+        with heard_by(*[tape for tape in context.tapes if tape is not self]):
             yield
-        finally:
-            self.__enter__()
-
-    def reset(self) -> None:
-        """Forgets all that was watched and recorded."""
-        self._forget()
 
     def gradient(
         self,
@@ -102,34 +119,28 @@ class GradientTape:
         output_gradients: Any = None,
         unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
     ) -> Any:
-        """The gradient of the sum of the targets at each source, in the structure of `sources`."""
+        """The gradient of the sum of the targets at each source, in the structure of `sources`.
+
+        A gradient that only comes from gathering rows is an IndexedSlices.
+        """
         if self._spent:
             raise RuntimeError("This tape has given its gradients. Make it with persistent=True to ask more than once.")
-        zero = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-        targets, leaves = nest.flatten(target), nest.flatten(sources)
-        tracked = [_tracked(leaf, "differentiate with respect to") for leaf in leaves]
+        zero = wants_zeros(unconnected_gradients)
+        targets = [target] if isinstance(target, Tensor) else nest.flatten(target)
         weights = [None] * len(targets) if output_gradients is None else nest.flatten(output_gradients)
         if len(weights) != len(targets):
             raise ValueError(f"There are {len(targets)} targets, but {len(weights)} output_gradients.")
-        for value in targets:
-            _tracked(value, "differentiate")
+        leaves, structure = nest.split(sources)
+        ends = [required(value, "targets") for value in targets]
+        starts = [required(leaf, "sources") for leaf in leaves]
         if not self._persistent:
             self.__exit__()
-        seeds = [(_tracked(value, "differentiate"), _seed(value, weight)) for value, weight in zip(targets, weights)]
-        watched = [x for x in tracked if id(x) in self._tensors]
-        found = dict(zip(map(id, watched), backpropagate(self._applications, seeds, watched, keep_slices=True)))
+        seeds = [(y, seed(*pair)) for y, *pair in zip(ends, targets, weights) if y._dtype in CARRIES_GRADIENTS]
+        # A source that isn't watched may still be an input of some recorded ops, which would give a partial gradient.
+        watched = [x if id(x) in self._tensors or id(x) in map(id, ends) else None for x in starts]
+        gradients = backpropagate(self._applications, seeds, watched, keep_slices=True)
         if not self._persistent:
             self._applications, self._tensors, self._spent = [], {}, True
-        gradients = [found.get(id(x)) for x in tracked]
         if zero:
             gradients = [raw.ZerosLike(x) if g is None else g for x, g in zip(leaves, gradients)]
-        return nest.pack_sequence_as(sources, gradients) if nest.is_nested(sources) else gradients[0]
-
-
-def _seed(target: Tensor | Variable, weight: Any) -> Tensor:
-    if weight is None:
-        return raw.OnesLike(target)
-    seed = convert_to_tensor(weight, target.dtype)
-    if seed.shape.is_fully_defined() and seed.shape == target.shape:
-        return seed
-    return raw.BroadcastTo(seed, raw.Shape(target))
+        return nest.join(structure, gradients)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,13 @@ from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.base.sizes import UNKNOWN
+from thalweg._engine.core import registry
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, static_value
 from thalweg._engine.primitives.graph import QUIET, Graph, Node, Typed
 from thalweg._engine.runtime.specialiser import Specialiser
 
 LARGE = 2**18  # elements of work from which an eager op goes to the compiler
-_SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
+SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
 
 
 class BoundOp:
@@ -30,7 +33,10 @@ class BoundOp:
         self.op, self.attrs, self.counts = op, attrs, counts
         signature = op.signature
         self.parameters = {name: attrs[name] for name in signature.parameters}
-        self._keywords = self.parameters | ({"state": op.state(**self.parameters)} if op.state else {})
+        keywords = self.parameters | ({"state": op.state(**self.parameters)} if op.state else {})
+        self._meaning = partial(op.meaning, **keywords) if keywords else op.meaning
+        self._work = op.work and partial(op.work, **self.parameters)
+        self._has_lists = signature.has_lists
         self.output_dtypes: tuple[DType, ...] = sum((output.dtypes(attrs) for output in signature.outputs), ())
         self.single = len(signature.outputs) == 1 and not signature.outputs[0].is_list
         arguments = [argument for argument, count in zip(signature.inputs, counts) for _ in range(count)]
@@ -38,9 +44,16 @@ class BoundOp:
         self._programs: Lru[Specialiser] | None = None
         self._needs_values = False
 
+    def with_gradient(self, name: str) -> BoundOp:
+        """The same op, differentiated by the gradient that is registered under this name."""
+        bound, op = copy.copy(self), copy.copy(self.op)
+        op.gradient_function, op.differentiable = registry.gradient(name), True
+        bound.op, bound.attrs = op, self.attrs | {"_gradient_op_type": name}
+        return bound
+
     def grouped(self, flat: Sequence[Any]) -> Sequence[Any]:
         """A flat list with one item for each input tensor, regrouped to have one for each input."""
-        if not self.op.signature.has_lists:
+        if not self._has_lists:
             return flat
         items = iter(flat)
         inputs = zip(self.op.signature.inputs, self.counts)
@@ -59,10 +72,11 @@ class BoundOp:
 
     def evaluate(self, values: Sequence[p.Value]) -> list[p.Value]:
         """Calls the meaning, from a flat list to a flat list."""
-        for index, (name, rank) in self._ranks.items():
-            if values[index].ndim != rank:
-                raise BadOperand(f"{name} must have rank {rank}, but has rank {values[index].ndim}")
-        returned = self.op.meaning(*self.grouped(values), **self._keywords)
+        if self._ranks:
+            for index, (name, rank) in self._ranks.items():
+                if values[index].ndim != rank:
+                    raise BadOperand(f"{name} must have rank {rank}, but has rank {values[index].ndim}")
+        returned = self._meaning(*(self.grouped(values) if self._has_lists else values))
         if self.single:
             return [returned]
         outputs = self.op.signature.outputs
@@ -78,26 +92,29 @@ class BoundOp:
 
     def run(self, inputs: Sequence[EagerTensor]) -> list[Tensor]:
         """Computes the outputs: on NumPy if the work is small, or else with compiled code."""
-        arrays = [tensor._array for tensor in inputs]
+        arrays, work = [], 0
+        for tensor in inputs:  # this is every eager op's path, and a comprehension costs a call
+            arrays.append(array := tensor._array)
+            if array.size > work:
+                work = array.size
         try:
-            work = self.op.work
-            if (
-                work(*self.grouped(arrays), **self.parameters) if work else max([0, *[a.size for a in arrays]])
-            ) < LARGE:
-                values = QUIET.copy().run(self.evaluate, arrays)
-            else:
-                values = self._run_compiled(arrays)
+            if self._work:
+                work = self._work(*(self.grouped(arrays) if self._has_lists else arrays))
+            values = QUIET.copy().run(self.evaluate, arrays) if work < LARGE else self._run_compiled(arrays)
         except (BadOperand, Unsupported, MemoryError):
             raise
         except Exception:
             self.infer(inputs)  # NumPy tripped over the operands; the shape rules can say what is wrong with them
             raise
+        if self.single:
+            dtype = self.output_dtypes[0]
+            return [EagerTensor(np.asarray(values[0], dtype.numpy), dtype)]
         return [EagerTensor(np.asarray(value, t.numpy), t) for value, t in zip(values, self.output_dtypes)]
 
     def _run_compiled(self, arrays: list[Array]) -> Sequence[Array]:
         # Small integer inputs become constants, but only for ops that need them to be: each value costs a program.
         fixed = {
-            i: a for i, a in enumerate(arrays) if self._needs_values and a.dtype.kind == "i" and a.size <= _SHAPE_LIKE
+            i: a for i, a in enumerate(arrays) if self._needs_values and a.dtype.kind == "i" and a.size <= SHAPE_LIKE
         }
         self._programs = self._programs or Lru(64)
         key = tuple((i, a.shape, a.tobytes()) for i, a in fixed.items())

@@ -79,9 +79,10 @@ def _default_dtype(value: Any, array: Array) -> DType:
 def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) -> tuple[Array, DType]:
     """A fresh array for a value that holds no tensor, and its dtype: `dtype`, or `hint` if the value allows."""
     kind = _SCALAR_KINDS.get(type(value))
-    if kind is not None and -(2**7) < value < 2**7:  # fits any number type, so needs no checks but these
+    if kind is not None:
         target = dtype or (hint if hint and hint.kind in _MAY_BECOME[kind] else _DEFAULTS[kind])
-        if target.kind in _MAY_BECOME[kind] and (value >= 0 or target.kind != "u"):
+        limit = 2**31 if target.size >= 4 else 2**7  # below this, a number fits any type of that width
+        if target.kind in _MAY_BECOME[kind] and -limit < value < limit and (value >= 0 or target.kind != "u"):
             return np.array(value, target.numpy), target
     if type(value) in (list, tuple) and set(map(type, value)) == {int}:  # shapes and axes, which most calls have
         target = dtype or hint or dtypes.int32
@@ -141,6 +142,8 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     if dtype is not None:
         dtype = as_dtype(dtype)
     if not isinstance(value, Tensor):
+        if type(value) in _SCALAR_KINDS and dtype_hint is None:
+            return from_array(*to_array(value, dtype), name)
         if hasattr(type(value), "__tf_tensor__"):
             value = value.__tf_tensor__(dtype, name)
         elif (found := first_dtype(value)) is not None:

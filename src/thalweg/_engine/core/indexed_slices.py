@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType
@@ -44,12 +46,8 @@ class IndexedSlices:
             raise AttributeError(f"IndexedSlices has no attribute {name!r}. Use tf.convert_to_tensor to get a tensor.")
         return getattr(self._values, name)
 
-    def with_values(self, values: Tensor) -> IndexedSlices:
-        """The same rows, with other values."""
-        return IndexedSlices(values, self._indices, self._dense_shape)
-
     def __neg__(self) -> IndexedSlices:
-        return self.with_values(-self._values)
+        return map_values(self, operator.neg)
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
         if self._dense_shape is None:
@@ -71,3 +69,8 @@ class IndexedSlices:
 
 
 Gradient = Tensor | IndexedSlices
+
+
+def map_values(x: Any, function: Callable[[Any], Tensor]) -> Any:
+    """Applies an elementwise function that leaves zeros alone, so that IndexedSlices stay sparse."""
+    return IndexedSlices(function(x.values), x.indices, x.dense_shape) if isinstance(x, IndexedSlices) else function(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.primitives.graph import QUIET
 
 FAULTS = (BadOperand, Unsupported, MemoryError)
+_BOUND_OPS_KEPT = 1024
 
 
 class Selective(NamedTuple):
@@ -51,7 +53,8 @@ class RawOp:
         self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
         self.gradient_function: Callable[..., Any] | Selective | None = None
         self.differentiable, self.effects = True, False
-        self.bound_ops: Lru[BoundOp] = Lru(1024)
+        self.bound_ops: Lru[BoundOp] = Lru(_BOUND_OPS_KEPT)
+        self._by_call: dict[tuple[Any, ...], BoundOp] = {}  # quicker, for calls with nothing but tensors and no state
 
     def gradient(self, function: Callable[..., Any] | Selective) -> Any:
         """Registers `function(op, *output_gradients)`, which gives one gradient for each input tensor.
@@ -68,16 +71,27 @@ class RawOp:
         return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)  # type: ignore[misc]
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
+        key: tuple[Any, ...] = (*attrs.items(),) if attrs else ()
+        for x in inputs:
+            key += (x._dtype if isinstance(x, Tensor) else None,)
         tensors: Sequence[Tensor] = inputs
-        counts = (1,) * len(inputs)
-        ready = len(inputs) == len(self.signature.inputs) and not self.signature.has_lists
-        if not (ready and all([isinstance(x, Tensor) for x in inputs])):  # noqa: C419  (a list is faster)
-            tensors, counts = self.signature.convert(inputs)
         try:
-            bound = self._bind(tuple([x._dtype for x in tensors]), counts, attrs)
-        except BadOperand as fault:
-            raise explain(fault, self.name, tensors) from None
+            bound, quick = self._by_call.get(key), not (self.state or self.signature.has_lists)
+        except TypeError:  # an attribute is a list or an array
+            bound, quick = None, False
+        if bound is None:
+            tensors, counts = self.signature.convert(inputs)
+            try:
+                bound = self._bind(tuple([x._dtype for x in tensors]), counts, attrs)
+            except BadOperand as fault:
+                raise explain(fault, self.name, tensors) from None
+            if quick and all(map(operator.is_, inputs, tensors)):
+                if len(self._by_call) >= _BOUND_OPS_KEPT:
+                    self._by_call.clear()
+                self._by_call[key] = bound
         outputs = dispatch(bound, tensors, name)
+        if bound.single:
+            return outputs[0]
         if not self.signature.outputs and context.graph is not None:
             return context.graph.last_operation
         return bound.results(outputs)
@@ -128,6 +142,7 @@ def raw_op(
     hints: Mapping[str, Any] | None = None,
     differentiable: bool = True,
     effects: bool = False,
+    private: bool = False,
     **allowed: Collection[DType],
 ) -> Callable[[Callable[..., Any]], RawOp]:
     """Defines a raw op from its meaning: a function over primitives, with attributes as keyword-only parameters.
@@ -142,6 +157,7 @@ def raw_op(
         differentiable: false if gradients stop here. Otherwise, an op with no gradient is an error to differentiate.
         effects: true if it must run even when its outputs are unused. That is implied by having no outputs, having
             state, or taking a variable's handle.
+        private: true if TensorFlow has no such op. It stays out of the registry.
         **allowed: the dtypes that each type attribute may have, if not all.
     """
 
@@ -149,7 +165,8 @@ def raw_op(
         op = RawOp(Signature(text, meaning, allowed, hints or {}), meaning, ranks or {}, shape, work, state)
         op.differentiable, op.effects = differentiable, effects
         assert op.name not in registry.OPS, f"{op.name} is defined twice"
-        registry.OPS[op.name] = op
+        if not private:
+            registry.OPS[op.name] = op
         return op
 
     return define
@@ -160,7 +177,8 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
     outputs: Sequence[Tensor]
     try:
         if context.graph is not None:
-            outputs = context.graph.add(bound, inputs, name, origin).outputs
+            operation = context.graph.add(bound, inputs, name, origin)
+            bound, outputs = operation.bound, operation.outputs
         else:
             for tensor in inputs:
                 if type(tensor) is not EagerTensor:
@@ -168,9 +186,9 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
             outputs = bound.run(inputs)
     except FAULTS as fault:
         raise explain(fault, bound.op.name, inputs, origin) from None
-    if context.tapes and bound.op.differentiable:
+    if (tapes := context.tapes) and bound.op.differentiable:
         applied = Applied(bound, inputs, outputs)
-        for tape in context.tapes:
+        for tape in tapes:
             tape.record(applied)
     return outputs
 

@@ -170,6 +170,10 @@ class EagerTensor(Tensor):
     def shape(self) -> TensorShape:
         return TensorShape.of(self._array.shape)
 
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
     def _value(self, wanted_for: str) -> Array:
         return self._array
 

@@ -22,8 +22,8 @@ def _summed_down(op: Applied, for_x: Callable[[], Tensor], for_y: Callable[[], T
     """The gradients of a broadcasting op, given each in the result's shape. Only those wanted are computed."""
     x, y = op.inputs
     return (
-        for_x if y.shape.rank == 0 else lambda: unbroadcast(for_x(), x),
-        for_y if x.shape.rank == 0 else lambda: unbroadcast(for_y(), y),
+        for_x if y.ndim == 0 else lambda: unbroadcast(for_x(), x),
+        for_y if x.ndim == 0 else lambda: unbroadcast(for_y(), y),
     )
 
 

@@ -1,9 +1,14 @@
 """Broadcasting, and undoing it in gradients."""
 
+from typing import Any
+
+import numpy as np
+
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.dtypes import INDICES, NUMBERS
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import from_array
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
@@ -24,14 +29,16 @@ def zero_for(x: Value) -> Value:
 
 def unbroadcast(grad: Tensor, x: Tensor) -> Tensor:
     """Sums the gradient of a broadcast result down to the shape of its operand `x`."""
-    shape, result = x.shape, grad.shape
-    if shape.is_fully_defined() and result.is_fully_defined():
-        if shape == result:
-            return grad
-        axes = _repeated_axes(tuple(shape), tuple(result))
-    else:
+    shape: Any = x.shape._dims
+    result: Any = grad.shape._dims
+    if shape is None or result is None or None in shape or None in result:
         axes = raw.BroadcastGradientArgs(shape_of(x), shape_of(grad)).r0
-    return raw.Reshape(raw.Sum(grad, axes), shape_of(x))
+        return raw.Reshape(raw.Sum(grad, axes), shape_of(x))
+    if shape == result:
+        return grad
+    axes = from_array(np.array(_repeated_axes(shape, result), np.int32), dtypes.int32)
+    total = raw.Sum(grad, axes, keep_dims=len(shape) == len(result))
+    return total if total.shape._dims == shape else raw.Reshape(total, shape_of(x))
 
 
 @raw_op(

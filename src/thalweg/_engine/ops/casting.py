@@ -1,5 +1,7 @@
 """Ops that change a tensor's dtype."""
 
+from typing import Any
+
 import numpy as np
 
 from thalweg._engine import primitives as p
@@ -7,8 +9,8 @@ from thalweg._engine.base.dtypes import INEXACT, NUMBERS, DType, as_dtype
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
-from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.indexed_slices import Gradient, map_values
+from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.primitives import Value
 
 
@@ -27,8 +29,9 @@ def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
 
 
 @cast.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
-    return raw.Cast(grad, DstT=op.inputs[0].dtype)
+@Selective
+def _(op: Applied, grads: list[Any], wanted: list[bool]) -> Gradient:
+    return map_values(grads[0], lambda grad: raw.Cast(grad, DstT=op.inputs[0].dtype))
 
 
 @raw_op("Bitcast(input: T) -> output: type", T=NUMBERS, type=NUMBERS, differentiable=False)

@@ -20,7 +20,7 @@ _BATCH_HINTS = {"grad_x": False, "grad_y": False}
 
 
 def _product(a: Value, b: Value, flip_a: bool, flip_b: bool) -> Value:
-    return p.matmul(p.move_axis(a, -1, -2) if flip_a else a, p.move_axis(b, -1, -2) if flip_b else b)
+    return p.matmul(p.matrix_transpose(a) if flip_a else a, p.matrix_transpose(b) if flip_b else b)
 
 
 def _work(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> int:
@@ -59,7 +59,7 @@ def widening_matmul(x: Value, y: Value, *, Tout: DType, adj_x: bool = False, adj
 
 def multiply(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False, name: str | None = None) -> Tensor:
     """The product by the op that suits the ranks. A flipped operand has its last two axes swapped."""
-    a_rank, b_rank = a.shape.rank, b.shape.rank
+    a_rank, b_rank = a.ndim, b.ndim
     if a_rank == b_rank == 2:
         return matmul(a, b, transpose_a=flip_a, transpose_b=flip_b, name=name)
     if a_rank in (0, 1) or b_rank in (0, 1):

@@ -58,13 +58,13 @@ any_ = _reduction("Any", p.reduce_any, None)
 
 def _static_axes(op: Applied) -> list[int] | None:
     """The reduced axes in rising order, if they and the rank are known."""
-    rank, axes = op.inputs[0].shape.rank, static_value(op.inputs[1])
+    rank, axes = op.inputs[0].ndim, static_value(op.inputs[1])
     return None if rank is None or axes is None else sorted(axis % rank for axis in axes.reshape(-1).tolist())
 
 
 def _aligned(op: Applied, reduced: Tensor) -> Tensor:
     """Makes a tensor of the output's shape broadcast against the input."""
-    if op.attrs["keep_dims"] or reduced.shape.rank == 0:
+    if reduced.ndim == 0 or op.attrs["keep_dims"]:
         return reduced
     axes = _static_axes(op)
     if axes is None:  # only this sum's shape is used, so compiled code never computes it

@@ -10,6 +10,7 @@ from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.dtypes import INDICES, DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import from_array
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
@@ -19,8 +20,8 @@ from thalweg._engine.primitives import Value
 
 def shape_of(x: Tensor) -> Tensor:
     """For gradients: the shape as an int32 vector. It doesn't keep `x` alive if the shape is static."""
-    if x.shape.is_fully_defined():
-        return raw.Const(value=np.array(x.shape.as_list(), np.int32), dtype=dtypes.int32)
+    if (shape := x.shape).is_fully_defined():
+        return from_array(np.array(shape._dims, np.int32), dtypes.int32)
     return raw.Shape(x)
 
 

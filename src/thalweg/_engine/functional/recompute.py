@@ -1,0 +1,122 @@
+"""`tf.recompute_grad`: trades a second forward pass for the memory of the first."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
+from thalweg._engine.autodiff.recorder import Recorder, WeakTensorMap, heard_by
+from thalweg._engine.base import dtypes, nest
+from thalweg._engine.core import lowering, raw
+from thalweg._engine.core.bound_op import BoundOp
+from thalweg._engine.core.context import context
+from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.raw_op import dispatch
+from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.variable import Variable
+from thalweg._engine.functional.custom_gradient import with_gradient
+
+
+class _Step(NamedTuple):
+    """An op, with numbers in place of its tensors."""
+
+    bound: BoundOp
+    inputs: list[int]
+    outputs: list[int]
+    saved: list[int] | None  # the first outputs, if running the op again might give others
+
+
+class _Recipe(Recorder):
+    """Notes how tensors are computed, without keeping them. It keeps only what it can't compute again.
+
+    That is all that recorded ops take from elsewhere, random draws included, and the values read from variables.
+    """
+
+    inlines_calls = True
+
+    def __init__(self) -> None:
+        self.kept: dict[int, Tensor] = {}
+        self.variables: dict[int, Variable] = {}
+        self.steps: list[_Step] = []
+        self._numbers: WeakTensorMap[int] = WeakTensorMap()
+        self._count = 0
+
+    def _new(self, kept: Tensor | None = None) -> int:
+        self._count += 1
+        if kept is not None:
+            self.kept[self._count] = kept
+        return self._count
+
+    def number(self, tensor: Tensor) -> int:
+        """The tensor's number. A tensor from elsewhere is kept."""
+        number = self._numbers.get(tensor)
+        if number is None:
+            self._numbers.put(tensor, number := self._new(tensor))
+        return number
+
+    def note_variable(self, variable: Variable) -> None:
+        self.variables[id(variable)] = variable
+
+    def record(self, applied: Applied) -> None:
+        if not all(any(x._dtype in CARRIES_GRADIENTS for x in side) for side in (applied.inputs, applied.outputs)):
+            return
+        unrepeatable = lowering.has_effects(applied) or any(x._dtype is dtypes.resource for x in applied.inputs)
+        saved = [self._new(y) for y in applied.outputs] if unrepeatable else None
+        step = _Step(
+            applied.bound, list(map(self.number, applied.inputs)), [self._new() for _ in applied.outputs], saved
+        )
+        self.steps.append(step)
+        for y, number in zip(applied.outputs, step.outputs):
+            self._numbers.put(y, number)
+
+
+def _repeat(steps: Sequence[_Step], values: dict[int, Tensor]) -> list[Applied]:
+    applications = []
+    for step in steps:
+        inputs = [values[number] for number in step.inputs]
+        if step.saved is None:
+            applied = Applied(step.bound, inputs, dispatch(step.bound, inputs))
+        else:
+            applied = Applied(step.bound, inputs, [raw.StopGradient(values[number]) for number in step.saved])
+            for tape in context.tapes:
+                tape.record(applied)
+        values.update(zip(step.outputs, applied.outputs))
+        applications.append(applied)
+    return applications
+
+
+def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes tapes drop the function's intermediate results, and compute them again for its gradient.
+
+    Its ops are repeated, not its Python code: random draws and variables have the same values, and effects happen once.
+    """
+
+    @functools.wraps(f, updated=())
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        if context.plain:
+            return f(*args, **kwargs)
+        recipe = _Recipe()
+        with heard_by(recipe):
+            leaves, structure = nest.split(f(*args, **kwargs), expand_composites=True)
+        for variable in recipe.variables.values():
+            variable.note_use()
+        results = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        ends, steps, starts = list(map(recipe.number, results)), recipe.steps, list(recipe.kept)
+
+        def backward(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
+            kept = op.inputs[len(ends) :]
+            values = dict(zip(starts, kept))
+            applications = _repeat(steps, values)
+            seeds = [(values[end], grad) for end, grad in zip(ends, grads) if grad is not None]
+            first = {id(x): i for i, x in reversed(list(enumerate(kept)))}  # a tensor may be passed twice
+            sources = [
+                x if flag and first[id(x)] == i else None for i, (x, flag) in enumerate(zip(kept, wanted[len(ends) :]))
+            ]
+            return [None] * len(ends) + backpropagate(applications, seeds, sources, keep_slices=True)
+
+        outputs = iter(with_gradient(results, list(recipe.kept.values()), backward))
+        return nest.join(structure, [next(outputs) if isinstance(leaf, Tensor) else leaf for leaf in leaves])
+
+    return wrapped

@@ -1,0 +1,80 @@
+import weakref
+
+import numpy as np
+import pytest
+
+import thalweg as tf
+from tests.autodiff.programs import derivative
+
+CALLS = pytest.mark.parametrize("call", [lambda f: f, lambda f: tf.function(lambda x: f(x))], ids=["eager", "traced"])
+
+
+@CALLS
+@pytest.mark.parametrize(
+    ("grad", "problem", "text"),
+    [
+        (lambda dy: (dy, dy), ValueError, "must give 1 gradients"),
+        (lambda dy: tf.ones([5]), ValueError, "5"),
+        (lambda dy: tf.cast(dy, tf.float64), ValueError, "float64"),
+        (lambda dy: 1 / 0, ZeroDivisionError, "zero"),
+    ],
+)
+def test_a_bad_gradient_function_fails_only_when_it_is_needed(call, grad, problem, text):
+    f, x = call(tf.custom_gradient(lambda x: (x * 2, grad))), tf.ones([2])
+    assert f(x).numpy().tolist() == [2, 2]
+    with pytest.raises(problem, match=text):
+        derivative(tf, f)(x)
+
+
+@CALLS
+def test_variables_need_the_keyword(call):
+    v = tf.Variable(2.0, name="gain")
+    with pytest.raises(TypeError, match="gain"):
+        call(tf.custom_gradient(lambda x: (x * v, lambda dy: dy)))(tf.constant(1.0))
+    given = tf.custom_gradient(lambda x, v: (x * v, lambda dy: (dy, 5 * dy)))
+    assert derivative(tf, call(lambda x: given(x, v)), v)(tf.constant(1.0)) == 5
+
+
+def test_a_custom_gradient_keeps_nothing_alive():
+    x = tf.constant(1.0)
+    tf.custom_gradient(lambda x: (x * 2, lambda dy: dy * x))(x)
+    x = weakref.ref(x)
+    assert x() is None
+
+
+@CALLS
+@pytest.mark.parametrize("inner", [lambda f: f, tf.function], ids=["plain", "function"])
+def test_recomputing_repeats_draws_and_reads_but_not_effects(call, inner):
+    v = tf.Variable(2.0)
+
+    def block(x):
+        y = tf.nn.dropout(x * x * x, 0.5) * tf.random.uniform([64], 1, 2) * v
+        v.assign_add(1.0)
+        return y
+
+    def orders(x):
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(x)
+            y = tf.recompute_grad(inner(block))(x)
+            first, at_v = tape.gradient(y, [x, v])
+        return y, first, tape.gradient(first, x), at_v
+
+    y, first, second, at_v = call(orders)(tf.ones([64]))
+    np.testing.assert_allclose([first, second], [3 * y, 6 * y], rtol=1e-5)
+    np.testing.assert_allclose(at_v, np.sum(y) / 2, rtol=1e-5)
+    assert v == 3
+
+
+def test_recomputing_frees_intermediates():
+    x, seen = tf.constant(1.0), []
+
+    @tf.recompute_grad
+    def block(y):
+        seen.append(weakref.ref(hidden := y * x))
+        return {"result": hidden * hidden, "label": "text"}
+
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = block(x)
+    assert seen[0]() is None and y["label"] == "text"
+    assert tape.gradient(y["result"], x) == 4
