@@ -1,0 +1,44 @@
+"""Variant values: scalars that box a Python object, such as a list. While lowering, the box is a constant."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base.errors import Unsupported
+from thalweg._engine.base.sizes import NotStatic
+from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import building
+
+
+class Summable(Protocol):
+    """What a variant needs in order to be a gradient."""
+
+    def adapted(self) -> "Summable":
+        """The same value, made of nodes if a graph is being built and of arrays otherwise."""
+
+    def zeros_like(self) -> "Summable": ...
+
+    def plus(self, other: Any) -> "Summable": ...
+
+
+def leave_shapes_to_rule() -> None:
+    """For a meaning that can't run on shapes alone."""
+    if (graph := building()) is not None and graph.abstract:
+        raise NotStatic
+
+
+def boxed(item: Any) -> Value:
+    """The variant scalar that holds an object."""
+    box = np.empty((), object)
+    box[()] = item
+    return p.constant(box)
+
+
+def unboxed(value: Value) -> Any:
+    """The `Summable` in a variant scalar, ready for use here."""
+    leave_shapes_to_rule()
+    box = p.to_array(value)
+    if box.ndim or not hasattr(box.item(), "adapted"):
+        raise Unsupported("the variant must be a scalar that holds a list")
+    return box.item().adapted()
