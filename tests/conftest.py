@@ -50,3 +50,11 @@ def compiled(monkeypatch):
     monkeypatch.setattr(Region, "__init__", record)
     monkeypatch.setattr(Region, "bind", counted)
     return regions
+
+
+@pytest.fixture
+def tf():
+    """The library under test. Tests that take it can be run on TensorFlow too, by overriding it."""
+    import thalweg
+
+    return thalweg

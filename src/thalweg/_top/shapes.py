@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine.base import errors
+from thalweg._engine.base.shapes import as_shape
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
@@ -53,3 +54,8 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | Non
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """Repeats along new leading axes and axes of size 1, without copying."""
     return raw.BroadcastTo(input, shape, name=name)
+
+
+def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
+    """The same value with more of its shape known. Unlike `set_shape`, it checks the shape when the graph runs."""
+    return raw.EnsureShape(x, shape=as_shape(shape), name=name)

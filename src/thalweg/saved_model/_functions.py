@@ -21,8 +21,9 @@ from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.functional.importer import inline
 from thalweg._engine.functional.library import Library, decoding
-from thalweg._engine.tracing.concrete import ConcreteFunction, bind, match
-from thalweg._engine.tracing.function import Function
+from thalweg._engine.tracing.arguments import bind, match
+from thalweg._engine.tracing.concrete import ConcreteFunction
+from thalweg._engine.tracing.function import Function, Options
 from thalweg.saved_model._structures import (
     UnsupportedSpec,
     decode_arguments,
@@ -242,7 +243,7 @@ class RestoredFunction:
 
     @cached_property
     def _retraced(self) -> Function:
-        return Function(self, self.input_signature, jit_compile=False)
+        return Function(self, Options(self.input_signature))
 
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """A trace for these arguments, in which TensorSpecs may stand for tensors."""

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.origin import user_line
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import devices, raw
+from thalweg._engine.core import devices, raw, registry
 from thalweg._engine.core.bound_op import BoundOp
-from thalweg._engine.core.context import context, entered, name_scope
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
+from thalweg._engine.core.context import context, entered, name_scope, session_for
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, out_of_scope
 
 _NAME = re.compile(r"[A-Za-z0-9.][\w.\-/>]*", re.ASCII)
 
@@ -51,7 +51,7 @@ class Applied:
 class Operation(Applied):
     """A node of a graph."""
 
-    __slots__ = ("control_inputs", "device", "graph", "name", "origin")
+    __slots__ = ("control_inputs", "device", "experimental_type", "graph", "name", "origin", "private_attrs")
     inputs: Sequence[SymbolicTensor]
     outputs: Sequence[SymbolicTensor]
 
@@ -62,12 +62,35 @@ class Operation(Applied):
         self.graph, self.name, self.origin = graph, name, origin
         self.control_inputs: list[Operation] = []
         self.device = ""
+        self.private_attrs: dict[str, Any] = {}  # the AttrValues, with names that start with _, that it came with
+        self.experimental_type: Any = None  # its FullTypeDef, if it has one
         for x in inputs:
             x._consumers.append(self)
+
+    @property
+    def node_def(self) -> Any:
+        """The op as a NodeDef."""
+        return registry.interchange().to_node_def(self)
+
+    @property
+    def op_def(self) -> Any:
+        """The OpDef of its type."""
+        return registry.interchange().to_op_def(self.bound.op)
+
+    def get_attr(self, name: str) -> Any:
+        """An attribute as TensorFlow gives it: strings as bytes, and shapes, tensors and functions as messages."""
+        value = self.attrs.get(name)
+        if isinstance(value, int | float | str | DType):
+            return super().get_attr(name)
+        return registry.interchange().stored_attr(self, name)
 
     def values(self) -> tuple[SymbolicTensor, ...]:
         """The outputs."""
         return tuple(self.outputs)
+
+    def run(self, feed_dict: Any = None, session: Any = None) -> None:
+        """Runs the op in a session: by default, the current one."""
+        session_for(self, session).run(self, feed_dict)
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"
@@ -82,6 +105,7 @@ class Graph:
         self._collections: dict[Any, list[Any]] = {}
         self._control_inputs: tuple[Operation, ...] = ()
         self._devices: tuple[str | Callable[[Operation], str | None], ...] = ()
+        self._gradient_names: Mapping[str, str] = {}
         self.finalized = False
 
     @property
@@ -92,6 +116,12 @@ class Graph:
     @property
     def building_function(self) -> bool:
         return isinstance(self, FuncGraph)
+
+    @property
+    def outermost(self) -> Graph:
+        """The graph around this one and all the functions that it is in, or itself."""
+        outer = getattr(self, "outer_graph", None)
+        return self if outer is None else outer.outermost
 
     @property
     def last_operation(self) -> Operation:
@@ -173,6 +203,33 @@ class Graph:
             return self._setting("_devices", ())
         return self._setting("_devices", (choice if callable(choice) else devices.merge("", choice), *self._devices))
 
+    def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
+        """Differentiates the ops added inside, by type, with the gradients that are registered under other names."""
+        if not isinstance(op_type_map, Mapping) or not all(isinstance(x, str) for x in sum(op_type_map.items(), ())):
+            raise TypeError(f"op_type_map must be a dictionary from strings to strings, not {op_type_map!r}.")
+        return self._setting("_gradient_names", {**self._gradient_names, **op_type_map})
+
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """The graph as a GraphDef, from an earlier `version` on. `add_shapes` stores the static shapes too."""
+        return registry.interchange().to_graph_def(self, from_version or 0, add_shapes)
+
+    def create_op(
+        self,
+        op_type: str,
+        inputs: Sequence[Tensor],
+        dtypes: Sequence[Any] | None = None,
+        input_types: Sequence[Any] | None = None,
+        name: str | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Operation:
+        """Adds an op, given a flat list of its inputs, and its attributes as AttrValues or Python values.
+
+        An op that Thalweg doesn't have needs `dtypes`, those of its outputs, and can be stored but not run.
+        """
+        if name is not None and not _NAME.fullmatch(name):
+            raise ValueError(f"{name!r} can't be an op's name: use letters, digits and . _ - /")
+        return registry.interchange().create_op(self, op_type, inputs, dtypes, input_types, name, attrs or {})
+
     @property
     def collections(self) -> list[Any]:
         """The names of the collections."""
@@ -245,17 +302,30 @@ class Graph:
         """Appends an operation. `origin` says where it comes from, if not from the user's current line."""
         own = [x if type(x) is SymbolicTensor and x.op.graph is self else self.capture(x) for x in inputs]
         self._check_writable()
-        if name and name[-1] == "/" and name[:-1] not in self._operations:  # a scope's own name, to be used as it is
-            unique = name[:-1]
+        if bound.op.name in self._gradient_names:
+            bound = bound.with_gradient(self._gradient_names[bound.op.name])
+        if not name or name[-1] != "/":
+            unique = self.unique_name(name or bound.op.name)
+        elif (unique := name[:-1]) not in self._operations:  # a full name, to be used as it is
             self._name_counts.setdefault(unique.lower(), 1)
         else:
-            unique = self.unique_name((name or bound.op.name).rstrip("/"))
+            with name_scope(""):
+                unique = self.unique_name(unique)
         self._operations[unique] = operation = Operation(self, unique, bound, own, origin or user_line())
         operation.control_inputs += self._control_inputs
         for choice in self._devices:  # innermost first
             names = (choice(operation) or "", "") if callable(choice) else (choice, operation.device)
             operation.device = devices.merge(*names)
         return operation
+
+    @contextmanager
+    def inserting_before(self, operation: Operation) -> Iterator[None]:
+        """Puts the ops added inside just before this one, with its control inputs."""
+        count = len(self._operations)
+        with self._setting("_control_inputs", tuple(operation.control_inputs)):
+            yield
+        items, index = list(self._operations.items()), list(self._operations).index(operation.name)
+        self._operations = dict(items[:index] + items[count:] + items[index:count])
 
     def capture(self, tensor: Tensor) -> SymbolicTensor:
         """This graph's stand-in for a tensor from outside it."""
@@ -275,7 +345,6 @@ class FuncGraph(Graph):
         self.outputs: list[SymbolicTensor] = []
         self._captures: dict[int, tuple[Tensor, SymbolicTensor]] = {}
         self._variables: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self.created_variables = False
 
     @property
     def captures(self) -> list[tuple[Tensor, SymbolicTensor]]:
@@ -307,6 +376,8 @@ class FuncGraph(Graph):
         if id(tensor) not in self._captures:
             stand_in = self.placeholder(tensor._dtype, tensor.shape, "captured")
             stand_in._known = tensor._array if isinstance(tensor, EagerTensor) else tensor._known
+            if isinstance(tensor, SymbolicTensor) and tensor._known is not None:
+                tensor.relied_on = True
             self._captures[id(tensor)] = tensor, stand_in
         return self._captures[id(tensor)][1]
 
@@ -325,11 +396,3 @@ class FuncGraph(Graph):
             if operation not in values:
                 values[operation] = apply(operation, [values[x.op][x.value_index] for x in operation.inputs])
         return [values[x.op][x.value_index] for x in self.outputs]
-
-
-def out_of_scope(tensor: Any) -> TypeError:
-    """The error for a symbolic tensor that is used outside its graph."""
-    return TypeError(
-        f"{tensor!r}, made at {tensor.op.origin}, belongs to another graph and has no value here. "
-        "Return it from the tf.function that made it, or keep it in a tf.Variable."
-    )

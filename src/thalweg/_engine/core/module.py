@@ -11,11 +11,20 @@ from thalweg._engine.base import nest
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.variable import Variable
 
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
+
+
+def _leaves(module: Module, name: str, expand_composites: bool) -> list[tuple[nest.Path, Any]]:
+    try:
+        return nest.flatten_with_paths(vars(module)[name], expand_composites)
+    except (TypeError, ValueError) as problem:
+        raise ValueError(f"Can't search the attribute {name!r} of {type(module).__name__}. {problem}") from None
 
 
 class Module:
     """A base class for layers and models. It finds the variables and modules in its attributes, however nested."""
+
+    _TF_MODULE_IGNORED_PROPERTIES: frozenset[str] = frozenset()  # attributes that a subclass hides from the search
 
     def __init__(self, name: str | None = None) -> None:
         if name is None:
@@ -35,7 +44,7 @@ class Module:
     @property
     def variables(self) -> tuple[Variable, ...]:
         """This module's variables, by attribute name, and then each submodule's."""
-        return tuple(leaf for leaf in self._leaves({id(self)}) if isinstance(leaf, Variable))
+        return tuple(self._flatten(predicate=lambda leaf: isinstance(leaf, Variable), expand_composites=True))
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
@@ -48,19 +57,34 @@ class Module:
     @property
     def submodules(self) -> tuple[Module, ...]:
         """All modules that can be reached from this one."""
-        return tuple(leaf for leaf in self._leaves({id(self)}) if isinstance(leaf, Module))
+        return tuple(self._flatten(predicate=lambda leaf: isinstance(leaf, Module)))
 
-    def _leaves(self, seen: set[int]) -> Iterator[Variable | Module]:
-        children = []
-        for _, value in sorted(vars(self).items()):
-            for leaf in nest.flatten(value):
-                if isinstance(leaf, Variable | Module) and id(leaf) not in seen:
-                    seen.add(id(leaf))
-                    yield leaf
-                    if isinstance(leaf, Module):
-                        children.append(leaf)
-        for child in children:
-            yield from child._leaves(seen)
+    def _flatten(
+        self,
+        recursive: bool = True,
+        predicate: Callable[[Any], bool] | None = None,
+        attribute_traversal_key: Callable[[str], Any] | None = None,
+        with_path: bool = False,
+        expand_composites: bool = False,
+    ) -> Iterator[Any]:
+        """The leaves of this module's attributes and then of each submodule's, for subclasses to build on.
+
+        Each comes once; or `with_path`, as a (path, leaf) pair for each way of reaching it.
+        """
+        seen = {id(self)}
+        waiting: list[tuple[Module, nest.Path, frozenset[int]]] = [(self, (), frozenset())]
+        while waiting:
+            module, prefix, ancestors = waiting.pop()
+            children, ancestors = [], ancestors | {id(module)}
+            for name in sorted(vars(module).keys() - module._TF_MODULE_IGNORED_PROPERTIES, key=attribute_traversal_key):
+                for path, leaf in _leaves(module, name, expand_composites):
+                    if with_path or id(leaf) not in seen:
+                        seen.add(id(leaf))
+                        if predicate is None or predicate(leaf):
+                            yield ((*prefix, name, *path), leaf) if with_path else leaf
+                        if recursive and isinstance(leaf, Module) and id(leaf) not in ancestors:
+                            children.append((leaf, (*prefix, name, *path), ancestors))
+            waiting += reversed(children)
 
     @classmethod
     def with_name_scope(cls, method: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,16 +1,63 @@
-"""Descriptions of tensors."""
+"""Descriptions of tensors, and of the composite values that are made of tensors."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
 
-from thalweg._engine.base import dtypes
+from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.shapes import TensorShape, as_shape
-from thalweg._engine.core.tensor import Operand
+from thalweg._engine.core.context import entered
+from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
+from thalweg._engine.core.indexed_slices import IndexedSlices
+from thalweg._engine.core.tensor import Operand, Reference, Tensor
 
 
-class TensorSpec:
+class TypeSpec:
+    """Describes a set of values.
+
+    A value that fits is `nest.join(structure, parts)`, with a tensor in place of each TensorSpec among the parts.
+    """
+
+    __slots__ = ()
+
+    @property
+    def value_type(self) -> type:
+        """The class of the values."""
+        raise NotImplementedError
+
+    def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
+        """The parts and the structure."""
+        raise NotImplementedError
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        """Whether some value could fit both."""
+        raise NotImplementedError
+
+    def is_subtype_of(self, other: Any) -> bool:
+        """Whether every value that fits this spec fits the other."""
+        raise NotImplementedError
+
+    def _widened(self, other: Any) -> TypeSpec | None:
+        """The narrowest spec that admits the values of both, if there is one."""
+        raise NotImplementedError
+
+    def most_specific_common_supertype(self, others: Iterable[Any]) -> Any:
+        """The narrowest spec that admits the values of this one and of all the others, or None."""
+        common: TypeSpec | None = self
+        for other in others:
+            common = common and common._widened(other)
+        return common
+
+    def most_specific_compatible_type(self, other: Any) -> Any:
+        """The narrowest spec that admits the values of both. Raises ValueError if there is none."""
+        if (common := self._widened(other)) is None:
+            raise ValueError(f"No spec admits the values of both {self} and {other}.")
+        return common
+
+
+class TensorSpec(TypeSpec):
     """A dtype and a possibly partial shape, with an optional name."""
 
     __slots__ = ("_dtype", "_name", "_shape")
@@ -42,18 +89,31 @@ class TensorSpec:
     def name(self) -> str | None:
         return self._name
 
+    @property
+    def value_type(self) -> type:
+        return Tensor
+
+    def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
+        return (self,), None
+
     def is_compatible_with(self, spec_or_tensor: Any) -> bool:
-        """Whether some tensor could fit both."""
+        if isinstance(spec_or_tensor, CompositeSpec) or is_composite(spec_or_tensor):
+            return False
         return self._dtype == spec_or_tensor.dtype and self._shape.is_compatible_with(spec_or_tensor.shape)
 
     def is_subtype_of(self, other: Any) -> bool:
-        """Whether every tensor that fits this spec fits the other."""
         return (
             isinstance(other, TensorSpec)
-            and other._name in (None, self._name)
+            and (not self._name or not other._name or self._name == other._name)
             and self._dtype is other._dtype
             and self._shape.is_subtype_of(other._shape)
         )
+
+    def _widened(self, other: Any) -> TensorSpec | None:
+        if not isinstance(other, TensorSpec) or self._dtype is not other._dtype:
+            return None
+        name = self._name if self._name == other._name else None
+        return TensorSpec(self._shape.most_specific_compatible_shape(other._shape), self._dtype, name)
 
     def _key(self) -> tuple[Any, ...]:
         return self._shape._dims, self._dtype, self._name
@@ -69,3 +129,109 @@ class TensorSpec:
 
     def __repr__(self) -> str:
         return f"TensorSpec(shape={self._shape}, dtype={self._dtype!r}, name={self._name!r})"
+
+
+class CompositeSpec(TypeSpec):
+    """Describes any value that has `__tf_flatten__`: its class, its metadata, and a spec for each of its tensors.
+
+    A subclass declared with `describes=SomeClass` gives that class's specs a constructor and attributes of their own.
+    """
+
+    _subclasses: ClassVar[dict[type, type[CompositeSpec]]] = {}
+    _structure: Any
+    _parts: tuple[Any, ...]
+
+    def __init_subclass__(cls, describes: type) -> None:
+        cls._subclasses[describes] = cls
+
+    @staticmethod
+    def of(structure: Any, parts: Iterable[Any]) -> CompositeSpec:
+        """The spec with this structure, as `nest.split` gives it, and these leaves."""
+        spec = object.__new__(CompositeSpec._subclasses.get(structure[0], CompositeSpec))
+        spec._structure, spec._parts = structure, tuple(parts)
+        return spec
+
+    @property
+    def value_type(self) -> type:
+        return self._structure[0]
+
+    def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
+        return self._parts, self._structure
+
+    def _key(self) -> tuple[Any, ...]:
+        """All but the shapes and dtypes."""
+        parts = (Reference(x) if isinstance(x, Operand) else isinstance(x, TensorSpec) or (x,) for x in self._parts)
+        return self._structure, *parts
+
+    def _pairs(self, other: Any) -> list[tuple[TensorSpec, TensorSpec]] | None:
+        """The corresponding TensorSpecs, or None if the other differs in anything else."""
+        if not isinstance(other, CompositeSpec) or self._key() != other._key():
+            return None
+        return [pair for pair in zip(self._parts, other._parts) if isinstance(pair[0], TensorSpec)]
+
+    def is_compatible_with(self, spec_or_value: Any) -> bool:
+        pairs = self._pairs(type_spec_from_value(spec_or_value) if is_composite(spec_or_value) else spec_or_value)
+        return pairs is not None and all(a.is_compatible_with(b) for a, b in pairs)
+
+    def is_subtype_of(self, other: Any) -> bool:
+        pairs = self._pairs(other)
+        return pairs is not None and all(a.is_subtype_of(b) for a, b in pairs)
+
+    def _widened(self, other: Any) -> CompositeSpec | None:
+        pairs = self._pairs(other)
+        if pairs is None or any(a.dtype is not b.dtype for a, b in pairs):
+            return None
+        parts = (a._widened(b) if isinstance(a, TensorSpec) else a for a, b in zip(self._parts, other._parts))
+        return self.of(self._structure, parts)
+
+    def __eq__(self, other: object) -> bool:
+        pairs = self._pairs(other)
+        return pairs is not None and all(a == b for a, b in pairs)
+
+    def __hash__(self) -> int:
+        return hash((self._key(), *[x for x in self._parts if isinstance(x, TensorSpec)]))
+
+    def __repr__(self) -> str:
+        metadata = () if self._structure[1] is None else (self._structure[1],)
+        return f"{self.value_type.__name__}Spec({', '.join(map(repr, (*metadata, *self._parts)))})"
+
+
+class IndexedSlicesSpec(CompositeSpec, describes=IndexedSlices):
+    """Describes IndexedSlices. They have a `dense_shape` if `dense_shape_dtype` is given."""
+
+    def __init__(
+        self,
+        shape: Any = None,
+        dtype: Any = dtypes.float32,
+        indices_dtype: Any = dtypes.int64,
+        dense_shape_dtype: Any = None,
+        indices_shape: Any = None,
+    ) -> None:
+        shape, rows = as_shape(shape), as_shape(indices_shape).with_rank(1)
+        self._parts = TensorSpec(rows.concatenate(shape[1:]), dtype), TensorSpec(rows, indices_dtype)
+        if dense_shape_dtype is not None:
+            self._parts += (TensorSpec([shape.rank], dense_shape_dtype),)
+        self._structure = IndexedSlices, None, (None,) * len(self._parts)
+
+    @property
+    def dtype(self) -> DType:
+        return self._parts[0].dtype
+
+
+def is_composite(value: Any) -> bool:
+    """Whether a value is made of tensors, which `expand_composites` would reach."""
+    return hasattr(type(value), "__tf_flatten__")
+
+
+def type_spec_from_value(value: Any) -> TypeSpec:
+    """The narrowest spec of a tensor, a composite, or anything that converts to a tensor."""
+    if is_composite(value):
+        parts, structure = nest.split(value, expand_composites=True)
+        return CompositeSpec.of(structure, [TensorSpec.from_tensor(x) if isinstance(x, Tensor) else x for x in parts])
+    try:
+        if first_dtype(value) is None:
+            with entered(None):
+                value = convert_to_tensor(value)
+        return TensorSpec.from_tensor(value if isinstance(value, Operand) else convert_to_tensor(value))
+    except (TypeError, ValueError) as problem:
+        raise TypeError(f"No TypeSpec describes {value!r}, which is neither a tensor nor made of tensors.") from problem

@@ -12,6 +12,8 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import registry
+from thalweg._engine.core.context import context, session_for
+from thalweg._engine.core.context import context
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 
@@ -208,6 +210,9 @@ class SymbolicTensor(Tensor):
 
     __slots__ = ("_consumers", "_known", "_shape", "op", "value_index")
 
+    relied_on = False  # its known value has shaped other ops, so a Session can't feed it another
+    _truth: bool | None = None
+
     def __init__(self, op: Any, value_index: int, dtype: DType, shape: TensorShape, known: Array | None) -> None:
         self.op, self.value_index, self._dtype, self._shape = op, value_index, dtype, shape
         self._known = known  # the value, if it is constant; or an object array of sizes, some of them UNKNOWN
@@ -236,11 +241,43 @@ class SymbolicTensor(Tensor):
     def __hash__(self) -> int:
         return super().__hash__() if self.graph.building_function else id(self)  # for the keys of a feed_dict
 
+    def _compared(self, other: Any, operator: Any, truth: bool) -> Any:
+        """Outside functions, a comparison is also true or false by identity, so that `x in tensors` works."""
+        if self.graph.building_function:
+            return operator(self, other)
+        if context.graph is None or context.graph.finalized:
+            return truth
+        try:
+            result = operator(self, other)
+        except (TypeError, ValueError):
+            return truth
+        if isinstance(result, SymbolicTensor) and not result.graph.building_function:
+            result._truth = truth
+        return result
+
+    def __eq__(self, other: object) -> Any:
+        return self._compared(other, Operand.__eq__, self is other)
+
+    def __ne__(self, other: object) -> Any:
+        return self._compared(other, Operand.__ne__, self is not other)
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self._truth is None else self._truth
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """The value in a run of a session: by default, the current one."""
+        return session_for(self, session).run(self, feed_dict)
+
     def set_shape(self, shape: Any) -> None:
         """Adds to what is known of the shape."""
         self._shape = self._shape.merge_with(shape)
 
     def _value(self, wanted_for: str) -> Array:
+        graph = context.graph
+        while graph is not None and graph is not self.graph:
+            graph = getattr(graph, "outer_graph", None)
+        if graph is None and self.graph.building_function:
+            raise errors.OperatorNotAllowedInGraphError(*out_of_scope(self).args)
         raise errors.OperatorNotAllowedInGraphError(
             f"{self!r} has no value while a function is traced, so it can't be used as {wanted_for}. "
             "Compute with ops such as tf.where instead, or return the tensor from the function."
@@ -250,10 +287,23 @@ class SymbolicTensor(Tensor):
         return f"<tf.Tensor {self.name!r} shape={self._shape} dtype={self._dtype.name}>"
 
 
-def static_value(tensor: Tensor) -> Array | None:
-    """The tensor's value, if it is known without running a graph. The caller must not change it."""
+def static_value(tensor: Tensor, rely: bool = True) -> Array | None:
+    """The tensor's value, if it is known without running a graph. The caller must not change it.
+
+    Unless `rely` is false, a Session will refuse to feed the tensor from now on.
+    """
     if isinstance(tensor, EagerTensor):
         return tensor._array
     assert isinstance(tensor, SymbolicTensor)
     known = tensor._known
+    if rely and known is not None:
+        tensor.relied_on = True
     return known if known is not None and known.dtype == tensor._dtype.numpy else None
+
+
+def out_of_scope(tensor: Any) -> TypeError:
+    """The error for a symbolic tensor that is used outside its graph."""
+    return TypeError(
+        f"{tensor!r}, made at {tensor.op.origin}, belongs to another graph and has no value here. "
+        "Return it from the tf.function that made it, or keep it in a tf.Variable."
+    )

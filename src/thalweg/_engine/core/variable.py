@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any
 
 import numpy as np
 
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.base.errors import OperatorNotAllowedInGraphError
+from thalweg._engine.base.errors import OperatorNotAllowedInGraphError, UnimplementedError
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core import raw, registry
 from thalweg._engine.core.bound_op import to_sizes
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.graph import FuncGraph, out_of_scope
 from thalweg._engine.core.indexed_slices import IndexedSlices
-from thalweg._engine.core.lowering import compute_now
-from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, value_repr
+from thalweg._engine.core.lifting import compute_now, follows_a_write, note_new_variable
+from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor, value_repr
 from thalweg._engine.primitives import Storage
+
+
+class VariableSynchronization(enum.Enum):
+    """When the copies of a distributed variable are brought together."""
+
+    AUTO = 0
+    NONE = 1
+    ON_WRITE = 2
+    ON_READ = 3
+
+
+class VariableAggregation(enum.Enum):
+    """How the copies of a distributed variable, or the updates to them, are combined."""
+
+    NONE = 0
+    SUM = 1
+    MEAN = 2
+    ONLY_FIRST_REPLICA = 3
+
+
+def _initial_tensor(initial_value: Any, dtype: Any) -> Tensor:
+    """The initial value, which is symbolic if a function that is being traced computes it."""
+    graph = context.graph if isinstance(context.graph, FuncGraph) else None
+    with entered(graph):
+        tensor = convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype)
+    if isinstance(tensor, SymbolicTensor) and graph is None:
+        raise out_of_scope(tensor)
+    return graph.capture(tensor) if graph is not None else tensor
 
 
 class Variable(Operand):
@@ -29,31 +58,57 @@ class Variable(Operand):
         initial_value: Any = None,
         trainable: bool | None = None,
         validate_shape: bool = True,
-        *,
+        caching_device: Any = None,
         name: str | None = None,
+        variable_def: None = None,
         dtype: Any = None,
+        import_scope: None = None,
         constraint: Any = None,
+        synchronization: VariableSynchronization | None = VariableSynchronization.AUTO,
+        aggregation: VariableAggregation | None = VariableAggregation.NONE,
         shape: Any = None,
+        experimental_enable_variable_lifting: bool | None = True,
     ) -> None:
         """Makes a variable from a value, or from a function that gives one.
 
         Every later value must fit `shape`, which is the first value's by default, or any if `validate_shape` is false.
+        There is one copy, so `caching_device`, `synchronization` and `aggregation` change no value.
         """
+        for option, is_set in (
+            ("variable_def", variable_def is not None),
+            ("import_scope", import_scope is not None),
+            ("experimental_enable_variable_lifting=False", experimental_enable_variable_lifting is False),
+        ):
+            if is_set:
+                raise UnimplementedError(None, None, f"Thalweg doesn't support tf.Variable's option {option}.")
+        self._synchronization = VariableSynchronization(synchronization or VariableSynchronization.AUTO)
+        self._aggregation = VariableAggregation(aggregation or VariableAggregation.NONE)
         if initial_value is None:
             raise ValueError("A variable needs an initial_value.")
         if constraint is not None and not callable(constraint):
             raise ValueError(f"A variable's constraint must be callable, not {constraint!r}.")
-        if isinstance(context.graph, FuncGraph):
-            context.graph.created_variables = True
-        with entered(None):
-            value = compute_now(convert_to_tensor(initial_value() if callable(initial_value) else initial_value, dtype))
-        self._shape = as_shape(value.shape if shape is None and validate_shape else shape)
+        if trainable is None:
+            trainable = self._synchronization is not VariableSynchronization.ON_READ
+        self._trainable, self._constraint = bool(trainable), constraint
+        note_new_variable()
+        self._create(initial_value, dtype, shape, validate_shape, name or "Variable")
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Variable:
+        in_graph = context.graph is not None and not context.graph.outermost.building_function
+        return super().__new__(registry.graph_variable_class() if in_graph and cls is Variable else cls)
+
+    def _take_type(self, value: Tensor, shape: Any, validate_shape: bool) -> None:
+        self._dtype, self._shape = value._dtype, as_shape(value.shape if shape is None and validate_shape else shape)
         if not self._shape.is_compatible_with(value.shape):
             raise ValueError(f"The initial value has shape {value.shape}, which doesn't fit the shape {self._shape}.")
-        self._dtype, self._storage = value._dtype, Storage(value._array, to_sizes(self._shape))
-        self._name = f"{context.scope}{name or 'Variable'}:0"
-        self._trainable, self._constraint = trainable is None or bool(trainable), constraint
+
+    def _create(self, initial_value: Any, dtype: Any, shape: Any, validate_shape: bool, name: str) -> None:
+        value = compute_now(initial := _initial_tensor(initial_value, dtype))
+        self._take_type(value, shape, validate_shape)
+        self._storage, self._name = Storage(value._array, to_sizes(self._shape)), f"{context.scope}{name}:0"
         self._handle = EagerTensor(np.array(self._storage, object), dtypes.resource)
+        if isinstance(initial, SymbolicTensor) and follows_a_write(initial):
+            self.assign(initial)  # the first call puts it right
 
     @property
     def shape(self) -> TensorShape:
@@ -71,6 +126,14 @@ class Variable(Operand):
     def constraint(self) -> Any:
         """The function that optimisers apply after each update."""
         return self._constraint
+
+    @property
+    def synchronization(self) -> VariableSynchronization:
+        return self._synchronization
+
+    @property
+    def aggregation(self) -> VariableAggregation:
+        return self._aggregation
 
     @property
     def handle(self) -> Tensor:
@@ -94,13 +157,13 @@ class Variable(Operand):
 
     value = read_value
 
-    def _update(self, op: str, value: Any, name: str | None, read_value: bool) -> Variable | None:
+    def _update(self, op: str, value: Any, name: str | None, read_value: bool, *where: Tensor, **attrs: Any) -> Any:
         tensor = convert_to_tensor(value, self._dtype)
         if op == "AssignVariableOp" and not self._shape.is_compatible_with(tensor.shape):
             raise ValueError(f"Can't assign a value of shape {tensor.shape} to {self._name}, of shape {self._shape}.")
         if isinstance(context.graph, FuncGraph):
             context.graph.note_variable(self)
-        registry.op(op)(self._handle, tensor, name=name)
+        registry.op(op)(self._handle, *where, tensor, name=name, **attrs)
         return self if read_value else None
 
     # Updates always hold the variable's lock, which satisfies either value of `use_locking`.

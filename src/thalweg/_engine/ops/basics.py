@@ -10,7 +10,8 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.base.sizes import NotStatic
+from thalweg._engine.base.sizes import NotStatic, merge
+from thalweg._engine.core.bound_op import to_sizes
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor
@@ -55,6 +56,29 @@ def pass_through(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]
     return grads
 
 
+def _ensured_shape(input: Tensor, shape: TensorShape) -> TensorShape:
+    if not input.shape.is_compatible_with(shape):
+        raise BadOperand(f"the shape {input.shape} is not the expected {shape}")
+    return input.shape.merge_with(shape)
+
+
+@raw_op("EnsureShape(input: T) -> output: T", work=no_work, shape=_ensured_shape)
+def ensure_shape(input: Value, *, shape: TensorShape) -> Value:
+    if (graph := building()) is not None and graph.abstract:
+        raise NotStatic
+    if shape.rank is not None and (
+        input.ndim != shape.rank
+        or any(wanted is not None and size != wanted for size, wanted in zip(input.shape, shape))
+    ):
+        raise BadOperand(f"the shape is not the expected {shape}")
+    return input
+
+
+@ensure_shape.gradient
+def _(op: Applied, grad: Tensor) -> Tensor:
+    return grad
+
+
 @raw_op("StopGradient(input: T) -> output: T", work=no_work, differentiable=False)
 def stop_gradient(input: Value) -> Value:
     return input
@@ -74,3 +98,15 @@ def _fail_unless(summarize: int, condition: Array, *data: Array) -> None:
 def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
     if not (p.is_constant(condition) and p.to_array(condition)):
         p.host_call(partial(_fail_unless, summarize), [condition, *data])
+
+
+@raw_op("PlaceholderWithDefault(input: dtype) -> output: dtype", shape=lambda input, shape: shape, work=no_work)
+def placeholder_with_default(input: Value, *, shape: TensorShape) -> Value:
+    if (declared := to_sizes(shape)) is not None:
+        merge(declared, input.shape, "the shapes of the placeholder and its default")
+    if (graph := building()) is not None and graph.abstract:  # it may be fed, so nothing may rely on the default
+        raise NotStatic
+    return input
+
+
+placeholder_with_default.gradient(pass_through)

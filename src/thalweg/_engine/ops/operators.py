@@ -5,20 +5,23 @@ from typing import Any
 
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
-from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
+from thalweg._engine.core.conversion import convert_to_tensor, first_dtype, from_array, to_array
 from thalweg._engine.core.raw_op import RawOp
 from thalweg._engine.core.tensor import OPERATORS, Operand, Tensor
-from thalweg._engine.ops import arithmetic, bitwise, matmul, slicing
+from thalweg._engine.core.variable import Variable
+from thalweg._engine.ops import arithmetic, bitwise, matmul, slicing, variable_slices
 
 Binary = Callable[..., Tensor]  # takes x, y and an optional name
 
 
 def paired(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     """Both operands as tensors. A Python or NumPy value takes the other's dtype; a tensor is never cast."""
+    if type(y) in (float, int) and isinstance(x, Tensor):
+        return x, from_array(*to_array(y, x._dtype))
     if not isinstance(x, Tensor):
         x = convert_to_tensor(x, first_dtype(x) or first_dtype(y))
     if not isinstance(y, Tensor):
-        y = convert_to_tensor(y, first_dtype(y) or x._dtype)
+        y = convert_to_tensor(y, None if isinstance(y, Operand) else first_dtype(y) or x._dtype)
     return x, y
 
 
@@ -95,3 +98,4 @@ _METHODS: dict[str, Callable[..., Any]] = {
 
 for _name in OPERATORS:
     setattr(Operand, _name, _METHODS[_name.strip("_")])
+Variable.__getitem__ = variable_slices.getitem

@@ -25,7 +25,7 @@ from thalweg._engine.ops.shapes import iota_along, shape_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import Node, require_abstract
 
-_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 _BOUNDS_ARE_VECTORS = {"begin": 1, "end": 1, "strides": 1}
 
 
@@ -253,17 +253,23 @@ def getitem(x: Operand, key: Any) -> Tensor:
             pass  # the general path raises the proper error
     if _is_mask(key):
         return masked(tensor, convert_to_tensor(key))
+    bounds, masks = encode_key(key)
+    return raw.StridedSlice(tensor, *bounds, name="strided_slice", **masks)
+
+
+def encode_key(key: Any) -> tuple[list[Tensor], dict[str, Any]]:
+    """An index as the begin, end and strides of a strided slice, and its masks."""
+    parts = key if type(key) is tuple else (key,)
     if isinstance(key, list) and any(isinstance(part, slice | NoneType | EllipsisType) for part in key):
         parts = tuple(key)  # as TensorFlow reads any list; a list of integers is refused, since NumPy gathers by it
-    rows, masks = [], dict.fromkeys(_MASKS, 0)
+    rows, masks = [], dict.fromkeys(MASKS, 0)
     for position, part in enumerate(parts):
         row, flags = _encode(part)
         rows.append(row)
         for flag in flags:
             masks[flag] |= 1 << position
     wide = any(_needs_64_bits(bound) for row in rows for bound in row)
-    bounds = [_vector([row[i] for row in rows], dtypes.int64 if wide else dtypes.int32) for i in range(3)]
-    return raw.StridedSlice(tensor, *bounds, name="strided_slice", **masks)
+    return [_vector([row[i] for row in rows], dtypes.int64 if wide else dtypes.int32) for i in range(3)], masks
 
 
 def _is_mask(key: Any) -> bool:

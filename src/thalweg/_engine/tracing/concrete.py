@@ -3,78 +3,105 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from thalweg._engine.base import nest, sizes
+from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.core import lowering
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.graph import FuncGraph, out_of_scope
+from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
+from thalweg._engine.core.lifting import TracedGraph
 from thalweg._engine.core.raw_op import FAULTS, as_op_error
-from thalweg._engine.core.spec import TensorSpec
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
-from thalweg._engine.runtime.specialiser import Specialiser
+from thalweg._engine.core.segments import Runner
+from thalweg._engine.core.spec import TensorSpec, TypeSpec, type_spec_from_value
+from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor
+from thalweg._engine.tracing.arguments import (
+    Arguments,
+    match_call,
+    match_each,
+    named,
+    positional_names,
+    strengthened,
+    tensor_specs,
+    weakened,
+)
 
 
 def trace(
-    name: str, function: Callable[..., Any], signature: inspect.Signature, arguments: Any, jit_compile: bool = False
+    name: str,
+    function: Callable[..., Any],
+    signature: inspect.Signature,
+    arguments: Arguments,
+    jit_compile: bool = False,
+    *,
+    may_create_variables: bool = True,
+    tensors: Sequence[Tensor] = (),
 ) -> ConcreteFunction:
-    """Calls a function on `(args, kwargs)` in which each TensorSpec stands for a tensor, and records its ops."""
-    graph = FuncGraph(name)
-    leaves, positional = [], list(signature.parameters)
-    for (group, key, *_), leaf in nest.flatten_with_paths(arguments):
-        if isinstance(leaf, TensorSpec):
-            label = key if group else positional[min(key, len(positional) - 1)]
-            graph.inputs.append(leaf := graph.placeholder(leaf.dtype, leaf.shape, leaf.name or label))
-        leaves.append(leaf)
-    args, kwargs = nest.pack_sequence_as(arguments, leaves)
-    with graph.as_default():
-        results, structure = nest.split(function(*args, **kwargs))
-        results = [None if result is None else graph.capture(_as_result(result, name)) for result in results]
-    graph.outputs = [result for result in results if result is not None]
-    return ConcreteFunction(graph, signature, arguments, nest.join(structure, results), jit_compile)
+    """Calls a function on `(args, kwargs)` in which specs stand for tensors, and records its ops.
 
+    `tensors` are those of the call that needs the trace, if there is one. New variables may take values from them.
+    """
+    graph = TracedGraph(name)
+    graph.may_create_variables, graph.arguments = may_create_variables, tensors
+    names, values = zip(*parameters) if (parameters := list(named(signature, arguments))) else ((), ())
+    patterns = [nest.map_structure(partial(_with_name, label), value) for label, value in zip(names, values)]
+    stand_ins = [nest.map_structure(partial(stand_in, graph, label), value) for label, value in zip(names, values)]
 
-def _as_result(value: Any, name: str) -> Tensor:
+    def regrouped(flat: list[Any]) -> Arguments:
+        count = len(arguments[0])
+        keywords = dict(zip(names[count:], flat[count:]))
+        return tuple(flat[:count]), {key: keywords[key] for key in arguments[1]}
+
+    args, kwargs = regrouped(stand_ins)
+    before = [nest.split(value) for value in stand_ins]
     try:
-        return convert_to_tensor(value)
+        with graph.as_default():
+            results, structure = nest.split(function(*args, **kwargs), expand_composites=True)
+            results = [_as_result(graph, result) for result in results]
+    finally:
+        graph.arguments = ()
+    for label, value, (leaves, form) in zip(names, stand_ins, before):
+        leaves_now, form_now = nest.split(value)
+        if form_now != form or any(map(operator.is_not, leaves_now, leaves)):
+            raise ValueError(
+                f"{name} changes its argument {label!r}, which its caller would never see, because a tf.function gets "
+                "a copy. Change a copy of your own, and return that."
+            )
+    graph.outputs = [result for result in results if result is not None]
+    return ConcreteFunction(graph, signature, regrouped(patterns), nest.join(structure, results), jit_compile)
+
+
+def _with_name(name: str, leaf: Any) -> Any:
+    return TensorSpec.from_spec(leaf, leaf.name or name) if isinstance(leaf, TensorSpec) else leaf
+
+
+def stand_in(graph: FuncGraph, name: str, leaf: Any) -> Any:
+    """What the Python function gets for a leaf of its arguments. Each TensorSpec adds an input to the graph."""
+    if isinstance(leaf, TensorSpec):
+        graph.inputs.append(graph.placeholder(leaf.dtype, leaf.shape, leaf.name or name))
+        return graph.inputs[-1]
+    if isinstance(leaf, TypeSpec):
+        parts, structure = leaf._split()
+        return nest.join(structure, [stand_in(graph, name, part) for part in parts])
+    return leaf
+
+
+def _as_result(graph: FuncGraph, value: Any) -> SymbolicTensor | None:
+    if isinstance(value, Operation | None):
+        return None
+    try:
+        tensor = convert_to_tensor(value)
     except (TypeError, ValueError) as problem:
-        raise TypeError(f"{name} must return tensors, None or nests of them, but returned {value!r}.") from problem
-
-
-def bind(signature: inspect.Signature, args: Any, kwargs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The one spelling of a call: defaults filled in, and by position wherever that is allowed."""
-    bound = signature.bind(*args, **kwargs)
-    bound.apply_defaults()
-    return bound.args, bound.kwargs
-
-
-def match(expected: Any, given: Any, path: str) -> list[Tensor]:
-    """The tensors in `given`, one for each TensorSpec in `expected`. Raises TypeError if anything doesn't fit."""
-    if isinstance(expected, TensorSpec):
-        try:
-            tensor = convert_to_tensor(given, dtype_hint=expected.dtype)
-        except (TypeError, ValueError) as problem:
-            raise TypeError(f"{path} must be a tensor like {expected}, but is {given!r}.") from problem
-        if not expected.is_compatible_with(tensor):
-            raise TypeError(f"{path} must be like {expected}, but is {TensorSpec.from_tensor(tensor)}.")
-        return [tensor]
-    if isinstance(expected, dict) and isinstance(given, dict) and expected.keys() == given.keys():
-        return [x for key in sorted(expected) for x in match(expected[key], given[key], f"{path}[{key!r}]")]
-    if isinstance(expected, list | tuple) and isinstance(given, list | tuple) and len(expected) == len(given):
-        return [x for i, pair in enumerate(zip(expected, given)) for x in match(*pair, f"{path}[{i}]")]
-    if nest.is_nested(expected) and type(expected) is type(given) and not isinstance(expected, dict | list | tuple):
-        return match(nest.flatten(expected), nest.flatten(given), path)
-    if expected is given or (_is_plain(expected) and _is_plain(given) and expected == given):
-        return []
-    raise TypeError(f"{path} must be like {expected!r}, as when the function was traced, but is {given!r}.")
-
-
-def _is_plain(value: Any) -> bool:
-    return not (nest.is_nested(value) or hasattr(value, "__array__"))
+        raise TypeError(
+            f"{graph.name} must return tensors, composites, None or nests of them, but returned {value!r}."
+        ) from problem
+    # Each output is a tensor of its own, under the name that TensorFlow gives it. Handles stay as they are.
+    return graph.capture(tensor) if tensor._dtype in (dtypes.resource, dtypes.variant) else raw.Identity(tensor)
 
 
 class ConcreteFunction:
@@ -84,15 +111,33 @@ class ConcreteFunction:
         self, graph: FuncGraph, signature: inspect.Signature, arguments: Any, results: Any, jit_compile: bool = False
     ) -> None:
         self.graph, self.name, self._signature = graph, graph.name, signature
-        self.structured_input_signature, self.structured_outputs = arguments, results
-        leaves, self._structure = nest.split(results)
+        self._pattern: Arguments = nest.map_structure(weakened, arguments)
+        self.structured_outputs = results
+        args, kwargs = self._pattern
+        self._names = [name for name, _ in named(signature, (args, {}))]
+        self._keywords = [name for name in positional_names(signature) if name in self._names]
+        # The fewest leading arguments that hold all the tensors.
+        self._required = max((i + 1 for i, x in enumerate((*args, kwargs)) if tensor_specs(x)), default=0)
+        leaves, self._structure = nest.split(results, expand_composites=True)
         self._gaps = [i for i, leaf in enumerate(leaves) if leaf is None]
         self._dtypes = [tensor._dtype for tensor in graph.outputs]
-        self._program: Specialiser | None = Specialiser(partial(lowering.lower, graph), graph.name, jit_compile)
+        self._runner = Runner(graph, jit_compile)
+
+    @property
+    def structured_input_signature(self) -> Arguments:
+        return nest.map_structure(strengthened, self._pattern)
+
+    @property
+    def output_shapes(self) -> Any:
+        return nest.map_structure(lambda x: getattr(x, "shape", TensorShape(None)), self.structured_outputs)
+
+    @property
+    def output_dtypes(self) -> Any:
+        return nest.map_structure(lambda x: getattr(x, "dtype", None), self.structured_outputs)
 
     @property
     def inputs(self) -> list[SymbolicTensor]:
-        return self.graph.inputs + [stand_in for _, stand_in in self.graph.captures]
+        return self.graph.inputs + [x for _, x in self.graph.captures]
 
     @property
     def outputs(self) -> list[SymbolicTensor]:
@@ -110,51 +155,93 @@ class ConcreteFunction:
     def trainable_variables(self) -> tuple[Any, ...]:
         return tuple(variable for variable in self.variables if variable.trainable)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Calls the graph. Arguments that were Python values when it was traced may be left out."""
-        expected_args, expected_kwargs = self.structured_input_signature
-        if len(args) != len(expected_args) or kwargs.keys() != expected_kwargs.keys():
-            bound = self._signature.bind_partial(*args, **kwargs)
-            for name, value in self._signature.bind(*expected_args, **expected_kwargs).arguments.items():
-                if name not in bound.arguments:
-                    if any(isinstance(leaf, TensorSpec) for leaf in nest.flatten(value)):
-                        raise TypeError(f"{self.name} is missing its argument {name!r}.")
-                    bound.arguments[name] = value
-            args, kwargs = bound.args, bound.kwargs
-        return self.call_flat(match(expected_args, args, "arguments") + match(expected_kwargs, kwargs, "keywords"))
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls the graph, with arguments as they were traced or with one tensor for each of its inputs.
+
+        Arguments that were Python values when it was traced may be left out.
+        """
+        try:
+            tensors = self.match_leading(args, kwargs)
+            if tensors is None:
+                tensors = match_call(self.name, self._signature, self._pattern, self._completed(args, kwargs))
+        except TypeError:
+            if (tensors := self._match_flat(args, kwargs)) is None:
+                raise
+        return self.call_flat(tensors)
+
+    def match_leading(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Tensor] | None:
+        """The tensors of a call that gives some leading arguments and leaves out no tensor. None for other calls."""
+        expected, count = self._pattern[0], len(args) + len(kwargs)
+        if not self._required <= count <= len(expected):
+            return None
+        if kwargs:
+            args += tuple([kwargs[name] for name in self._keywords[len(args) : count] if name in kwargs])
+            if len(args) != count:
+                return None
+        return match_each(expected, args, self._names)
+
+    def _completed(self, args: Any, kwargs: Any) -> Arguments:
+        bound, (traced_args, traced_kwargs) = self._signature.bind_partial(*args, **kwargs), self._pattern
+        for name, value in self._signature.bind(*traced_args, **traced_kwargs).arguments.items():
+            if name not in bound.arguments:
+                if tensor_specs(value):
+                    raise TypeError(f"{self.name} is missing its argument {name!r}.")
+                bound.arguments[name] = value
+        return bound.args, bound.kwargs
+
+    def _match_flat(self, args: Any, kwargs: Any) -> list[Tensor] | None:
+        inputs = self.graph.inputs
+        names = [x.op.name for x in inputs]
+        flat = [*args, *[kwargs.get(name) for name in names[len(args) :]]]
+        if len(args) + len(kwargs) != len(inputs) or not all(isinstance(x, Operand) for x in flat):
+            return None
+        return match_each(map(TensorSpec.from_tensor, inputs), flat, names)
 
     def call_flat(self, tensors: Sequence[Any]) -> Any:
         """Calls the graph on one tensor for each of its inputs, which the caller has checked."""
-        if not context.plain:
+        if context.graph is not None:
             with name_scope(self.name):
                 return self._pack(lowering.replay(self.graph, tensors))
+        if context.tapes:
+            return self._pack(self._recorded(tensors))
         for tensor in tensors:
             if type(tensor) is not EagerTensor:
                 raise out_of_scope(tensor)
         return self.run([tensor._array for tensor in tensors])
 
+    @cached_property
+    def _recorded(self) -> Callable[[Sequence[Tensor]], list[Tensor]]:
+        from thalweg._engine.autodiff.calls import RecordedCalls  # a program with no tape never needs it
+
+        return RecordedCalls(self.graph, self._runner)
+
     def run(self, arrays: list[Array]) -> Any:
         """Runs the graph, with no graph or tape listening."""
-        if self._program is not None:
-            try:
-                results = self._program(arrays)
-            except sizes.NotStatic:  # raised while compiling, before anything ran
-                self._program = None
-            except FAULTS as fault:
-                raise as_op_error(fault, str(fault)) from None
-            else:
-                if self._structure is None and results:
-                    return EagerTensor(results[0], self._dtypes[0])
-                return self._pack(list(map(EagerTensor, results, self._dtypes)))
-        tensors = [EagerTensor(array, x._dtype) for array, x in zip(arrays, self.graph.inputs)]
-        return self._pack(lowering.replay(self.graph, tensors))
+        try:
+            results = self._runner(arrays)
+        except FAULTS as fault:
+            raise as_op_error(fault, str(fault)) from None
+        if self._structure is None and results:
+            return EagerTensor(results[0], self._dtypes[0])
+        return self._pack(list(map(EagerTensor, results, self._dtypes)))
 
     def _pack(self, results: list[Any]) -> Any:
         for index in self._gaps:
             results.insert(index, None)
         return nest.join(self._structure, results)
 
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        """What the function takes and returns: on one line, or on several with what it captures."""
+        parameters = [f"{name}: {value!r}" for name, value in named(self._signature, self._pattern)]
+        results = nest.map_structure(lambda x: x if x is None else type_spec_from_value(x), self.structured_outputs)
+        if not verbose:
+            return f"({', '.join(parameters)}) -> {results!r}"
+        captures = [repr(type_spec_from_value(x)) for x in self.captured_inputs]
+        sections = {"Input Parameters": parameters, "Output Type": [repr(results)], "Captures": captures}
+        return "\n".join("\n  ".join([f"{title}:", *(lines or ["None"])]) for title, lines in sections.items())
+
+    def __str__(self) -> str:
+        return f"ConcreteFunction {self.pretty_printed_signature()}"
+
     def __repr__(self) -> str:
-        args, kwargs = self.structured_input_signature
-        parameters = [*map(repr, args), *(f"{name}={value!r}" for name, value in kwargs.items())]
-        return f"<ConcreteFunction {self.name}({', '.join(parameters)})>"
+        return f"<ConcreteFunction {self.name}{self.pretty_printed_signature(verbose=False)}>"

@@ -1,0 +1,3 @@
+"""Settings for the whole process."""
+
+from thalweg._engine.tracing.function import functions_run_eagerly, run_functions_eagerly
