@@ -1,4 +1,19 @@
-from . import dtypes, errors, experimental, image, linalg, math, nest, nn, random, raw_ops, saved_model
+from . import (
+    autodiff,
+    config,
+    dtypes,
+    errors,
+    experimental,
+    image,
+    linalg,
+    math,
+    nest,
+    nn,
+    random,
+    raw_ops,
+    saved_model,
+)
+from ._engine.autodiff.gradients import AggregationMethod, gradients
 from ._engine.autodiff.tape import GradientTape, UnconnectedGradients
 from ._engine.base.dtypes import (
     DType,
@@ -29,17 +44,28 @@ from ._engine.core.context import executing_eagerly, name_scope
 from ._engine.core.conversion import constant, convert_to_tensor
 from ._engine.core.graph import Graph, Operation
 from ._engine.core.indexed_slices import IndexedSlices
+from ._engine.core.lifting import init_scope, inside_function
 from ._engine.core.module import Module
-from ._engine.core.spec import TensorSpec
+from ._engine.core.spec import IndexedSlicesSpec, TensorSpec, TypeSpec, type_spec_from_value
 from ._engine.core.tensor import Tensor
-from ._engine.core.variable import Variable
+from ._engine.core.variable import Variable, VariableAggregation, VariableSynchronization
+from ._engine.functional.control.cond import case, cond, switch_case
+from ._engine.functional.control.tensor_array import TensorArray
+from ._engine.functional.control.while_loop import while_loop
+from ._engine.functional.py_function import numpy_function, py_function
+from ._engine.functional.recompute import recompute_grad
+from ._engine.functional.user_gradients import custom_gradient, grad_pass_through
+from ._engine.functional.vectorise import vectorized_map
 from ._engine.tracing.function import function
 from ._top.clipping import clip_by_global_norm, clip_by_norm, clip_by_value
 from ._top.creation import eye, fill, one_hot, ones, ones_like, range, zeros, zeros_like
+from ._top.hessians import hessians
+from ._top.higher_order import foldl, foldr, map_fn, scan
 from ._top.joining import concat, pad, split, stack, tile, unstack
+from ._top.printing import print
 from ._top.scopes import control_dependencies, device, group, no_op
 from ._top.selection import boolean_mask, gather, gather_nd, reverse, scatter_nd, slice, strided_slice, unique, where
-from ._top.shapes import broadcast_to, expand_dims, rank, reshape, shape, size, squeeze, transpose
+from ._top.shapes import broadcast_to, ensure_shape, expand_dims, rank, reshape, shape, size, squeeze, transpose
 from ._top.values import Assert, bitcast, cast, get_static_value, identity, is_tensor, stop_gradient
 from .linalg import einsum, matmul, tensordot
 from .math import (

@@ -12,6 +12,8 @@ RECORDS = all_records()
 TESTED_ELSEWHERE = {
     "Placeholder", "NoOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp",
     "ResourceGather", "RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal",
+    "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate",
+    "EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "ResourceStridedSliceAssign",
 }  # fmt: skip
 
 

@@ -11,6 +11,19 @@ RECORDS = [
     ),
     Record("Identity", lambda a: [Call(a(2, 3)), Call(a())], EVERY_KIND),
     Record("IdentityN", lambda a: [Call([a(2, 3), np.arange(3), a()])], EVERY_KIND),
+    Record(
+        "EnsureShape",
+        lambda a: [Call(a(2, 3), shape=[None, 3]), Call(a(), shape=[])],
+        ["float64", "string"],
+        bad=lambda a: [Call(a(2, 3), shape=[2, 4]), Call(a(2, 3), shape=[2])],
+    ),
+    Record(
+        "StringFormat",
+        lambda a: [Call([a(7, 2, 9), a()], template="%s and %s"), Call([a(3, 4)], summarize=1), Call([], template="")],
+        EVERY_KIND,
+        bad=lambda a: [Call([a(2)], template="%s %s")],
+        differentiable=False,
+    ),
     Record("StopGradient", lambda a: [Call(a(2, 3))], differentiable=False),
     Record(
         "Assert",
