@@ -85,6 +85,21 @@ def trivial_function_jax(jax):
     return lambda: function(x).block_until_ready()
 
 
+def scalar_loop(tf):
+    (start,) = _arrays(tf.constant, ())
+
+    @tf.function
+    def function(x):
+        for i in tf.range(10_000):
+            if i % 3 == 0:
+                x *= 0.5
+            else:
+                x += tf.cast(i, tf.float32)
+        return x
+
+    return lambda: function(start)
+
+
 def matmul(tf, size=MATMUL_SIZE):
     a, b = _arrays(tf.constant, (size, size), (size, size))
     function = tf.function(lambda a, b: tf.matmul(a, b))
@@ -111,6 +126,7 @@ CALLS = {
     "eager tanh, multiply, softmax, sum of 2000x2000": (large_chain, {PYTORCH: large_chain_torch}),
     "eager conv2d, 16x56x56x48 by 3x3x48": (conv2d, {PYTORCH: conv2d_torch}),
     "trivial tf.function": (trivial_function, {JAX: trivial_function_jax}),
+    "10,000 turns of a scalar loop with a branch": (scalar_loop, {}),
     MATMUL: (matmul, {JAX: matmul_jax, PYTORCH: matmul_torch}),
 }
 

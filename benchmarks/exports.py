@@ -89,10 +89,19 @@ def _encoder(keras, rng, depth=4, width=256, heads=4, hidden=1024, tokens=128, c
     return keras.Model(inputs, logits), rng.standard_normal((2, 1, tokens, width), np.float32)
 
 
+def _gru(keras, rng, depth=2, features=64, width=128, steps=100, classes=10):
+    x = inputs = keras.Input((steps, features), name="inputs")
+    for layer in range(depth):
+        x = keras.layers.GRU(width, return_sequences=layer < depth - 1)(x)
+    logits = keras.layers.Dense(classes)(x)
+    return keras.Model(inputs, logits), rng.standard_normal((2, 1, steps, features), np.float32)
+
+
 BUILDERS = {
     "mobilenet_v2": lambda keras, rng: _application(keras, rng, keras.applications.MobileNetV2),
     "resnet50": lambda keras, rng: _application(keras, rng, keras.applications.ResNet50),
     "encoder": _encoder,
+    "gru": _gru,
 }
 
 if __name__ == "__main__":

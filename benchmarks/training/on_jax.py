@@ -28,6 +28,16 @@ class Ops:
     def layer_norm(self, x, scale, offset):
         return jax.nn.standardize(x, epsilon=NORM_EPSILON) * scale + offset
 
+    def lstm(self, x, input_layer, state_layer):
+        def turn(state, projected):
+            h, c = state
+            i, f, g, o = jnp.split(projected + self.dense(h, *state_layer), 4, 1)
+            c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+            return (jax.nn.sigmoid(o) * jnp.tanh(c), c), None
+
+        zeros = jnp.zeros((x.shape[1], state_layer[0].shape[0]))
+        return jax.lax.scan(turn, (zeros, zeros), self.dense(x, *input_layer))[0][0]
+
     def mean_squared_error(self, predictions, targets):
         return jnp.square(predictions - targets).mean()
 

@@ -28,6 +28,12 @@ class Ops:
     def attention(self, q, k, v):
         return functional.scaled_dot_product_attention(*(x.transpose(1, 2) for x in (q, k, v))).transpose(1, 2)
 
+    def lstm(self, x, input_layer, state_layer):
+        zeros = torch.zeros(1, x.shape[1], state_layer[0].shape[1])
+        weights = [input_layer[0], state_layer[0], input_layer[1], state_layer[1]]
+        # The fused kernel behind torch.nn.LSTM: biases, one layer, no dropout, training, one direction, time first.
+        return torch.lstm(x, (zeros, zeros), weights, True, 1, 0.0, True, False, False)[1][0]
+
 
 def _parameter(array):
     """PyTorch puts the output channel first."""

@@ -30,6 +30,17 @@ class Ops:
         scores = tf.matmul(q, k, transpose_b=True) * q.shape[-1] ** -0.5
         return tf.transpose(tf.matmul(tf.nn.softmax(scores), v), [0, 2, 1, 3])
 
+    def lstm(self, x, input_layer, state_layer):
+        tf = self.tf
+
+        def turn(t, h, c):
+            i, f, g, o = tf.split(self.dense(x[t], *input_layer) + self.dense(h, *state_layer), 4, 1)
+            c = tf.sigmoid(f) * c + tf.sigmoid(i) * tf.tanh(g)
+            return t + 1, tf.sigmoid(o) * tf.tanh(c), c
+
+        steps, zeros = tf.shape(x)[0], tf.zeros([tf.shape(x)[1], state_layer[0].shape[0]])
+        return tf.while_loop(lambda t, h, c: t < steps, turn, (0, zeros, zeros), maximum_iterations=steps)[1]
+
     def mean_squared_error(self, predictions, targets):
         return self.mean(self.tf.square(predictions - targets))
 

@@ -48,9 +48,20 @@ def cnn(batch=128, side=28, channels=(1, 32, 64), kernel=3, classes=10):
     def loss(ops, layers, x, y):
         for i in range(depth):
             x = ops.max_pool(ops.relu(ops.conv(x, *layers[f"conv{i}"])))
-        return ops.cross_entropy(ops.dense(ops.reshape(x, (batch, features)), *layers["head"]), y)
+        return ops.cross_entropy(ops.dense(ops.reshape(x, (-1, features)), *layers["head"]), y)
 
     return Workload(layers, _normal(rng, batch, side, side, channels[0]), _labels(rng, batch, classes), loss)
+
+
+def lstm(batch=32, steps=50, features=64, hidden=128, classes=10):
+    rng = np.random.default_rng(0)
+    layers = {"input": _linear(rng, features, 4 * hidden), "state": _linear(rng, hidden, 4 * hidden)}
+    layers["head"] = _linear(rng, hidden, classes)
+
+    def loss(ops, layers, x, y):
+        return ops.cross_entropy(ops.dense(ops.lstm(x, layers["input"], layers["state"]), *layers["head"]), y)
+
+    return Workload(layers, _normal(rng, steps, batch, features), _labels(rng, batch, classes), loss)
 
 
 def transformer(batch=16, tokens=64, width=128, heads=4, hidden=512, depth=2, classes=10):
@@ -79,7 +90,7 @@ def transformer(batch=16, tokens=64, width=128, heads=4, hidden=512, depth=2, cl
     return Workload(layers, _normal(rng, batch, tokens, width), _labels(rng, batch, classes), loss)
 
 
-BUILDERS = {"tiny": tiny, "mlp": mlp, "cnn": cnn, "transformer": transformer}
+BUILDERS = {"tiny": tiny, "mlp": mlp, "cnn": cnn, "lstm": lstm, "transformer": transformer}
 
 
 def _perceptron(ops, layers, x, activation):

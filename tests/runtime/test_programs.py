@@ -5,7 +5,7 @@ import pytest
 
 import thalweg as tf
 from benchmarks.training import tensorflow_api, workloads
-from thalweg._engine.runtime.program import Prologue
+from thalweg._engine.runtime.prologue import Prologue
 
 
 def normal(*shape, seed=0):
@@ -73,6 +73,16 @@ def test_weights_are_packed_again_only_when_they_change(monkeypatch):
     tf.function(lambda: weights.assign(-weights), jit_compile=True)()
     np.testing.assert_array_equal(predict(x), -first)
     assert packed[0] is packed[1] and packed[0][0].shape != weights.shape
+
+
+def test_weights_that_keep_changing_are_not_packed(compiled):
+    weights, x = tf.Variable(normal(700, 100)), normal(50, 700)
+    predict = tf.function(lambda x: x @ weights)
+    first = predict(x).numpy()
+    for turn in range(1, 10):
+        weights.assign(-weights)
+        np.testing.assert_array_equal(predict(x), first * (-1) ** turn)
+    assert [region.schedule.kernels[0].anchor.primitive.name for region in compiled] == ["packed_dot", "dot"]
 
 
 def test_updates_in_place_leave_earlier_values_alone():

@@ -53,7 +53,10 @@ def _(op: Applied, grad: Tensor) -> tuple[Any, ...]:
         border = raw.PadV2(raw.ZerosLike(raw.Cast(x, DstT=dtypes.bool)), paddings, True)
         return unbroadcast(raw.SelectV2(border, grad, 0), op.inputs[2])
 
-    return lambda: raw.Slice(grad, raw.Cast(paddings[:, 0], DstT=dtypes.int32), shape_of(x)), None, of_constant
+    def of_input() -> Tensor:
+        return raw.Slice(grad, raw.Cast(paddings[:, 0], DstT=dtypes.int32), shape_of(x))
+
+    return (of_input, None, of_constant)[: len(op.inputs)]
 
 
 def _mirrored_starts(length: Size, before: Size, after: Size, mode: Mirror) -> tuple[Size, Size]:

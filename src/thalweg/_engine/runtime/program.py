@@ -3,60 +3,21 @@
 from __future__ import annotations
 
 import importlib
-import weakref
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from thalweg._engine.base import arrays, settings
+from thalweg._engine.base import settings
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler import hoist
 from thalweg._engine.compiler.cost import repays_compiling
 from thalweg._engine.compiler.fuse import fuse
 from thalweg._engine.compiler.partition import partition
 from thalweg._engine.compiler.simplify import simplify
-from thalweg._engine.primitives import effects
 from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
-
-
-def _storages(graph: Graph) -> list[effects.Storage]:
-    """The variables that a graph reads or writes, in the order in which they must be locked."""
-    found = {node.params["storage"] for node in graph.nodes if "storage" in node.params}
-    return sorted(found, key=lambda storage: storage.serial)
-
-
-class Prologue:
-    """Invariant work, and its results for the current versions of the variables that it reads."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._graph, self._storages = graph, _storages(graph)  # the graph keeps alive the constants in `_identity`
-        self._run = interpreter.runnable(
-            (),
-            [interpreter.numpy_step(node, ()) for node in graph.nodes if node.primitive is not CONSTANT],
-            graph.outputs,
-        )
-        self._latest: tuple[list[int] | None, tuple[Array, ...]] = None, ()
-
-    def results(self) -> tuple[Array, ...]:
-        versions = [storage.version for storage in self._storages]
-        latest = self._latest
-        if versions != latest[0]:
-            self._latest = latest = versions, tuple(map(arrays.dense, self._run(())))
-        return latest[1]
-
-
-class Prologues:
-    """Lets the programs of one function share equal prologues, so that weights are packed once."""
-
-    def __init__(self) -> None:
-        self._live: weakref.WeakValueDictionary[Any, Prologue] = weakref.WeakValueDictionary()
-
-    def get(self, graph: Graph) -> Prologue:
-        constants = [node.known for node in graph.nodes if node.known is not None and node.primitive is CONSTANT]
-        key = str(graph), *(x.tobytes() if x.size <= 1024 else id(x) for x in constants)
-        return self._live.get(key) or self._live.setdefault(key, Prologue(graph))
+from thalweg._engine.runtime.prologue import Prologue, Prologues, storages_of
 
 
 class Program:
@@ -74,7 +35,7 @@ class Program:
         hosted = [stage.nodes for stage, region in self.stages if region is None] if self._prologue else [graph.nodes]
         for body in (body for nodes in hosted for node in nodes for body in node.params.get("graphs", ())):
             self._bodies[body] = Program(body, f"{name}, inner", always_compile, prologues)
-        self._locks = [storage.lock for storage in _storages(self._graph)]
+        self._locks = [storage.lock for storage in storages_of(self._graph)]
 
     def _show(self, stage: str, graph: Graph) -> Graph:
         if settings.debugging("stages"):
@@ -85,7 +46,9 @@ class Program:
     def _compile(self, graph: Graph) -> None:
         # Programs that only ever interpret don't pay for loading LLVM.
         target = importlib.import_module("thalweg._engine.targets.cpu.region")
-        prologue, self._graph = hoist.hoist(hoist.pack_weights(graph, target.codegen.panel_width))
+        if self._prologues.packing_pays:
+            graph = hoist.pack_weights(graph, target.codegen.panel_width)
+        prologue, self._graph = hoist.hoist(graph)
         self._prologue = self._prologues.get(self._show("prologue", prologue))
         for stage in partition(self._show("after the prologue", self._graph), target.codegen.is_native):
             region = None

@@ -16,7 +16,8 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.primitives.graph import Graph, Typed
 from thalweg._engine.runtime.interpreter import Runnable
-from thalweg._engine.runtime.program import Program, Prologues
+from thalweg._engine.runtime.program import Program
+from thalweg._engine.runtime.prologue import Prologues
 
 _PROGRAMS_KEPT, _SHAPES_KEPT = 16, 256
 Shapes = tuple[tuple[int, ...], ...]
@@ -49,15 +50,19 @@ class Specialiser:
         self._runnables: Lru[Runnable] = Lru(_SHAPES_KEPT)
         self._programs: deque[_General] = deque(maxlen=_PROGRAMS_KEPT)
         self._seen: dict[tuple[int, int, int], set[int]] = {}  # (argument, rank, axis) -> up to two sizes
-        self._prologues = Prologues()
+        self._prologues, self._packing = Prologues(), True
         self._lock = threading.Lock()
         self.lowerings = 0
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         shapes = tuple([array.shape for array in arrays])
         runnable = self._runnables.get(shapes)
-        if runnable is None:
+        if runnable is None or self._packing is not self._prologues.packing_pays:
             with self._lock:
+                if self._packing is not self._prologues.packing_pays:
+                    self._packing = self._prologues.packing_pays
+                    self._programs.clear()
+                    self._runnables.clear()
                 runnable = self._runnables.put(shapes, self._prepare(arrays, shapes))
         return runnable(arrays)
 

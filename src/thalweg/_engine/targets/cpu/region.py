@@ -109,8 +109,8 @@ class _Call:
             frame.arena = arena.start
             for slot, offset in self._in_arena:
                 slots[slot] = frame.arena + offset
-        if frame.hoisted is not hoisted:
-            frame.hoisted = hoisted
+        if frame.hoisted is not hoisted[-1]:  # a token that changes when the arrays do
+            frame.hoisted = hoisted[-1]
             for slot, buffer in self._region.slots(Role.HOISTED):
                 slots[slot] = address(hoisted[buffer.source])
         dense = [arrays.dense(argument) for argument in arguments]
