@@ -10,8 +10,9 @@ from typing import Any
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes
-from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.errors import BadOperand, OpError
 from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.base.sizes import NotStatic
 from thalweg._engine.core import lowering
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.graph import FuncGraph
@@ -66,6 +67,14 @@ def check_types(role: str, expected: Iterable[Any], found: Iterable[Any]) -> Non
     expected, found = ([getattr(x, "dtype", x).name for x in items] for items in (expected, found))
     if expected != found:
         raise BadOperand(f"{role} must be ({', '.join(expected)}), but are ({', '.join(found)})")
+
+
+def inline_in_case(body: FuncGraph, arguments: Sequence[Value]) -> list[Value]:
+    """Lowers a body that may never run. If these shapes don't suit it, that is an error only once it does."""
+    try:
+        return lowering.inline(body, arguments)
+    except OpError as error:
+        raise NotStatic from error
 
 
 def truth(x: Value) -> Value:

@@ -11,7 +11,7 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import lowering, registry, segments
+from thalweg._engine.core import lowering, raw, registry, segments
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.raw_op import dispatch, raw_op
 from thalweg._engine.core.tensor import Tensor
@@ -53,7 +53,7 @@ def _lower(index: Value, graphs: Sequence[FuncGraph], arguments: list[Value]) ->
     waiting, results = [], []
     for body in graphs:
         with Graph().building() as graph:
-            values = zip(body.outputs, lowering.inline(body, arguments))
+            values = zip(body.outputs, bodies.inline_in_case(body, arguments))
             results.append([(None, []) if x.op.type == "FakeParam" else packed.split(value) for x, value in values])
         waiting.append(graph.nodes)
     shared = [functools.reduce(layouts.join, [layout for layout, _ in column]) for column in zip(*results)]
@@ -128,6 +128,13 @@ OPS = [
 ]
 for _op in OPS:
     _op.unrolled = _unrolled
+
+
+def as_bool(cond: Tensor) -> Tensor:
+    """A bool tensor that an If takes to be true just when it does this one."""
+    if cond.dtype is dtypes.bool:
+        return cond
+    return raw.NotEqual(cond, raw.ZerosLike(cond))
 
 
 def attributes(graphs: Sequence[FuncGraph], is_case: bool) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class _Lowering:
         arguments = self._values(nodes)
         self._counters = Counters(self._cond, self._body, arguments, self._initial)
         with self._counters.enclosing():
-            results = lowering.inline(self._body, arguments)
+            results = bodies.inline_in_case(self._body, arguments)
         after = {i: packed.split(results[i]) for i in self._first}
         self._scalars = {i: (_scalar(arguments[i]), _scalar(results[i])) for i in self._first}
         wider = {i: self._widened(i, layout) for i, (layout, _) in after.items()}

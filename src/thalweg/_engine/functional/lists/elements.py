@@ -22,11 +22,18 @@ def pattern_in(operand: Value) -> Pattern:
     return tuple(p.to_sizes(operand)) if operand.ndim else None
 
 
+def fits(pattern: Pattern, shape: Shape) -> bool:
+    """Whether one element could match both."""
+    if pattern is None:
+        return True
+    return len(pattern) == len(shape) and not any(x != y and x >= 0 and y >= 0 for x, y in zip(pattern, shape))
+
+
 def merged(a: Pattern, b: Pattern) -> Pattern:
     """All that two patterns say."""
     if a is None or b is None:
         return b if a is None else a
-    if len(a) != len(b) or any(x != y and x >= 0 and y >= 0 for x, y in zip(a, b)):
+    if not fits(a, b):
         raise BadOperand(f"the list's elements have shape {list(a)}, which doesn't fit shape {list(b)}")
     return tuple(y if x < 0 else x for x, y in zip(a, b))
 

@@ -32,16 +32,18 @@ class LooseList:
 
     packer: Any  # set by packed.py, which builds on this module
 
-    def __init__(self, elements: Elements, count: int = 0, chunks: dict[int, dict[int, Array]] | None = None) -> None:
-        self.elements, self.count, self._chunks = elements, count, chunks or {}
+    def __init__(self, elements: Elements, count: int = 0, usual_shape: Pattern = None) -> None:
+        self.elements, self.count = elements, count
+        self.usual_shape = usual_shape  # of those zeros, unless the reader knows better
+        self._chunks: dict[int, dict[int, Array]] = {}
 
     @classmethod
-    def of(cls, elements: Elements, items: Sequence[Array]) -> LooseList:
-        return cls(elements)._with(enumerate(items), len(items))
+    def of(cls, elements: Elements, items: Sequence[Array | None], usual_shape: Pattern = None) -> LooseList:
+        return cls(elements, 0, usual_shape)._with(enumerate(items), len(items))
 
     @classmethod
     def of_rows(cls, elements: Elements, rows: Array) -> LooseList:
-        return cls.of(elements, [rows[i, ...] for i in range(len(rows))])
+        return cls.of(elements, [rows[i, ...] for i in range(len(rows))], rows.shape[1:])
 
     def adapted(self) -> Any:
         return self if building() is None else self.packer(self)
@@ -68,7 +70,9 @@ class LooseList:
                 copies[number].pop(index, None)
             else:
                 copies[number][index] = np.asarray(item)
-        return LooseList(self.elements, count, self._chunks | copies)
+        result = LooseList(self.elements, count, self.usual_shape)
+        result._chunks = self._chunks | copies
+        return result
 
     def _zeros(self, shape: Shape) -> Array:
         dtype = self.elements.dtype
@@ -78,6 +82,8 @@ class LooseList:
         """The shape of an element that was never written, without its first `skip` axes."""
         pattern = merged(self.elements.pattern, pattern)
         pattern = pattern and pattern[skip:]
+        if not is_complete(pattern) and self.usual_shape is not None:
+            pattern = merged(pattern, self.usual_shape[skip:])
         if not is_complete(pattern):
             for _, item in self.written():
                 pattern = merged(pattern, item.shape[skip:])

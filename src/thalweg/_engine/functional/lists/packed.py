@@ -22,6 +22,7 @@ from thalweg._engine.functional.lists.elements import (
     OUTSIDE,
     Elements,
     Pattern,
+    fits,
     is_complete,
     merged,
     pattern_in,
@@ -31,7 +32,7 @@ from thalweg._engine.functional.lists.loose import LooseList
 from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.shapes import iota_along
 from thalweg._engine.ops.variants import boxed
-from thalweg._engine.primitives import Value
+from thalweg._engine.primitives import Value, views
 from thalweg._engine.primitives.graph import QUIET, Node, building
 
 _INT32 = np.dtype(np.int32)
@@ -94,7 +95,7 @@ class PackedList:
 
     @classmethod
     def of_loose(cls, loose: LooseList) -> PackedList:
-        shapes = {item.shape for _, item in loose.written()}
+        shapes = {item.shape for _, item in loose.written()} | {loose.usual_shape} - {None}
         if len(shapes) > 1:
             raise NotStatic
         if not shapes:
@@ -106,7 +107,11 @@ class PackedList:
         count, element = int(self.length), self.layout.element
         if element is None:
             return LooseList(self.elements, count)
-        return LooseList.of(self.elements, [assemble(element, [x[i, ...] for x in self.buffers]) for i in range(count)])
+        items = [assemble(element, [x[i, ...] for x in self.buffers]) for i in range(count)]
+        if not isinstance(element, Dense):
+            return LooseList.of(self.elements, items)
+        # A row of zeros may never have been written, and then it must be free to stand for zeros of another shape.
+        return LooseList.of(self.elements, [x if x.tobytes().strip(b"\0") else None for x in items], element.shape)
 
     def adapted(self) -> PackedList | LooseList:
         if building() is None:
@@ -146,18 +151,20 @@ class PackedList:
         new = old._replace(element=element, bound=max(old.bound, bound), capacity=max(old.capacity, bound))
         return PackedList(new, layouts.convert(self.nodes, old, new))
 
-    def _readable(self, pattern: Any) -> PackedList:
-        """The same list, with buffers even if nothing was written. `pattern()` is the reader's idea of an element."""
+    def _readable(self, pattern: Pattern) -> PackedList:
+        """The same list, with buffers even if nothing was written. `pattern` is the reader's idea of an element."""
+        if isinstance(self.layout.element, Dense) and not fits(pattern, self.layout.element.shape):
+            raise NotStatic  # the reader may mean an element that was never written
         if self.layout.element is not None:
             return self
-        shape: Any = merged(self.elements.pattern, pattern())
+        shape: Any = merged(self.elements.pattern, pattern)
         if not is_complete(shape):
             raise NotStatic
         return self._widened(Dense(self.elements.dtype.numpy, shape))
 
     def _rows(self, element_shape: Value) -> Value:
         """The one buffer of a list of arrays."""
-        readable = self._readable(lambda: pattern_in(element_shape))
+        readable = self._readable(pattern_in(element_shape))
         if isinstance(readable.layout.element, Listed):
             raise NotStatic
         return readable._widened(layouts.varying(readable.layout.element)).buffers[0]
@@ -168,7 +175,7 @@ class PackedList:
             p.check((low >= 0) & (high < self.length), OUTSIDE, p.select(low < 0, low, high), self.length)
 
     def _read(self, index: Value, element_shape: Value) -> Value:
-        readable = self._readable(lambda: pattern_in(element_shape))
+        readable = self._readable(pattern_in(element_shape))
         assert readable.layout.element is not None
         return assemble(readable.layout.element, [take(buffer, index, 0) for buffer in readable.buffers])
 
@@ -224,7 +231,7 @@ class PackedList:
         return rest, self._read(last, element_shape)
 
     def resize(self, size: Value) -> PackedList:
-        if size.primitive is p.minimum and self.length in size.operands:
+        if size.primitive is p.minimum and split(self.length) in map(split, size.operands):  # it can only shrink
             return self.changed(size, self.buffers, stale=True)
         count = max(p.to_sizes(size), 0)
         own = self._cleaned()._widened(layouts.varying(self.layout.element))
@@ -248,10 +255,12 @@ class PackedList:
         return target.changed(target.length, target._written(indices, [rows]))
 
     def concat(self, pattern: Pattern, leading: Value) -> tuple[Value, Value]:
-        rows = self._readable(lambda: pattern).stack(None)
+        rows = self.stack(p.constant(-1, np.int32) if pattern is None else p.from_sizes(pattern, _INT32))
         if rows.ndim < 2:
             raise NotStatic
         count, each, *rest = rows.shape
+        if leading.size != 0 and leading.primitive is not views.BROADCAST and set(p.to_sizes(leading)) != {each}:
+            raise NotStatic
         return p.reshape(rows, (count * each, *rest)), p.full((count,), each, np.int64)
 
     def zeros_like(self) -> PackedList:
