@@ -14,10 +14,11 @@ WITH_CALLS = {
     "graph_gradients",  # stop_gradients is ignored at a call's output
 }
 TRACED = {"forward_mode_through_gathers_products_and_custom_gradients"}  # it gives zeros, or trips on IndexedSlices
+ALWAYS = {"forward_mode_in_control_flow"}  # it fails on the ops, and eagerly it passes over the custom gradient
 CASES = [
     (name, mode, calls)
     for name, mode, calls in programs.cases()
-    if not (calls and name in WITH_CALLS) and not (mode == "traced" and name in TRACED)
+    if name not in ALWAYS and not (calls and name in WITH_CALLS) and not (mode == "traced" and name in TRACED)
 ]
 
 

@@ -1,9 +1,11 @@
 from . import (
     autodiff,
+    compat,
     config,
     dtypes,
     errors,
     experimental,
+    graph_util,
     image,
     linalg,
     math,
@@ -67,6 +69,9 @@ from ._top.scopes import control_dependencies, device, group, no_op
 from ._top.selection import boolean_mask, gather, gather_nd, reverse, scatter_nd, slice, strided_slice, unique, where
 from ._top.shapes import broadcast_to, ensure_shape, expand_dims, rank, reshape, shape, size, squeeze, transpose
 from ._top.values import Assert, bitcast, cast, get_static_value, identity, is_tensor, stop_gradient
+from ._top.protos import make_ndarray, make_tensor_proto
+from ._top.registered_gradients import RegisterGradient, no_gradient
+from .graph_util import import_graph_def
 from .linalg import einsum, matmul, tensordot
 from .math import (
     abs,

@@ -305,3 +305,44 @@ def graph_hessians(tf, x, w, call):
     column = x[:, None]
     y = call(lambda x: tf.reduce_sum(x * x * x * w) + tf.square(tf.reduce_sum(x)))(x)
     return tf.hessians(y, x), tf.hessians(column * column, [column])
+
+
+def power_by_loop(tf, x, w):
+    return tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * x), (0, tf.ones_like(x) * w))[1]
+
+
+@program(3 * X**2 * W, X**3, 6 * X * W, 3 * X**2 * W)
+def loops(tf, x, w, call):
+    f = call(lambda x: power_by_loop(tf, x, w))
+    second = derivative(tf, derivative(tf, f))
+    return derivative(tf, f, [x, w])(x), second(x), derivative(tf, tf.recompute_grad(f))(x)
+
+
+def steep_branch(tf, x, w):
+    @tf.custom_gradient
+    def exp(x):
+        y = tf.exp(x)
+        return y, lambda dy: 3 * dy * y
+
+    return tf.cond(x[0] > 0, lambda: exp(x) * w, lambda: x)
+
+
+@program(3 * np.exp(X) * W, 3 * np.exp(X) * W)
+def custom_gradient_in_a_branch(tf, x, w, call):
+    slope = derivative(tf, call(lambda x: steep_branch(tf, x, w)))
+    return slope(x), derivative(tf, slope)(x)
+
+
+@program(3 * X**2 * W * W, 3 * np.exp(X) * W * W, 6 * X * W * W, 3 * np.exp(X) * W * W)
+def forward_mode_in_control_flow(tf, x, w, call):
+    functions = call(lambda x: power_by_loop(tf, x, w)), call(lambda x: steep_branch(tf, x, w))
+    return [jvp(tf, f, W)(x) for f in (*functions, *(derivative(tf, f) for f in functions))]
+
+
+@program(np.diag(np.cos(X) * W), np.diag(2 * np.cos(X)), np.diag(np.cos(X)))
+def jacobians(tf, x, w, call):
+    doubled = tf.custom_gradient(lambda x: (tf.sin(x), lambda dy: 2 * dy * tf.cos(x)))
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        ys = call(lambda x: (tf.sin(x) * w, doubled(x), tf.recompute_grad(tf.sin)(x)))(x)
+    return [tape.jacobian(y, x) for y in ys]

@@ -83,3 +83,29 @@ def test_a_failure_names_its_op():
     x = tf.ones([2])
     with pytest.raises(tf.errors.InvalidArgumentError, match="GatherV2"):
         derivative(tf, lambda x: tf.function(tf.gather)(x, tf.constant([2])))(x)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_part_of_a_loop_gradient_does_not_run_the_loop_again(splits, persistent):
+    count, w = tf.Variable(0), tf.Variable(1.5)
+
+    @tf.function
+    def f(x):
+        def turn(i, a, b):
+            count.assign_add(1)
+            noise = tf.random.uniform([], 1, 2)
+            return i + 1, a * noise * w, tf.cond(i > 0, lambda: b * b * noise, lambda: b * x)
+
+        return tf.while_loop(lambda i, *_: i < 2, turn, (0, x, x))[1:]
+
+    for output, source, slope in ((0, 0, 1 / 2), (0, 1, 2 / 1.5), (1, 0, 4 / 2)):
+        x = tf.constant(2.0)
+        count.assign(0)
+        with tf.GradientTape(persistent) as tape:
+            tape.watch(x)
+            y = f(x)[output]
+        w.assign(7.0)
+        np.testing.assert_allclose(tape.gradient(y, (x, w)[source]), slope * y, rtol=1e-5)
+        w.assign(1.5)
+        assert count == 2
+    assert len(splits) == 1

@@ -121,6 +121,8 @@ def test_indexed_slices():
     assert tf.convert_to_tensor(-slices).numpy().tolist() == [[0], [0], [-3]]
     assert tf.cast(tf.identity(slices), tf.float64).values.dtype is tf.float64
     assert tf.function(lambda s: -s)(slices).values.numpy().tolist() == [[-1], [-2]]
+    (clipped,), norm = tf.clip_by_global_norm([slices], 1.5)  # repeated rows are added before they are squared
+    assert norm == 3 and clipped.values.numpy().tolist() == [[0.5], [1]]
     with pytest.raises(ValueError, match="dense_shape"):
         tf.convert_to_tensor(tf.IndexedSlices(slices.values, slices.indices))
 

@@ -125,7 +125,7 @@ def test_gather_from_a_variable(wrap):
             picked = tf.raw_ops.ResourceGather(
                 resource=table.handle, indices=indices % 2, dtype=tf.float32, batch_dims=1
             )
-        return rows, tape.gradient(rows, table), picked, tape.gradient(picked, table)
+        return rows, tf.convert_to_tensor(tape.gradient(rows, table)), picked, tape.gradient(picked, table)
 
     results = look_up(tf.constant([2, 1, 2]))
     table.assign_add(tf.ones([3, 2]))

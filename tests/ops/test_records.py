@@ -23,7 +23,8 @@ def each(records):
 
 def test_every_raw_op_has_a_record():
     registry.load()
-    assert registry.OPS.keys() - TESTED_ELSEWHERE <= {record.name for record in RECORDS}
+    control = {name for name, op in registry.OPS.items() if op.unrolled or "TensorList" in name} | {"FakeParam"}
+    assert registry.OPS.keys() - TESTED_ELSEWHERE - control <= {record.name for record in RECORDS}
 
 
 @each(RECORDS)

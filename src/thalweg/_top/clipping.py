@@ -6,6 +6,7 @@ from typing import Any
 
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.indexed_slices import map_values
 from thalweg._engine.core.tensor import Tensor
 from thalweg.linalg import global_norm
 from thalweg.math import reduce_sum
@@ -38,7 +39,7 @@ def clip_by_global_norm(
     Returns them and the norm before clipping, which `use_norm` may supply. If it isn't finite, all results are NaN.
     """
     norm = global_norm(t_list) if use_norm is None else use_norm
-    tensors = [None if t is None else convert_to_tensor(t) for t in t_list]
+    tensors = [None if t is None else map_values(t, convert_to_tensor) for t in t_list]
     norm = convert_to_tensor(norm, dtype_hint=next((t.dtype for t in tensors if t is not None), None))
     scale = raw.SelectV2(raw.IsFinite(norm), raw.Minimum(clip_norm / norm, 1), math.nan)
-    return [None if t is None else raw.Mul(t, scale, name=name) for t in tensors], norm
+    return [None if t is None else map_values(t, lambda x: raw.Mul(x, scale, name=name)) for t in tensors], norm

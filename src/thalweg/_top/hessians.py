@@ -2,20 +2,23 @@
 
 from typing import Any
 
-import thalweg as tf
+from thalweg._engine.autodiff.backprop import dense
 from thalweg._engine.autodiff.gradients import as_list, gradients
+from thalweg._engine.core import raw
+from thalweg._engine.core.context import name_scope
 from thalweg._engine.core.tensor import Tensor
+from thalweg._top.higher_order import map_fn
 
 
 def _hessian(gradient: Tensor, x: Any) -> Tensor:
-    shape, count = tf.shape(x), tf.size(x)
+    shape, positions = raw.Shape(x), raw.Range(0, raw.Size(x), 1)
 
-    def row(index: Tensor) -> Tensor:
-        direction = tf.reshape(tf.one_hot(index, count, dtype=gradient.dtype), shape)
-        return tf.convert_to_tensor(gradients(gradient, x, direction, unconnected_gradients="zero")[0])
+    def row(position: Tensor) -> Tensor:
+        direction = raw.Reshape(raw.Cast(raw.Equal(positions, position), DstT=gradient.dtype), shape)
+        return dense(gradients(gradient, x, direction, unconnected_gradients="zero")[0])
 
-    rows = tf.map_fn(row, tf.range(count), fn_output_signature=gradient.dtype)
-    return tf.reshape(rows, tf.concat([shape, shape], 0))
+    rows = map_fn(row, positions, fn_output_signature=gradient.dtype)
+    return raw.Reshape(rows, raw.ConcatV2([shape, shape], 0))
 
 
 def hessians(
@@ -23,5 +26,5 @@ def hessians(
 ) -> list[Tensor]:
     """In a graph, the second derivatives of the sum of `ys` at each of `xs`, in the shape `x.shape + x.shape`."""
     firsts = gradients(ys, xs, None, name, gate_gradients, aggregation_method, unconnected_gradients="zero")
-    with tf.name_scope(name):
-        return [_hessian(tf.convert_to_tensor(first), x) for first, x in zip(firsts, as_list(xs))]
+    with name_scope(name):
+        return [_hessian(dense(first), x) for first, x in zip(firsts, as_list(xs))]

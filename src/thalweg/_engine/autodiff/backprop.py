@@ -11,7 +11,7 @@ from thalweg._engine.core.indexed_slices import Gradient, IndexedSlices
 from thalweg._engine.core.raw_op import Selective
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 
-CARRIES_GRADIENTS = dtypes.INEXACT | {dtypes.resource}
+CARRIES_GRADIENTS = dtypes.INEXACT | {dtypes.resource, dtypes.variant}
 
 
 def dense(gradient: Any) -> Any:
@@ -45,15 +45,15 @@ def pull_back(applied: Applied, grads: list[Any], wanted: list[bool]) -> list[An
         raise LookupError(f"The op {applied.type} has no gradient. If none is needed, use tf.stop_gradient.")
     if isinstance(function, Selective):
         found = function.function(applied, grads, wanted)
+    elif len(grads) == 1 and type(grads[0]) is EagerTensor:
+        found = function(applied, grads[0])
     else:
-        found = function(
-            applied, *(grads if len(grads) == 1 and type(grads[0]) is EagerTensor else filled(applied, grads))
-        )
+        found = function(applied, *filled(applied, grads))
     results: list[Any] = [None] * len(wanted)
     for index, gradient in enumerate(found if isinstance(found, (tuple, list)) else (found,)):
         if wanted[index]:
             results[index] = gradient = gradient() if callable(gradient) else gradient
-            x = applied.inputs[index]
+            x: Any = applied.inputs[index]
             if type(gradient) is type(x) is EagerTensor and gradient._array.shape == x._array.shape:
                 continue
             if isinstance(gradient, Tensor) and x._dtype is not dtypes.resource:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate, dense
-from thalweg._engine.base import dtypes, nest
+from thalweg._engine.base import dtypes, nest, settings
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.core import lowering, pruning
 from thalweg._engine.core.bound_op import BoundOp
@@ -74,7 +74,8 @@ class RecordedCalls:
             try:
                 with entered(None):
                     found = [_Split(body, *key, self._runner.always_compile)]
-            except Exception:  # some gradient is missing or fails. Op by op, that only matters if it is asked for.
+            except Exception as error:  # a gradient is missing or fails. Op by op, that only matters if it is needed.
+                settings.debug("stages", f"{body.name}: runs op by op under this tape", error.__repr__)
                 found = []
             self._splits.put(key, found)
         return found[0].call(inputs) if found else lowering.replay(body, arguments)
@@ -132,6 +133,7 @@ class _Split:
         """The ids of the tensors that a derivation reads, if it has these."""
         feeds = [*available, *derivation.seeds]
         operations = pruning.needed_operations(self._joint, feeds, derivation.results, derivation.effects)
+        assert not any(map(lowering.has_effects, set(operations).intersection(self._operations))), "it would run twice"
         read = {id(x) for op in operations for x in op.inputs}.union(map(id, derivation.results))
         return read.intersection(map(id, available))
 
@@ -146,6 +148,9 @@ class _Split:
                 gradients = backpropagate(self._operations, list(zip(ends, seeds)), sources, keep_slices=True)
                 results = [joint.capture(x) for x in nest.flatten(gradients, expand_composites=True) if x is not None]
             effects = [op for op in joint.get_operations() if op not in before and lowering.has_effects(op)]
+            if self._operations:  # the gradient of a loop or branch may have put ops in front of it
+                operations = joint.get_operations()
+                self._operations = operations[: operations.index(self._operations[-1]) + 1]
             self._derivations[key] = _Derivation(seeds, gradients, results, effects)
         return self._derivations[key]
 

@@ -27,6 +27,10 @@ class Recorder:
     def record(self, applied: Applied) -> None:
         """Called after each differentiable op."""
 
+    def catch_up(self, applied: Applied) -> None:
+        """Called for an op on watched tensors that was added, or given more outputs, out of the recorder's hearing."""
+        self.record(applied)
+
     def watches(self, tensor: Tensor) -> bool:
         """Whether it may want derivatives with respect to this tensor."""
         return False

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
 from thalweg._engine.autodiff.recorder import Recorder, heard_by, tracked
 from thalweg._engine.base import nest
-from thalweg._engine.core import raw
+from thalweg._engine.core import raw, registry
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Applied
@@ -104,6 +104,12 @@ class GradientTape(Recorder):
                         tensors[id(y)] = y
                 return
 
+    def catch_up(self, applied: Applied) -> None:
+        if any(map(self.watches, applied.outputs)):  # it was recorded before it gained outputs
+            self.watch([y for y in applied.outputs if y._dtype in CARRIES_GRADIENTS])
+        else:
+            self.record(applied)
+
     @contextmanager
     def stop_recording(self) -> Iterator[None]:
         """Hides the ops called inside from this tape."""
@@ -135,7 +141,7 @@ class GradientTape(Recorder):
         starts = [required(leaf, "sources") for leaf in leaves]
         if not self._persistent:
             self.__exit__()
-        seeds = [(y, seed(*pair)) for y, *pair in zip(ends, targets, weights) if y._dtype in CARRIES_GRADIENTS]
+        seeds = [(y, seed(value, w)) for y, value, w in zip(ends, targets, weights) if y._dtype in CARRIES_GRADIENTS]
         # A source that isn't watched may still be an input of some recorded ops, which would give a partial gradient.
         watched = [x if id(x) in self._tensors or id(x) in map(id, ends) else None for x in starts]
         gradients = backpropagate(self._applications, seeds, watched, keep_slices=True)
@@ -144,3 +150,39 @@ class GradientTape(Recorder):
         if zero:
             gradients = [raw.ZerosLike(x) if g is None else g for x, g in zip(leaves, gradients)]
         return nest.join(structure, gradients)
+
+    def jacobian(
+        self,
+        target: Any,
+        sources: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Any:
+        """For each source, the derivative of each element of the target, in shape `target.shape + source.shape`.
+
+        The backward passes, one for each element, run `parallel_iterations` at a time, or all at once. With
+        `experimental_use_pfor=False` they run in a loop.
+        """
+        pull_back = self._pull_back(target, sources, unconnected_gradients)
+        return registry.jacobians().jacobian(pull_back, target, parallel_iterations, experimental_use_pfor)
+
+    def batch_jacobian(
+        self,
+        target: Any,
+        source: Any,
+        unconnected_gradients: UnconnectedGradients | str = UnconnectedGradients.NONE,
+        parallel_iterations: int | None = None,
+        experimental_use_pfor: bool = True,
+    ) -> Tensor:
+        """The Jacobian of each `target[i]` at `source[i]`, which must be the only row that it depends on."""
+        pull_back = self._pull_back(target, source, unconnected_gradients)
+        return registry.jacobians().batch_jacobian(
+            pull_back, target, source, parallel_iterations, experimental_use_pfor
+        )
+
+    def _pull_back(self, target: Any, sources: Any, unconnected: UnconnectedGradients | str) -> Callable[[Tensor], Any]:
+        required(target, "the target of a Jacobian")
+        if not self._persistent:
+            self.__exit__()  # `gradient` will be traced, and can't leave this context from there
+        return lambda gradient: self.gradient(target, sources, gradient, unconnected)

@@ -35,7 +35,7 @@ class BoundOp:
         self.parameters = {name: attrs[name] for name in signature.parameters}
         keywords = self.parameters | ({"state": op.state(**self.parameters)} if op.state else {})
         self._meaning = partial(op.meaning, **keywords) if keywords else op.meaning
-        self._work = op.work and partial(op.work, **self.parameters)
+        self._work = op.work and (partial(op.work, **self.parameters) if self.parameters else op.work)
         self._has_lists = signature.has_lists
         self.output_dtypes: tuple[DType, ...] = sum((output.dtypes(attrs) for output in signature.outputs), ())
         self.single = len(signature.outputs) == 1 and not signature.outputs[0].is_list
@@ -171,7 +171,7 @@ def _abstract(graph: Graph, tensor: Tensor, rank: int | None) -> Node:
         if rank is None:
             raise sizes.NotStatic
         shape = (UNKNOWN,) * rank
-    if (value := static_value(tensor)) is not None:
+    if (value := static_value(tensor, rely=False)) is not None:
         return graph.constant(value)
     assert isinstance(tensor, SymbolicTensor)
     node = graph.input(tensor._dtype.numpy, shape)

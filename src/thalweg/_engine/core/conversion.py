@@ -21,6 +21,7 @@ _MAX_RANK = 32
 _MAY_BECOME = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c", "S": "S"}
 _SCALAR_KINDS = {bool: "b", int: "i", float: "f"}
 _DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
+_PLAIN = frozenset({*_SCALAR_KINDS, list, tuple})  # looking for an attribute that isn't there is slow
 _INT32 = range(-(2**31), 2**31)
 
 
@@ -129,7 +130,7 @@ def first_dtype(value: Any, depth: int = 0) -> DType | None:
     """The dtype of the first tensor or variable in nested lists, if there is one."""
     if isinstance(value, Operand):
         return value._dtype
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         if depth > _MAX_RANK:
             raise ValueError(f"Can't convert lists nested more than {_MAX_RANK} deep to a tensor.")
         if not _SCALAR_KINDS.keys() >= set(map(type, value)):
@@ -142,14 +143,13 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     if dtype is not None:
         dtype = as_dtype(dtype)
     if not isinstance(value, Tensor):
-        if type(value) in _SCALAR_KINDS and dtype_hint is None:
-            return from_array(*to_array(value, dtype), name)
-        if hasattr(type(value), "__tf_tensor__"):
+        if type(value) not in _PLAIN and hasattr(type(value), "__tf_tensor__"):
             value = value.__tf_tensor__(dtype, name)
-        elif (found := first_dtype(value)) is not None:
+        elif type(value) not in _SCALAR_KINDS and (found := first_dtype(value)) is not None:
             value = raw.Pack([convert_to_tensor(item, dtype or found) for item in value], name=name)
         else:
-            return from_array(*to_array(value, dtype, dtype_hint and as_dtype(dtype_hint)), name)
+            array, dtype = to_array(value, dtype, dtype_hint and as_dtype(dtype_hint))
+            return from_array(array, dtype, name)
     if dtype is not None and value._dtype is not dtype:
         raise ValueError(f"Expected a tensor of dtype {dtype.name}, but got one of {value._dtype.name}. Use tf.cast.")
     return value

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -53,8 +52,10 @@ class RawOp:
         self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
         self.gradient_function: Callable[..., Any] | Selective | None = None
         self.differentiable, self.effects = True, False
+        # For an op that holds graphs: runs their ops one by one, on eager tensors, so that tapes can follow.
+        self.unrolled: Callable[..., Sequence[Tensor]] | None = None
         self.bound_ops: Lru[BoundOp] = Lru(_BOUND_OPS_KEPT)
-        self._by_call: dict[tuple[Any, ...], BoundOp] = {}  # quicker, for calls with nothing but tensors and no state
+        self._by_call: dict[tuple[Any, ...], BoundOp] = {}  # quicker than `bound_ops`, but forgets all when it is full
 
     def gradient(self, function: Callable[..., Any] | Selective) -> Any:
         """Registers `function(op, *output_gradients)`, which gives one gradient for each input tensor.
@@ -71,21 +72,26 @@ class RawOp:
         return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)  # type: ignore[misc]
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
-        key: tuple[Any, ...] = (*attrs.items(),) if attrs else ()
-        for x in inputs:
-            key += (x._dtype if isinstance(x, Tensor) else None,)
         tensors: Sequence[Tensor] = inputs
+        counts: tuple[int, ...] | None = None
+        types: tuple[DType, ...] = ()
+        for x in inputs:
+            if not isinstance(x, Tensor) or self.signature.has_lists:
+                tensors, counts = self.signature.convert(inputs)
+                types = tuple([x._dtype for x in tensors])
+                break
+            types += (x._dtype,)
+        key = (types, counts, *attrs, *attrs.values()) if attrs or counts else types
         try:
-            bound, quick = self._by_call.get(key), not (self.state or self.signature.has_lists)
+            bound, quick = self._by_call.get(key), not self.state
         except TypeError:  # an attribute is a list or an array
             bound, quick = None, False
         if bound is None:
-            tensors, counts = self.signature.convert(inputs)
             try:
-                bound = self._bind(tuple([x._dtype for x in tensors]), counts, attrs)
+                bound = self._bind(types, counts or self.signature.convert(inputs)[1], attrs)
             except BadOperand as fault:
                 raise explain(fault, self.name, tensors) from None
-            if quick and all(map(operator.is_, inputs, tensors)):
+            if quick:
                 if len(self._by_call) >= _BOUND_OPS_KEPT:
                     self._by_call.clear()
                 self._by_call[key] = bound
@@ -183,6 +189,8 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
             for tensor in inputs:
                 if type(tensor) is not EagerTensor:
                     raise out_of_scope(tensor)
+            if bound.op.unrolled and context.tapes:
+                return bound.op.unrolled(*bound.grouped(inputs), **bound.parameters)
             outputs = bound.run(inputs)
     except FAULTS as fault:
         raise explain(fault, bound.op.name, inputs, origin) from None

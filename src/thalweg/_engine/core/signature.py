@@ -13,6 +13,7 @@ from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
+from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.tensor import Tensor
 
 _ARGUMENT = re.compile(r"(\w+): (?:(\w+) \* )?(\*)?(\w+)")
@@ -61,8 +62,16 @@ def _flag(value: Any) -> bool:
     return bool(value)
 
 
+def _function(value: Any) -> FuncGraph:
+    graph = getattr(value, "graph", value)
+    if not isinstance(graph, FuncGraph) or graph.captures:
+        raise TypeError("expected a concrete function that captures nothing")
+    return graph
+
+
 _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
     int: operator.index, float: float, bool: _flag, str: _text, DType: as_dtype, TensorShape: as_shape,
+    FuncGraph: _function,
 }  # fmt: skip
 
 
@@ -88,6 +97,9 @@ class Signature:
         self.inputs, self.outputs = map(_arguments, rest.partition(")")[::2])
         self.has_lists = any(argument.is_list for argument in self.inputs)
         self.allowed = allowed
+        shared = len({a.type for a in self.inputs if isinstance(a.type, str)}) < len(self.inputs)
+        self._independent = not (shared or self.has_lists)  # each input has a type attribute of its own
+        self._integers = {name for name, types in allowed.items() if types and all(d.is_integer for d in types)}
         code = meaning.__code__
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         self.parameters = {name: meaning.__annotations__[name] for name in keywords if name != "state"}
@@ -98,6 +110,9 @@ class Signature:
         """The inputs as a flat list of tensors, and how many each gave. Python values take their siblings' dtype."""
         if len(inputs) != len(self.inputs):
             raise TypeError(f"{self.name} takes {len(self.inputs)} inputs, but got {len(inputs)}.")
+        if self._independent:  # the commonest case, as in `Reshape(x, [2, 3])`
+            pairs = zip(inputs, self.inputs)
+            return [x if isinstance(x, Tensor) else self._convert(x, a, None) for x, a in pairs], (1,) * len(inputs)
         groups = []
         for argument, value in zip(self.inputs, inputs):
             if argument.is_list and not isinstance(value, list | tuple):
@@ -122,9 +137,7 @@ class Signature:
             return convert_to_tensor(value)
         if dtype is not None or hasattr(value, "dtype"):
             return convert_to_tensor(value, dtype)
-        allowed = self.allowed.get(argument.type, ()) if isinstance(argument.type, str) else ()
-        hint = dtypes.int32 if allowed and all(d.is_integer for d in allowed) else None
-        return convert_to_tensor(value, dtype_hint=hint)
+        return convert_to_tensor(value, dtype_hint=dtypes.int32 if argument.type in self._integers else None)
 
     def resolve(self, types: Sequence[DType], counts: Sequence[int], given: Mapping[str, Any]) -> dict[str, Any]:
         """All attributes: those given, those that the inputs imply, and defaults."""

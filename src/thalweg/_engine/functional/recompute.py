@@ -91,11 +91,12 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
     """Makes tapes drop the function's intermediate results, and compute them again for its gradient.
 
     Its ops are repeated, not its Python code: random draws and variables have the same values, and effects happen once.
+    In a graph this changes nothing, because the compiler would merge the repeated ops with the first ones.
     """
 
     @functools.wraps(f, updated=())
     def wrapped(*args: Any, **kwargs: Any) -> Any:
-        if context.plain:
+        if context.graph is not None or not context.tapes:
             return f(*args, **kwargs)
         recipe = _Recipe()
         with heard_by(recipe):
@@ -110,10 +111,7 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
             values = dict(zip(starts, kept))
             applications = _repeat(steps, values)
             seeds = [(values[end], grad) for end, grad in zip(ends, grads) if grad is not None]
-            first = {id(x): i for i, x in reversed(list(enumerate(kept)))}  # a tensor may be passed twice
-            sources = [
-                x if flag and first[id(x)] == i else None for i, (x, flag) in enumerate(zip(kept, wanted[len(ends) :]))
-            ]
+            sources = [x if flag else None for x, flag in zip(kept, wanted[len(ends) :])]
             return [None] * len(ends) + backpropagate(applications, seeds, sources, keep_slices=True)
 
         outputs = iter(with_gradient(results, list(recipe.kept.values()), backward))

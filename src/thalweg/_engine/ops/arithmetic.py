@@ -15,6 +15,7 @@ from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.broadcasting import unbroadcast
+from thalweg._engine.ops.variants import boxed, unboxed
 from thalweg._engine.primitives import Value
 
 
@@ -178,8 +179,14 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: slope, lambda: -slope)
 
 
-@raw_op("AddN(inputs: N * T) -> sum: T", T=NUMBERS)
+def _summed_shape(inputs: list[Tensor]) -> Any:
+    return functools.reduce(lambda shape, x: shape.merge_with(x.shape), inputs, inputs[0].shape)
+
+
+@raw_op("AddN(inputs: N * T) -> sum: T", T=NUMBERS | {dtypes.variant}, shape=_summed_shape)
 def add_n(inputs: list[Value]) -> Value:
+    if inputs[0].dtype == object:
+        return boxed(functools.reduce(lambda x, y: x.plus(y), map(unboxed, inputs)))
     shape = functools.reduce(sizes.merge, (x.shape for x in inputs))
     return p.reshape(sum(inputs[1:], inputs[0]), shape)
 

@@ -14,6 +14,7 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import given_by_input, no_work
 from thalweg._engine.ops.shapes import shape_of
+from thalweg._engine.ops.variants import boxed, unboxed
 from thalweg._engine.primitives import Value
 
 
@@ -71,8 +72,10 @@ def broadcast_gradient_args(s0: Value, s1: Value) -> tuple[Value, ...]:
     return tuple(p.from_sizes([] if shapes[0] == shapes[1] else _repeated_axes(s, result), s0.dtype) for s in shapes)
 
 
-@raw_op("ZerosLike(x: T) -> y: T", work=no_work, differentiable=False)
-def zeros_like(x: Value) -> Value:
+@raw_op("ZerosLike(x: T) -> y: T", shape=lambda x, T: x.shape, work=no_work, differentiable=False)
+def zeros_like(x: Value, *, T: dtypes.DType) -> Value:
+    if T is dtypes.variant:
+        return boxed(unboxed(x).zeros_like())
     return p.broadcast_to(zero_for(x), x.shape)
 
 

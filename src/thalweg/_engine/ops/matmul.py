@@ -61,6 +61,8 @@ def multiply(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False, n
     """The product by the op that suits the ranks. A flipped operand has its last two axes swapped."""
     a_rank, b_rank = a.ndim, b.ndim
     if a_rank == b_rank == 2:
+        if not (flip_a or flip_b):  # a call without attributes is quicker
+            return matmul(a, b, name=name)
         return matmul(a, b, transpose_a=flip_a, transpose_b=flip_b, name=name)
     if a_rank in (0, 1) or b_rank in (0, 1):
         raise ValueError(f"A matrix product needs ranks of 2 or more, but the shapes are {a.shape} and {b.shape}.")

@@ -29,7 +29,7 @@ def _reduction(name: str, reduce: Callable[..., Value], allowed: Collection[DTyp
 
     @raw_op(f"{name}(input: {dtype}, reduction_indices: Tidx) -> output: {dtype}", **options)
     def op(input: Value, reduction_indices: Value, *, keep_dims: bool = False) -> Value:
-        listed = p.to_array(reduction_indices).reshape(-1).tolist()
+        listed = p.to_array(reduction_indices).ravel().tolist()
         axes = {p.axis_of(axis, input.ndim) for axis in listed}
         if len(axes) < len(listed):
             raise BadOperand(f"the axes {listed} name one axis twice")
@@ -90,8 +90,11 @@ def _counting(x: Tensor) -> DType:
 
 @mean.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
-    x, axes, wide = op.inputs[0], _static_axes(op), _counting(grad)
-    lengths: list[Any] = [None] if axes is None else [x.shape[axis] for axis in axes]
+    x, wide = op.inputs[0], _counting(grad)
+    lengths: Any = x.shape._dims or ()
+    if grad.ndim != 0 or x.ndim is None:
+        axes = _static_axes(op)
+        lengths = [None] if axes is None else [lengths[axis] for axis in axes]
     count: Tensor | int
     if None in lengths:
         before, after = (raw.Size(tensor, out_type=dtypes.int64) for tensor in (x, op.output))
