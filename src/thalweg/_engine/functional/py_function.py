@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-import uuid
+import os
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -86,7 +86,7 @@ def py_func_stateless(
 
 
 def _add(op: RawOp, kernel: Kernel, inputs: Sequence[Tensor], types: Sequence[DType], name: str | None) -> list[Tensor]:
-    token = _Token(f"pyfunc_{uuid.uuid4().hex}")  # so that a graph from another process can't name the wrong one
+    token = _Token(f"pyfunc_{os.urandom(8).hex()}")  # so that a graph from another process can't name the wrong one
     token.kernel, _tokens[str(token)] = kernel, token
     # Not `op(...)`, whose cache of attributes would keep the function alive.
     counts = (len(inputs),)

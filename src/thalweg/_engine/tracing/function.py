@@ -301,11 +301,7 @@ class Method:
 
 def _converted(python_function: Callable[..., Any], options: Any) -> Callable[..., Any]:
     """The function with its control flow rewritten by AutoGraph, which lives in a later layer."""
-    try:  # TEMPORARY, until AutoGraph lands
-        convert = importlib.import_module("thalweg._engine.functional.autograph").convert
-    except (ImportError, AttributeError):
-        return python_function
-    return convert(python_function, options)
+    return importlib.import_module("thalweg._engine.functional.autograph.conversion").convert(python_function, options)
 
 
 def _is_reusable(concrete: ConcreteFunction) -> bool:

@@ -15,6 +15,7 @@ from thalweg._engine.tracing.arguments import Arguments, Weak, family_key, named
 
 _CHANGES_SHOWN = 5
 _FOR_SHAPES = "Pass reduce_retracing=True, or an input_signature with None for the sizes that vary."
+_FOR_CLOSURES = "No argument changed. If it uses tensors of a function around it, pass them as arguments."
 _FOR_NUMBERS = "Each Python value gets a trace of its own: pass a tensor instead."
 _FOR_OBJECTS = "Each object and variable gets a trace of its own: pass the same one each time, or pass its tensors."
 
@@ -29,7 +30,7 @@ def _leaves(signature: inspect.Signature, pattern: Arguments) -> dict[str, Any]:
 
 def _spell(leaf: Any) -> str:
     if isinstance(leaf, TensorSpec):
-        return f"a {leaf.dtype.name} tensor of shape {leaf.shape}"
+        return f"a tensor of dtype {leaf.dtype.name} and shape {leaf.shape}"
     if isinstance(value := strengthened(leaf), Variable):
         return f"the variable {value.name!r}"
     return repr(leaf) if isinstance(leaf, TypeSpec) or value is None else reprlib.repr(value)
@@ -65,7 +66,7 @@ def changes(signature: inspect.Signature, before: Arguments, after: Arguments) -
 
 def warn(name: str, count: int, signature: inspect.Signature, before: Arguments, after: Arguments) -> None:
     """Logs how the arguments of the latest trace differ from those of the one before."""
-    found = changes(signature, before, after) or ["No argument changed, but the last trace could not be kept."]
+    found = changes(signature, before, after) or [_FOR_CLOSURES]
     if len(found) > _CHANGES_SHOWN:
         found[_CHANGES_SHOWN:] = [f"And {len(found) - _CHANGES_SHOWN} more."]
     logging.getLogger("thalweg").warning(
