@@ -1,5 +1,6 @@
 from . import (
     autodiff,
+    autograph,
     compat,
     config,
     dtypes,

@@ -57,6 +57,6 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     return None
 
 
-def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None) -> None:
+def Assert(condition: Any, data: Sequence[Any], summarize: int | None = None, name: str | None = None) -> Any:
     """Raises InvalidArgumentError unless the condition holds, showing `summarize` elements of each item of `data`."""
-    raw.Assert(raw.Reshape(condition, []), list(data), summarize=summarize, name=name)
+    return raw.Assert(raw.Reshape(condition, []), list(data), summarize=summarize, name=name)

@@ -11,6 +11,7 @@ class _Context(threading.local):
     tapes: tuple[Any, ...] = ()  # those that are recording
     plain = True  # no graph and no tape: one test for the fast paths
     scope = ""  # the name scope, with its trailing slash
+    sessions: tuple[Any, ...] = ()  # the last is the default Session
 
     def set(self, graph: Any, tapes: tuple[Any, ...]) -> None:
         self.graph, self.tapes, self.plain = graph, tapes, graph is None and not tapes
@@ -28,6 +29,19 @@ def entered(graph: Any) -> Iterator[None]:
         yield
     finally:
         context.set(*outer)
+
+
+def set_base_graph(graph: Any) -> None:
+    """Sets the graph that every thread builds when it has entered no other. None is eager execution."""
+    _Context.graph, _Context.plain = graph, graph is None
+    context.set(graph, ())
+
+
+def session_for(element: Any, session: Any) -> Any:
+    """The given session, or else the default one, in which to run an element of a graph."""
+    if session is None and not context.sessions:
+        raise ValueError(f"There is no default session to run {element!r} in. Pass session=, or use `with session:`.")
+    return context.sessions[-1] if session is None else session
 
 
 def executing_eagerly() -> bool:

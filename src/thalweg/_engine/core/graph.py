@@ -99,6 +99,8 @@ class Operation(Applied):
 class Graph:
     """Operations in the order in which they were made, which is also the order of their effects."""
 
+    orders_effects = False  # whether all effects happen, as in a function, or only those that the fetches need
+
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}
         self._name_counts: dict[str, int] = {}  # in lower case: names that differ only in case count as the same
@@ -336,6 +338,8 @@ class Graph:
 
 class FuncGraph(Graph):
     """The body of a function: a graph with inputs and outputs, which may use tensors from around it."""
+
+    orders_effects = True
 
     def __init__(self, name: str) -> None:
         super().__init__()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from thalweg._engine.base import errors
-from thalweg._engine.core.context import entered
+from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.graph import FuncGraph, Graph, Operation
 from thalweg._engine.core.tensor import SymbolicTensor
 
@@ -27,12 +27,18 @@ def needed_operations(
     return [operation for operation in graph.get_operations() if operation in needed]
 
 
+def copy_operation(operation: Operation, inputs: Sequence[SymbolicTensor]) -> Sequence[SymbolicTensor]:
+    """Adds a copy of an op, which shares its state, to the current graph."""
+    return context.graph.add(operation.bound, inputs, operation.name, operation.origin).outputs
+
+
 def prune(
     graph: Graph,
     feeds: Sequence[SymbolicTensor],
     fetches: Sequence[SymbolicTensor],
     targets: Sequence[Operation] = (),
     name: str = "pruned",
+    copy: Callable[[Operation, list[SymbolicTensor]], Sequence[SymbolicTensor]] = copy_operation,
 ) -> FuncGraph:
     """A function from the feeds to the fetches, which also runs the targets. Its ops share state with the graph's."""
     with entered(None):
@@ -53,8 +59,7 @@ def prune(
             if operation.type == "Placeholder":
                 raise _not_fed(operation)
             inputs = [copies[id(x)] for x in operation.inputs]
-            copy = body.add(operation.bound, inputs, operation.name, operation.origin)
-            for new, old in zip(copy.outputs, operation.outputs):
+            for new, old in zip(copy(operation, inputs), operation.outputs):
                 if new.shape.is_compatible_with(old.shape):
                     new.set_shape(old.shape)
                 copies.setdefault(id(old), new)

@@ -8,11 +8,18 @@ from typing import Any
 from thalweg._engine.base import errors
 
 OPS: dict[str, Any] = {}
+USER_OPS: set[str] = set()  # the names of those that users have added
+GRADIENTS: dict[str, Any] = {}  # those that users have registered
 
 
 def load() -> None:
     """Defines all raw ops, and the operators of tensors."""
     importlib.import_module("thalweg._engine.functional.everything")
+
+
+def graph_variable_class() -> Any:
+    """The class of the variables that are declared in a Graph."""
+    return importlib.import_module("thalweg._engine.functional.graph_variable").GraphVariable
 
 
 def op(name: str) -> Any:
@@ -22,3 +29,28 @@ def op(name: str) -> Any:
         if name not in OPS:
             raise errors.UnimplementedError(None, None, f"Thalweg doesn't have the op {name}.")
     return OPS[name]
+
+
+def gradient(name: str) -> Any:
+    """The gradient function of the op with this name, or else the one that a user registers under it, now or later."""
+    if name in OPS and name not in GRADIENTS and OPS[name].gradient_function is not None:
+        return OPS[name].gradient_function
+
+    def registered(op: Any, *grads: Any) -> Any:
+        if name in GRADIENTS:
+            return GRADIENTS[name](op, *grads)
+        if name in OPS and not OPS[name].differentiable:
+            return ()
+        raise LookupError(f"No gradient is registered as {name!r}. Define one with tf.RegisterGradient.")
+
+    return registered
+
+
+def interchange() -> Any:
+    """The module that turns graphs into protobuf messages and back."""
+    return importlib.import_module("thalweg._engine.functional.interchange")
+
+
+def jacobians() -> Any:
+    """The module behind a tape's Jacobians, which need tracing and loops."""
+    return importlib.import_module("thalweg._engine.functional.vectorise.jacobians")

@@ -164,7 +164,17 @@ class Variable(Operand):
         if isinstance(context.graph, FuncGraph):
             context.graph.note_variable(self)
         registry.op(op)(self._handle, *where, tensor, name=name, **attrs)
-        return self if read_value else None
+        return self._updated(read_value)
+
+    def _updated(self, read_value: bool) -> Any:
+        """What an update returns. Where only needed ops run, that is the update's op, or a read that needs it."""
+        graph = context.graph
+        if graph is None or graph.orders_effects:
+            return self if read_value else None
+        if not read_value:
+            return graph.last_operation
+        with graph.control_dependencies([graph.last_operation]):
+            return self.read_value()
 
     # Updates always hold the variable's lock, which satisfies either value of `use_locking`.
 
@@ -195,7 +205,7 @@ class Variable(Operand):
         if isinstance(context.graph, FuncGraph):
             context.graph.note_variable(self)
         registry.op(op)(self.handle, rows.indices, convert_to_tensor(rows.values, self._dtype), name=name)
-        return self
+        return self._updated(True)
 
     def scatter_update(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
         """Replaces some rows, and returns the variable. Of rows with the same index, the last wins."""

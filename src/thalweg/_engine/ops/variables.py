@@ -1,9 +1,15 @@
 """Ops that read and write a variable through its handle."""
 
+from typing import Any
+
+import numpy as np
+
 from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
+from thalweg._engine.base import errors, sizes
 from thalweg._engine.base.dtypes import NUMBERS, DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.core.bound_op import to_sizes
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.ops.basics import pass_through
 from thalweg._engine.ops.rules import no_work
@@ -12,11 +18,31 @@ from thalweg._engine.primitives import Value
 # Eagerly these stay on NumPy (`no_work`): a cached program would keep the variable alive.
 
 
-def storage_of(resource: Value, dtype: DType) -> p.Storage:
-    """The variable behind a handle, which must hold this dtype."""
+class Declared(p.Storage):
+    """A variable that starts without a value. It never loses one, so programs made after that check nothing."""
+
+    __slots__ = ("name", "ready")
+
+    def __init__(self, name: str, dtype: DType, shape: TensorShape) -> None:
+        blank = np.array(b"" if dtype.numpy.kind == "O" else 0, dtype.numpy)
+        super().__init__(np.broadcast_to(blank, [size or 0 for size in shape._dims or ()]), to_sizes(shape))
+        self.name, self.ready = name, p.Storage(np.array(False), ())
+
+    def require(self, ready: Any) -> list[Any]:
+        """Raises unless the variable has a value."""
+        if not ready:
+            advice = "Run its initializer, or tf.compat.v1.global_variables_initializer(), in this session first."
+            raise errors.FailedPreconditionError(None, None, f"The variable {self.name!r} is uninitialized. {advice}")
+        return []
+
+
+def storage_of(resource: Value, dtype: DType, reading: bool = True) -> p.Storage:
+    """The variable behind a handle, which must hold this dtype, and have a value unless it is about to be given one."""
     storage: p.Storage = p.to_array(resource).item()
     if storage.array.dtype != dtype.numpy:
         raise BadOperand(f"the variable holds {as_dtype(storage.array.dtype).name}, not {dtype.name}")
+    if reading and type(storage) is Declared and not storage.ready.array:
+        p.host_call(storage.require, [p.read(storage.ready)])
     return storage
 
 
@@ -31,7 +57,10 @@ read_variable.gradient(pass_through)
 # A variable's declared shape is always enforced, whatever `validate_shape` says.
 @raw_op("AssignVariableOp(resource: resource, value: dtype) ->", work=no_work, hints={"validate_shape": False})
 def assign_variable(resource: Value, value: Value) -> None:
-    p.write(storage_of(resource, as_dtype(value.dtype)), value)
+    storage = storage_of(resource, as_dtype(value.dtype), reading=False)
+    p.write(storage, value)
+    if type(storage) is Declared and not storage.ready.array:
+        p.write(storage.ready, p.constant(True, np.dtype(bool)))
 
 
 def _update(resource: Value, combine: Value, delta: Value) -> None:

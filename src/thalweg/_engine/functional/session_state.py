@@ -1,0 +1,91 @@
+"""A Session's own copy of all that a graph's ops keep between runs: variables, and random streams."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg._engine.base import dtypes
+from thalweg._engine.core import lowering, raw, registry
+from thalweg._engine.core.bound_op import BoundOp
+from thalweg._engine.core.context import context
+from thalweg._engine.core.graph import FuncGraph, Operation
+from thalweg._engine.core.pruning import prune
+from thalweg._engine.core.tensor import SymbolicTensor
+from thalweg._engine.ops.declarations import BY_HANDLE, REFERENCES
+from thalweg._engine.ops.variables import Declared
+
+DECLARATIONS = ("VarHandleOp", *REFERENCES)
+
+
+def declaration_of(tensor: SymbolicTensor) -> Operation | None:
+    """The op that declares the variable which a tensor is a handle or reference to."""
+    operation = tensor.op
+    while operation.type in BY_HANDLE and operation.bound.op.effects:  # an update gives the reference that it took
+        operation = operation.inputs[0].op
+    return operation if operation.type in DECLARATIONS else None
+
+
+def _has_state(operation: Operation) -> bool:
+    held = [item for value in operation.attrs.values() for item in (value if type(value) is tuple else (value,))]
+    inner = (op for body in held if isinstance(body, FuncGraph) for op in body.get_operations())
+    return bool(operation.bound.op.state) or any(map(_has_state, inner))
+
+
+class SessionState:
+    """Copies a graph's ops into the functions of one Session, with that session's state in place of the graph's."""
+
+    def __init__(self) -> None:
+        self._variables: dict[tuple[str, str], Declared] = {}
+        self._stateful: dict[Operation, BoundOp] = {}
+
+    def variable(self, declaration: Operation) -> Declared:
+        """The variable that an op declares. Ops with one `shared_name` declare the same one."""
+        attrs = declaration.attrs
+        key = attrs["container"], attrs["shared_name"] or declaration.name
+        if key not in self._variables:
+            self._variables.setdefault(key, Declared(key[1], attrs["dtype"], attrs["shape"]))
+        return self._variables[key]
+
+    def handle(self, declaration: Operation) -> Any:
+        """A handle to that variable, in the current graph."""
+        return raw.Const(value=np.array(self.variable(declaration), object), dtype=dtypes.resource)
+
+    def _read(self, declaration: Operation) -> Any:
+        return raw.ReadVariableOp(self.handle(declaration), dtype=declaration.attrs["dtype"], name=declaration.name)
+
+    def _latest(self, original: SymbolicTensor, copy: SymbolicTensor) -> SymbolicTensor:
+        """A new read in place of a reference, or of its snapshot, which in TensorFlow shares its buffer."""
+        is_snapshot = original.op.type == "Identity" and not original.op.control_inputs
+        source = (original.op.inputs[0] if is_snapshot else original).op
+        is_fed = copy.op.type == "Placeholder"
+        return self._read(source) if source.type in REFERENCES and not is_fed else copy
+
+    def copy(self, operation: Operation, inputs: Sequence[SymbolicTensor]) -> Sequence[SymbolicTensor]:
+        """Adds the op, or what stands for it, to the current graph. A read that nothing uses will never run."""
+        if operation.type in DECLARATIONS:
+            return [self._read(operation) if operation.type in REFERENCES else self.handle(operation)]
+        if operation.control_inputs:
+            inputs = list(map(self._latest, operation.inputs, inputs))
+        if operation.type in BY_HANDLE:
+            declaration = declaration_of(operation.inputs[0])
+            if declaration is None:
+                raise ValueError(f"{operation.name!r} needs a variable, but is given {operation.inputs[0].name}.")
+            op = registry.op(BY_HANDLE[operation.type])
+            result = op(self.handle(declaration), *inputs[1:], name=operation.name)
+            context.graph.last_operation.origin = operation.origin
+            return [self._read(declaration) if isinstance(result, Operation) else result]
+        bound = operation.bound
+        if operation not in self._stateful and _has_state(operation):
+            attrs = {name: self._own(value) for name, value in bound.attrs.items()}
+            self._stateful.setdefault(operation, BoundOp(bound.op, attrs, bound.counts))
+        return context.graph.add(self._stateful.get(operation, bound), inputs, operation.name, operation.origin).outputs
+
+    def _own(self, attribute: Any) -> Any:
+        """An attribute, with this session's state in the functions that it holds."""
+        if isinstance(attribute, FuncGraph):
+            body = attribute
+            return prune(body, body.inputs, body.outputs, lowering.needed_operations(body), body.name, self.copy)
+        return tuple(map(self._own, attribute)) if type(attribute) is tuple else attribute

@@ -1,0 +1,25 @@
+"""Lets a module of one API version list only the names in which it differs from the current one."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+
+def share(module: str, base: str, own: Any = None) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """`__getattr__` and `__dir__` for a module whose other names are those of `base`. `own` is from lazy_loader."""
+    get_own, _, own_names = own or (None, None, ())
+
+    def get(name: str) -> Any:
+        shared = importlib.import_module(base)
+        if name not in own_names and ((name.startswith("_") and name != "__version__") or not hasattr(shared, name)):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        value = get_own(name) if get_own and name in own_names else getattr(shared, name)
+        setattr(sys.modules[module], name, value)
+        return value
+
+    def names() -> list[str]:
+        found = {*own_names, *vars(sys.modules[module]), *dir(importlib.import_module(base))}
+        return sorted(name for name in found if not name.startswith("_"))
+
+    return get, names

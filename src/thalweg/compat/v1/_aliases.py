@@ -1,0 +1,46 @@
+"""TensorFlow 1's top-level names for things that now have another name or home."""
+
+import thalweg as tf
+from thalweg.compat.v1 import initializers
+from thalweg.compat.v1._variables import global_variables
+from thalweg.math import (  # noqa: F401
+    ceil,
+    erf,
+    erfc,
+    expm1,
+    floordiv,
+    floormod,
+    is_finite,
+    is_inf,
+    is_nan,
+    log,
+    log1p,
+    logical_xor,
+    mod,
+    reciprocal,
+    rsqrt,
+    squared_difference,
+)
+
+div_no_nan = tf.math.divide_no_nan
+global_norm = tf.linalg.global_norm
+where_v2 = tf.where
+OpError = tf.errors.OpError
+
+random_normal = tf.random.normal
+random_uniform = tf.random.uniform
+set_random_seed = tf.random.set_seed
+truncated_normal = tf.random.truncated_normal
+
+constant_initializer = initializers.constant
+glorot_normal_initializer = initializers.glorot_normal
+glorot_uniform_initializer = initializers.glorot_uniform
+ones_initializer = initializers.ones
+random_normal_initializer = initializers.random_normal
+random_uniform_initializer = initializers.random_uniform
+truncated_normal_initializer = initializers.truncated_normal
+variance_scaling_initializer = initializers.variance_scaling
+zeros_initializer = initializers.zeros
+
+all_variables = global_variables
+initialize_all_variables = initializers.global_variables

@@ -1,0 +1,134 @@
+"""Variables as TensorFlow 1 makes, lists, initialises and updates them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from thalweg._engine.core import raw, variable
+from thalweg._engine.core.context import context
+from thalweg._engine.core.graph import Operation
+from thalweg._engine.core.indexed_slices import IndexedSlices
+from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.functional.graph_variable import GraphVariable, collect
+from thalweg._top.scopes import group
+from thalweg.compat.v1._arguments import refuse
+from thalweg.compat.v1._graphs import GraphKeys, executing_eagerly_outside_functions, get_collection, home_graph
+
+
+class _AnyVariable(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, variable.Variable)
+
+
+class Variable(metaclass=_AnyVariable):
+    """Makes a `tf.Variable`, from TensorFlow 1's arguments. It is a resource variable whatever `use_resource` says."""
+
+    def __new__(
+        cls,
+        initial_value: Any = None,
+        trainable: bool | None = None,
+        collections: Any = None,
+        validate_shape: bool = True,
+        caching_device: Any = None,
+        name: str | None = None,
+        variable_def: Any = None,
+        dtype: Any = None,
+        expected_shape: Any = None,
+        import_scope: str | None = None,
+        constraint: Any = None,
+        use_resource: bool | None = None,
+        synchronization: Any = None,
+        aggregation: Any = None,
+        shape: Any = None,
+    ) -> Any:
+        refuse(variable_def=variable_def, import_scope=import_scope)
+        if not isinstance(collections, list | tuple | set | None):
+            raise ValueError(f"collections must be a list, tuple or set of names, not {collections!r}.")
+        options = {"name": name, "dtype": dtype, "constraint": constraint, "shape": shape}
+        options |= {"synchronization": synchronization, "aggregation": aggregation}
+        if not executing_eagerly_outside_functions():
+            return GraphVariable(initial_value, trainable, validate_shape, collections=collections, **options)
+        made = variable.Variable(initial_value, trainable, validate_shape, **options)
+        if context.graph is not None:
+            collect(made, home_graph(), collections)
+        return made
+
+
+def global_variables(scope: str | None = None) -> list[Any]:
+    """The graph's variables, apart from the local ones."""
+    return get_collection(GraphKeys.GLOBAL_VARIABLES, scope)
+
+
+def trainable_variables(scope: str | None = None) -> list[Any]:
+    """The variables that optimisers update by default."""
+    return get_collection(GraphKeys.TRAINABLE_VARIABLES, scope)
+
+
+def local_variables(scope: str | None = None) -> list[Any]:
+    """The variables that are no part of the model, such as counters for metrics."""
+    return get_collection(GraphKeys.LOCAL_VARIABLES, scope)
+
+
+def model_variables(scope: str | None = None) -> list[Any]:
+    """The variables that were added to the collection MODEL_VARIABLES."""
+    return get_collection(GraphKeys.MODEL_VARIABLES, scope)
+
+
+def variables_initializer(var_list: Iterable[Any], name: str = "init") -> Operation | None:
+    """An op that gives these variables their initial values. Eager variables have them already."""
+    return group([v.initializer for v in var_list if isinstance(v, GraphVariable)], name=name)
+
+
+def global_variables_initializer() -> Operation | None:
+    """An op that initialises the global variables made so far."""
+    return variables_initializer(global_variables())
+
+
+def local_variables_initializer() -> Operation | None:
+    """An op that initialises the local variables made so far."""
+    return variables_initializer(local_variables())
+
+
+def is_variable_initialized(variable: Any) -> Tensor:
+    """Whether a variable has a value."""
+    return (
+        raw.IsVariableInitialized(variable) if isinstance(variable, Tensor) else raw.VarIsInitializedOp(variable.handle)
+    )
+
+
+# In all that follows, `ref` is a variable, or the tensor of a reference variable in an imported graph.
+
+
+def assign(ref: Any, value: Any, validate_shape: Any = None, use_locking: Any = None, name: str | None = None) -> Any:
+    """Sets a variable, and gives its new value. That must fit the variable's shape, whatever `validate_shape` says."""
+    return raw.Assign(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign(value, name=name)
+
+
+def assign_add(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Any:
+    """Adds to a variable, and gives its new value."""
+    return raw.AssignAdd(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign_add(value, name=name)
+
+
+def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Any:
+    """Subtracts from a variable, and gives its new value."""
+    return raw.AssignSub(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign_sub(value, name=name)
+
+
+def _scatter(op: Any, method: str, ref: Any, indices: Any, updates: Any, name: str | None) -> Any:
+    if isinstance(ref, Tensor):
+        return op(ref, indices, updates, name=name)
+    return getattr(ref, method)(IndexedSlices(updates, indices), name=name)
+
+
+def scatter_update(ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None) -> Any:
+    """Replaces some rows of a variable, and gives its new value."""
+    return _scatter(raw.ScatterUpdate, "scatter_update", ref, indices, updates, name)
+
+
+def scatter_add(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """Adds to some rows of a variable, and gives its new value."""
+    return _scatter(raw.ScatterAdd, "scatter_add", ref, indices, updates, name)
+
+
+def scatter_sub(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """Subtracts from some rows of a variable, and gives its new value."""
+    return _scatter(raw.ScatterSub, "scatter_sub", ref, indices, updates, name)
