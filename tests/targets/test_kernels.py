@@ -98,7 +98,7 @@ def test_reductions(shape, vector_bits):
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (40, 37), (3, 2050)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (40, 37), (3, 2050), (130, 75)])
 def test_views_and_joins(shape, vector_bits):
     check(
         lambda x: (tf.transpose(x) + 1, tf.pad(x[::-1, ::2], [[1, 1], [0, 3]]), tf.stack([x, -x], -1)),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from thalweg._engine.base.sizes import Size
-from thalweg._engine.primitives import control, reductions
+from thalweg._engine.primitives import control, reductions, views
 from thalweg._engine.primitives.graph import CONSTANT, Kind, Node
 
 # In elements: about what NumPy handles in the time of one call, and in 40 microseconds.
@@ -24,6 +24,8 @@ def repays_compiling(nodes: Iterable[Node]) -> bool:
             elements += _CALL + products * _WORTHWHILE // _BLAS_THREADS_FROM
         elif node.primitive is reductions.REDUCE:
             elements += _CALL + node.operands[0].size
+        elif node.primitive.kind is Kind.VIEW:  # NumPy's transpose is free, but whatever reads it pays
+            elements += _CALL // 4 + node.size * (node.primitive is views.TRANSPOSE)
         elif node.primitive is not CONSTANT:
-            elements += _CALL // 4 if node.primitive.kind is Kind.VIEW else _CALL + node.size
+            elements += _CALL + node.size
     return bool(elements >= _WORTHWHILE)

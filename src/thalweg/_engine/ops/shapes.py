@@ -134,7 +134,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return raw.Reshape(grad, shape_of(op.inputs[0]))
 
 
-@raw_op("Transpose(x: T, perm: Tperm) -> y: T", Tperm=INDICES, ranks={"perm": 1}, shape=ranked_by(1), work=no_work)
+@raw_op("Transpose(x: T, perm: Tperm) -> y: T", Tperm=INDICES, ranks={"perm": 1}, shape=ranked_by(1))
 def transpose(x: Value, perm: Value) -> Value:
     return p.transpose(x, [p.axis_of(axis, x.ndim) for axis in p.to_array(perm).tolist()])
 

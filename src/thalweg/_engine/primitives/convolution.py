@@ -31,15 +31,27 @@ class Slide:
     def span(self) -> Size:
         return (self.taps - 1) * self.dilation + 1
 
+    # The rest is for gradients; the comment above `_covering_windows` explains its terms.
+
+    @property
+    def gap(self) -> int:
+        """The distance between the windows that cover one element. With a stride, the taps are spaced instead."""
+        return self.dilation if self.stride == 1 else 1
+
     @property
     def reach(self) -> Size:
-        """How many windows can cover one input element."""
-        return sizes.ceil_div(self.span, self.stride)
+        """How many windows can cover one element."""
+        return sizes.ceil_div(self.span, self.stride * self.gap)
+
+    @property
+    def phases(self) -> Size:
+        """How many elements of a cell any window covers."""
+        return sizes.smaller(self.stride, self.span)
 
     @property
     def cells(self) -> Size:
-        """How many strides it takes to cover the padding before the input, and the input."""
-        return sizes.ceil_div(self.before + self.size, self.stride)
+        """How many cells hold some of the input."""
+        return sizes.ceil_div(self.before % self.stride + self.size, self.stride)
 
 
 def _unzip_spatial(x: Value, rank: int) -> Value:
@@ -63,16 +75,17 @@ def patches(x: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
 
 def _covering_windows(y: Value, slides: Sequence[Slide], fill: Any) -> Value:
     """Views y[n, *counts, c] as [n, *cells, *reaches, c]."""
-    return patches(y, [Slide(s.count, s.reach, s.cells, 1, 1, s.reach - 1) for s in slides], fill)
+    back = [Slide(s.count, s.reach, s.cells, 1, s.gap, (s.reach - 1) * s.gap - s.before // s.stride) for s in slides]
+    return patches(y, back, fill)
 
 
 def _taps_by_phase(taps: Value, slides: Sequence[Slide], fill: Any) -> Value:
     """Rearranges [*taps, c] as [*reaches, *phases, c], to line up with `_covering_windows`."""
     rank, channels = len(slides), taps.shape[-1]
-    whole = (*(s.reach * s.stride for s in slides), channels)
+    whole = (*(s.reach * s.phases for s in slides), channels)
     if not sizes.is_known(whole) or whole != taps.shape:
-        taps = assembly.embed(taps, fill, [0] * taps.ndim, whole, [*(s.dilation for s in slides), 1])
-    taps = views.reshape(taps, (1, *(n for s in slides for n in (s.reach, s.stride)), channels))
+        taps = assembly.embed(taps, fill, [0] * taps.ndim, whole, [*(s.dilation // s.gap for s in slides), 1])
+    taps = views.reshape(taps, (1, *(n for s in slides for n in (s.reach, s.phases)), channels))
     taps = _unzip_spatial(taps, rank)
     for axis in range(1, rank + 1):
         taps = views.reverse(taps, axis)
@@ -81,9 +94,10 @@ def _taps_by_phase(taps: Value, slides: Sequence[Slide], fill: Any) -> Value:
 
 def _crop_cells(x: Value, slides: Sequence[Slide]) -> Value:
     """[n, cell0, phase0, cell1, phase1, ..., c] as [n, *sizes, c]."""
+    x = assembly.pad(x, [(0, 0), *(pair for s in slides for pair in ((0, 0), (0, s.stride - s.phases))), (0, 0)])
     x = views.reshape(x, (x.shape[0], *(s.cells * s.stride for s in slides), x.shape[-1]))
     shape = (x.shape[0], *(s.size for s in slides), x.shape[-1])
-    return views.strided_slice(x, (0, *(s.before for s in slides), 0), shape, [1] * x.ndim)
+    return views.strided_slice(x, (0, *(s.before % s.stride for s in slides), 0), shape, [1] * x.ndim)
 
 
 def spread_windows(y: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
@@ -96,7 +110,7 @@ def spread_taps(taps: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
     """Views a value for each tap, [*taps, c], so that it broadcasts against `spread_windows`."""
     rank = len(slides)
     taps = views.transpose(_taps_by_phase(taps, slides, fill), (*range(rank, 2 * rank), *range(rank), 2 * rank))
-    return views.reshape(taps, (*(n for s in slides for n in (1, s.stride)), *taps.shape[rank:]))
+    return views.reshape(taps, (*(n for s in slides for n in (1, s.phases)), *taps.shape[rank:]))
 
 
 def collect(spread: Value, slides: Sequence[Slide]) -> Value:
@@ -162,7 +176,7 @@ def convolve_input_gradient(grad: Value, filters: Value, slides: Sequence[Slide]
     if _is_depthwise(width, groups):
         x = collect(spread_windows(grad, slides) * spread_taps(filters, slides), slides)
         return reduce_sum(views.reshape(x, (*x.shape[:-1], groups, per_group)), -1)
-    cells, phases = [s.cells for s in slides], [s.stride for s in slides]
+    cells, phases = [s.cells for s in slides], [s.phases for s in slides]
     reach, phase_count = math.prod(s.reach for s in slides), math.prod(phases)
     # One product gives every phase of a cell, side by side.
     filters = views.reshape(_taps_by_phase(filters, slides, 0), (reach, phase_count * width, groups, per_group))

@@ -92,7 +92,7 @@ class Evaluator:
 
     def __init__(self, f: KernelFunction, kernel: Kernel, position: Position, values: dict[Buffer, Val]) -> None:
         self._f, self._kernel, self._position, self.values = f, kernel, position, values
-        self._loaded: dict[Access, Val] = {}
+        self.loaded: dict[Access, Val] = {}
         self._results: dict[Step, Val] = {}
 
     @property
@@ -103,9 +103,9 @@ class Evaluator:
         """A view's elements here."""
         if access.buffer in self.values:
             return self.values[access.buffer]
-        if access not in self._loaded:
-            self._loaded[access] = self._load(access)
-        return self._loaded[access]
+        if access not in self.loaded:
+            self.loaded[access] = self._load(access)
+        return self.loaded[access]
 
     def _load(self, access: Access) -> Val:
         f, buffer, (_, lanes, mask) = self._f, access.buffer, self._position.piece

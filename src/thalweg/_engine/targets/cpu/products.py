@@ -23,6 +23,7 @@ from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position, cycles_per_vector, offset_of, sweep
 from thalweg._engine.targets.cpu.machine import Machine
+from thalweg._engine.targets.cpu.transposing import transposer
 from thalweg._engine.targets.language import ADDRESS, BOOL, INDEX, Function, Module, Pointer, Type, Val, Variable
 
 _STRETCH = 512  # the most depth that is summed in one chain; a panel of it stays in the second-level cache
@@ -125,28 +126,6 @@ def _register_tile(
                 total.set(total.get() + place.load(tile.lanes))
     for total, place in places:
         place.store(total.get())
-    return f
-
-
-def _transposing_pack(module: Module, element: Type, tile: Tile, whole: bool) -> Function:
-    """`(panel, b, stride, columns, depth)` packs contiguous columns, perhaps with a vector's length of extra rows."""
-    f = Function(module, ADDRESS, ADDRESS, INDEX, INDEX, INDEX)
-    panel, b = (Pointer(address, element) for address in f.parameters[:2])
-    (stride, columns, depth), lanes = f.parameters[2:], tile.lanes
-    zips = [[start + k // 2 + k % 2 * lanes for k in range(lanes)] for start in (0, lanes // 2)]
-    with f.loop(0, columns, lanes) as first:
-
-        def body(piece: Piece) -> None:
-            column, square = b.at(first * stride + piece.start), []
-            for j in range(lanes):
-                square.append(column.load(lanes, piece.mask))
-                column = column.at(f.select(first + (j + 1) < columns, stride, 0))
-            for _ in range(lanes.bit_length() - 1):
-                square = [square[j].shuffle(picks, square[j + lanes // 2]) for j in range(lanes // 2) for picks in zips]
-            for k, row in enumerate(square):
-                panel.at(piece.start * tile.width + first).at(k * tile.width).store(row)
-
-        sweep(f, depth, lanes, body, whole=whole)
     return f
 
 
@@ -254,7 +233,7 @@ class _Product:
         if across and stride_of(across) != 1:
             whole = sizes.divides(tile.lanes, self.stretches.unit if self.stretches.inner else self.depth)
             columns = f.smaller(f.value(self.columns) - panel * tile.width, tile.width)
-            pack = _transposing_pack(f.module, self.element, tile, whole)
+            pack = transposer(f.module, self.element, tile.lanes, tile.width, whole)
             f.call(pack, packed.address, b.at(start).address, across[0].stride, columns, count)
             return packed
 
