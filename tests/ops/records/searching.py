@@ -46,7 +46,6 @@ RECORDS = [
         lambda a: [
             Call(a(3, 4, 17), ints([[2, 3], [0, 1], [2, 3]])),
             Call(a(3, 4), np.array([[1, 2]])),
-            Call(a(3, 2), np.zeros((2, 0), np.int32)),
             Call(a(3, 2), np.zeros((0, 1), np.int32)),
         ],
         FEW,
@@ -67,9 +66,9 @@ RECORDS = [
     ),
     Record(
         "gather_nd",
-        lambda a: [Call(a(3, 4, 2), ints([1, 2]))],
+        lambda a: [Call(a(3, 4, 2), ints([1, 2])), Call(a(3, 2), np.zeros((2, 0), np.int32))],
         ("float64",),
-        differs="TensorFlow's gradient fails when the indices are a vector",
+        differs="TensorFlow's gradient fails when the indices are a vector or hold no coordinates",
     ),
     Record(
         "ScatterNd",

@@ -151,6 +151,7 @@ def crop_and_resize(
     if method == "nearest":
         found = p.cast(at(p.select(down < 0.5, top, bottom), p.select(across < 0.5, left, right)), np.float32)
     else:
-        found = _blend(*(_blend(at(row, left), at(row, right), across) for row in (top, bottom)), down)
+        upper, lower = (_blend(at(row, left), at(row, right), across) for row in (top, bottom))
+        found = _blend(upper, lower, down)
     inside = ((y >= 0) & (y <= _real(height - 1))) & ((x >= 0) & (x <= _real(width - 1)))
     return p.select(inside, found, p.constant(extrapolation_value, np.float32))

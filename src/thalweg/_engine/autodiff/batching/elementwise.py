@@ -1,0 +1,67 @@
+"""Rules for ops that treat each element, or each row, by itself."""
+
+from typing import Any
+
+from thalweg._engine.autodiff.batching.batch import Call, Value, rank_of, rule
+from thalweg._engine.core import raw
+from thalweg._engine.core.tensor import Tensor
+
+
+@rule(
+    """Neg Abs Sign Square Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc Sin Cos Floor Ceil Round
+    Relu Relu6 LeakyRelu Elu Selu Softplus Softmax LogSoftmax IsNan IsInf IsFinite LogicalNot Invert Cast Bitcast AddN
+    SqrtGrad RsqrtGrad ReciprocalGrad TanhGrad SigmoidGrad ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad
+    SoftplusGrad"""
+)
+def _any_leading_axes(call: Call, *_: Any) -> Any:
+    return call.unchanged([call.batch.stacked(x) for x in call.inputs])
+
+
+@rule(
+    """Add AddV2 Sub Mul MulNoNan RealDiv DivNoNan Xlogy FloorDiv FloorMod Pow Maximum Minimum SquaredDifference
+    Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr BitwiseAnd BitwiseOr BitwiseXor SelectV2"""
+)
+def _broadcasting(call: Call, *inputs: Value) -> Any:
+    rank = rank_of(call.op.output)
+    return call.unchanged([x.aligned(rank) for x in inputs])
+
+
+@rule("Identity IdentityN StopGradient")
+def _passing(call: Call, *_: Any) -> list[Value]:
+    return [Value(y, x.batched) for x, y in zip(call.inputs, call.unchanged([x.tensor for x in call.inputs]))]
+
+
+def _before(x: Tensor, count: int) -> Tensor:
+    """Makes a tensor broadcast against the axes that come before the last `count`."""
+    for _ in range(count):
+        x = raw.ExpandDims(x, -1)
+    return x
+
+
+@rule("Select")
+def _select(call: Call, condition: Value, t: Value, e: Value) -> Any:
+    later = t.rank - condition.rank
+    return call.like(lambda condition, t, e: raw.SelectV2(_before(condition, later), t, e), condition, t, e)
+
+
+def _channel_axis(call: Call, x: Value) -> int:
+    return 1 if call.op.attrs["data_format"] == "NCHW" else x.rank - 1
+
+
+@rule("BiasAdd")
+def _bias_add(call: Call, x: Value, bias: Value) -> Any:
+    later = x.rank - 1 - _channel_axis(call, x)
+    return call.like(lambda x, bias: x + _before(bias, later), x, bias)
+
+
+@rule("BiasAddGrad")
+def _bias_add_grad(call: Call, grad: Value) -> Tensor:
+    return raw.Sum(grad.tensor, [axis + 1 for axis in range(grad.rank) if axis != _channel_axis(call, grad)])
+
+
+rule("NoOp")(lambda call: None)
+
+
+@rule("Assert")
+def _assert(call: Call, condition: Value, data: list[Value]) -> None:
+    call(raw.All(call.batch.stacked(condition), 0), [x.tensor for x in data])
