@@ -14,6 +14,8 @@ TESTED_ELSEWHERE = {
     "ResourceGather", "RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal",
     "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate",
     "EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "ResourceStridedSliceAssign",
+    "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableV2", "IsVariableInitialized",
+    "Assign", "AssignAdd", "AssignSub", "ScatterAdd", "ScatterSub", "ScatterUpdate",
 }  # fmt: skip
 
 

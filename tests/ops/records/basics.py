@@ -24,6 +24,7 @@ RECORDS = [
         bad=lambda a: [Call([a(2)], template="%s %s")],
         differentiable=False,
     ),
+    Record("PlaceholderWithDefault", lambda a: [Call(a(2, 3), shape=[None, 3])]),
     Record("StopGradient", lambda a: [Call(a(2, 3))], differentiable=False),
     Record(
         "Assert",

@@ -56,19 +56,19 @@ class SessionState:
     def _read(self, declaration: Operation) -> Any:
         return raw.ReadVariableOp(self.handle(declaration), dtype=declaration.attrs["dtype"], name=declaration.name)
 
-    def _latest(self, original: SymbolicTensor, copy: SymbolicTensor) -> SymbolicTensor:
-        """A new read in place of a reference, or of its snapshot, which in TensorFlow shares its buffer."""
-        is_snapshot = original.op.type == "Identity" and not original.op.control_inputs
-        source = (original.op.inputs[0] if is_snapshot else original).op
-        is_fed = copy.op.type == "Placeholder"
+    def _latest(self, user: Operation, original: SymbolicTensor, copy: SymbolicTensor) -> SymbolicTensor:
+        """A new read in place of a reference. An op that waits for others sees through a snapshot too."""
+        source = original.op
+        if user.control_inputs and source.type == "Identity" and not source.control_inputs:
+            source = source.inputs[0].op  # in TensorFlow, the snapshot shares the variable's buffer
+        is_fed = any(x.op.type == "Placeholder" for x in (copy, *copy.op.inputs[:1]))
         return self._read(source) if source.type in REFERENCES and not is_fed else copy
 
     def copy(self, operation: Operation, inputs: Sequence[SymbolicTensor]) -> Sequence[SymbolicTensor]:
         """Adds the op, or what stands for it, to the current graph. A read that nothing uses will never run."""
         if operation.type in DECLARATIONS:
             return [self._read(operation) if operation.type in REFERENCES else self.handle(operation)]
-        if operation.control_inputs:
-            inputs = list(map(self._latest, operation.inputs, inputs))
+        inputs = [self._latest(operation, *pair) for pair in zip(operation.inputs, inputs)]
         if operation.type in BY_HANDLE:
             declaration = declaration_of(operation.inputs[0])
             if declaration is None:
