@@ -1,0 +1,5 @@
+"""Instructions to AutoGraph."""
+
+from thalweg._engine.functional.autograph.directives import do_not_convert, set_loop_options
+
+__all__ = ["do_not_convert", "set_loop_options"]
