@@ -86,6 +86,8 @@ def broadcast(layout: Layout, old: Shape, new: Shape) -> Layout | None:
     """The layout after broadcasting from one shape to another."""
     if old == new:
         return layout
+    if not layout.levels:
+        return Layout.of(layout.offset, [(math.prod(new), 0)])
     old = (1,) * (len(new) - len(old)) + old
     # Only the borders of repeated axes have to fall between levels.
     runs: list[list[Size]] = []

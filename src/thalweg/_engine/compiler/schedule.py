@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
@@ -126,6 +126,22 @@ class Kernel:
         """Those that the kernel reads or writes in memory."""
         accesses = [x for _, x in self.loads()] + [step.result for step in self.steps if step in self.stored]
         return list(dict.fromkeys(x.buffer for x in accesses if x.buffer.in_memory))
+
+    def pattern(self) -> tuple[Hashable, list[Buffer]]:
+        """A key that is equal for kernels that differ only in their buffers, and those buffers, in matching order."""
+        numbers: dict[Buffer, int] = {}
+
+        def described(access: Access) -> Hashable:
+            buffer = access.buffer
+            identity = [numbers.setdefault(x, len(numbers)) for x in (buffer, buffer.owner)]
+            kind = buffer.in_memory or (buffer.role, repr(buffer.source))
+            return *identity, kind, buffer.dtype, buffer.assembled, access.layout
+
+        def key(step: Step) -> Hashable:
+            views = map(described, [*step.operands, step.result])
+            return step.primitive, *step.params.items(), step.extents, step is self.anchor, step in self.stored, *views
+
+        return tuple(map(key, self.steps)), list(numbers)
 
     @property
     def main_step(self) -> Step:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, Symbolic
@@ -98,6 +98,7 @@ class _RegionFunction(Function):
         super().__init__(Module(), ADDRESS)
         self.code, self._machine, self._timed = Code(), machine, timed
         self._context = Pointer(self.parameters[0], INDEX)
+        self._written: dict[Hashable, tuple[str, Work, list[int | Symbolic]]] = {}
         self._cycles_to_poll = Variable(self.value(_POLL_CYCLES))
 
     def size(self, size: Symbolic) -> Val:
@@ -140,17 +141,29 @@ class _RegionFunction(Function):
                     self.call(self._address(convention.POLL))
                 self._stop_if_told()
 
-    def _launch(self, kernel: Kernel) -> Size:
-        code, f = self.code, KernelFunction(self.module, self._machine)
-        is_check = kernel.main_step.primitive is effects.CHECK
-        if is_check:
-            code.checks.append(kernel.main_step)
-            work = _emit_check(f, kernel, len(code.checks))
-        else:
+    def _kernel_function(self, kernel: Kernel) -> tuple[str, Work, Sequence[Buffer | Symbolic]]:
+        """The function's name, how its work divides, and its arguments. A network's layers often share one."""
+        f = KernelFunction(self.module, self._machine)
+        if kernel.main_step.primitive is effects.CHECK:
+            self.code.checks.append(kernel.main_step)
+            work = _emit_check(f, kernel, len(self.code.checks))
+            return f.finish(), work, list(f.arguments)
+        key, buffers = kernel.pattern()
+        if key not in self._written:
             work = (_EMITTERS[kernel.anchor.primitive] if kernel.anchor else emit_map)(f, kernel)
-        slots = [f"i64 {code.slot(key)}" for key in f.arguments]
+            self._written[key] = (
+                f.finish(),
+                work,
+                [buffers.index(x) if isinstance(x, Buffer) else x for x in f.arguments],
+            )
+        name, work, arguments = self._written[key]
+        return name, work, [buffers[x] if isinstance(x, int) else x for x in arguments]
+
+    def _launch(self, kernel: Kernel) -> Size:
+        code, (name, work, arguments) = self.code, self._kernel_function(kernel)
+        slots = [f"i64 {code.slot(key)}" for key in arguments]
         table_name = self.module.define(f"@NAME = private constant [{len(slots)} x i64] [{', '.join(slots)}]")
-        function, table = (Val(self, ADDRESS, name, 0) for name in (f.finish(), table_name))
+        function, table = (Val(self, ADDRESS, symbol, 0) for symbol in (name, table_name))
         grain = math.ceil(_CHUNK_CYCLES / work.cycles)
         code.scratch_bytes = max(code.scratch_bytes, work.scratch_bytes)
         start = self.intrinsic("readcyclecounter", INDEX) if self._timed else None
@@ -162,7 +175,7 @@ class _RegionFunction(Function):
         if start is not None:
             timer = self._context.at(code.slot(kernel))
             timer.store(timer.load() + (self.intrinsic("readcyclecounter", INDEX) - start))
-        if is_check:
+        if kernel.main_step.primitive is effects.CHECK:
             self._stop_if_told()
         return work.items * math.ceil(work.cycles)
 
