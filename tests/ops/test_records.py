@@ -9,12 +9,12 @@ from thalweg._engine.core import registry
 
 RECORDS = all_records()
 # These have no meaning outside a graph, a variable or a random stream, and have tests of their own.
-TESTED_ELSEWHERE = {
+TESTED_ELSEWHERE = {"VariableShape",
     "Placeholder", "NoOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp",
     "ResourceGather", "RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal",
     "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate",
     "EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "ResourceStridedSliceAssign",
-    "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableV2", "IsVariableInitialized",
+    "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableV2", "IsVariableInitialized", "VariableShape",
     "Assign", "AssignAdd", "AssignSub", "ScatterAdd", "ScatterSub", "ScatterUpdate",
 }  # fmt: skip
 

@@ -10,7 +10,7 @@ _PART = re.compile(
 
 
 def _parse(name: str) -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     for part in name.split("/"):
         if (match := _PART.fullmatch(part)) is None:
             raise ValueError(f"{name!r} is not a device name, such as '/device:CPU:0': {part!r} means nothing.")

@@ -379,7 +379,7 @@ class FuncGraph(Graph):
                 return tensor
         if id(tensor) not in self._captures:
             stand_in = self.placeholder(tensor._dtype, tensor.shape, "captured")
-            stand_in._known = tensor._array if isinstance(tensor, EagerTensor) else tensor._known
+            stand_in._known = tensor._known if isinstance(tensor, SymbolicTensor) else static_value(tensor)
             if isinstance(tensor, SymbolicTensor) and tensor._known is not None:
                 tensor.relied_on = True
             self._captures[id(tensor)] = tensor, stand_in

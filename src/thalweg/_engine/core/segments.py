@@ -10,7 +10,7 @@ Where to cut is found by trying. When an op stalls the lowering, the first remed
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,10 +19,11 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.lru import Lru
-from thalweg._engine.core import lowering
+from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.bound_op import SHAPE_LIKE
 from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
 from thalweg._engine.core.lowering import Place, Stalled, place
+from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.raw_op import FAULTS, explain
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, static_value
 from thalweg._engine.primitives.graph import NOTHING, Graph, Node, Typed
@@ -162,10 +163,15 @@ class _EagerStep:
 class Runner:
     """A function from the arrays of a graph's inputs to those of its outputs."""
 
-    def __init__(self, body: FuncGraph, always_compile: bool = False) -> None:
-        self._body, self.name, self.always_compile = body, body.name, always_compile
+    def __init__(self, body: FuncGraph, always_compile: bool = False, with_passes: bool = True) -> None:
+        self.name, self.always_compile = body.name, always_compile
+        self._body = final = cache(lambda: optimised(body) if with_passes else body)
         has_handles = any(x._dtype.kind == "O" for x in (*body.inputs, *body.outputs))
-        self.whole = None if has_handles else Specialiser(partial(lowering.lower, body), body.name, always_compile)
+        self.whole = (
+            None
+            if has_handles
+            else Specialiser(lambda types: lowering.lower(final(), types), body.name, always_compile)
+        )
         self._steps: dict[int, _Segment | _EagerStep] | None = None
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
@@ -175,7 +181,7 @@ class Runner:
             except Stalled:  # raised while lowering, before anything ran
                 self.whole = None
         steps = self._plan() if self._steps is None else self._steps
-        values = self.constants | {place(x): array for x, array in zip(self._body.inputs, arrays)}
+        values = self.constants | {place(x): array for x, array in zip(self._body().inputs, arrays)}
         position = 0
         while position < len(self.operations):
             step = steps[position]
@@ -190,17 +196,17 @@ class Runner:
                 if self.last_use[x.op, x.value_index] < position:
                     values.pop((x.op, x.value_index), None)
             values.update(zip(map(place, step.outputs), results))
-        return [values[place(x)] for x in self._body.outputs]
+        return [values[place(x)] for x in self._body().outputs]
 
     def _plan(self) -> dict[int, _Segment | _EagerStep]:
-        body = self._body
+        body = self._body()
         for outside, _ in body.captures:
             if not isinstance(outside, EagerTensor):
                 raise out_of_scope(outside)
         needed = lowering.needed_operations(body)
-        known = [stand_in for _, stand_in in body.captures] + [op.outputs[0] for op in needed if op.type == "Const"]
+        known = [stand_in for _, stand_in in body.captures] + [op.output for op in needed if op.bound.op is raw.Const]
         self.constants: dict[Place, Any] = {place(x): static_value(x) for x in known}
-        self.operations = [op for op in needed if op.type != "Const"]
+        self.operations = [op for op in needed if op.bound.op is not raw.Const]
         self.last_use = {place(x): index for index, op in enumerate(self.operations) for x in op.inputs}
         self.last_use |= dict.fromkeys(map(place, body.outputs), len(self.operations))
         self._steps = {0: _Segment(self, 0, len(self.operations))}
@@ -223,5 +229,5 @@ class Runner:
 def run(body: FuncGraph, arrays: Sequence[Array]) -> list[Array]:
     """Runs a graph that an op holds, such as a loop's body. Its programs are kept with the graph."""
     if "runner" not in vars(body):
-        vars(body)["runner"] = Runner(body)
+        vars(body)["runner"] = Runner(body, with_passes=False)
     return vars(body)["runner"]([np.asarray(array) for array in arrays])

@@ -102,7 +102,10 @@ class Signature:
         self._integers = {name for name, types in allowed.items() if types and all(d.is_integer for d in types)}
         code = meaning.__code__
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
-        self.parameters = {name: meaning.__annotations__[name] for name in keywords if name != "state"}
+        annotations = meaning.__annotations__
+        if any(isinstance(annotations.get(name), str) for name in keywords):  # the module postpones its annotations
+            annotations = typing.get_type_hints(meaning)
+        self.parameters = {name: annotations[name] for name in keywords if name != "state"}
         self.defaults = {**hints, **(meaning.__kwdefaults__ or {})}
         self.inferred = {key for a in self.inputs for key in (a.type, a.count) if isinstance(key, str)}
 

@@ -1,4 +1,4 @@
-"""Python values from the protobuf messages for types, shapes, tensors and attributes.
+"""Python values to and from the protobuf messages for types, shapes, tensors and attributes.
 
 A malformed message raises InvalidArgumentError, and one that needs a missing feature UnimplementedError.
 """
@@ -164,3 +164,61 @@ _ATTR_DECODERS: dict[str, Callable[[Any], Any]] = {
     "tensor": decode_tensor,
     "func": lambda func: FunctionRef(func.name, decode_attrs(func.attr)),
 }
+
+
+def encode_shape(shape: TensorShape) -> Any:
+    """The TensorShapeProto for a TensorShape."""
+    message = schemas.message("TensorShapeProto")
+    if shape._dims is None:
+        return message(unknown_rank=True)
+    return message(dim=[{"size": -1 if size is None else size} for size in shape._dims])
+
+
+def encode_tensor(array: np.ndarray, shape: tuple[int, ...] | None = None) -> Any:
+    """The TensorProto for an array. If `shape` has room for more values than that, the last one fills it."""
+    dtype = dtypes.as_dtype(array.dtype)
+    sizes = TensorShape.of(array.shape if shape is None else shape)
+    proto = schemas.message("TensorProto")(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(sizes))
+    if dtype is not dtypes.string and array.size > 1 and array.size == sizes.num_elements():
+        proto.tensor_content = array.tobytes()
+        return proto
+    field, item_type = _VALUE_FIELDS[dtype]
+    flat = np.ascontiguousarray(array).ravel()
+    listed = flat.view(np.uint16) if field == "half_val" else flat.view(item_type) if dtype.is_complex else flat
+    getattr(proto, field).extend(listed.tolist())
+    return proto
+
+
+def encode_attr(value: Any) -> Any:
+    """The AttrValue for what `decode_attr` gives, or for text. Raises TypeError for anything else."""
+    message = schemas.message("AttrValue")
+    if type(value) not in (tuple, list):
+        return message(**dict([_attr_item(value)]))
+    items = [_attr_item(item) for item in value]
+    if len({field for field, _ in items}) > 1:
+        raise TypeError(f"The list attribute {value!r} mixes values of several types.")
+    return message(list={items[0][0]: [item for _, item in items]} if items else {})
+
+
+def _attr_item(value: Any) -> tuple[str, Any]:
+    match value:
+        case bool() | np.bool_():
+            return "b", bool(value)
+        case int() | np.integer():
+            return "i", int(value)
+        case float() | np.floating():
+            return "f", float(value)
+        case str() | bytes():
+            return "s", value.encode() if isinstance(value, str) else value
+        case DType():
+            return "type", value.as_datatype_enum
+        case None:
+            return "type", 0
+        case TensorShape():
+            return "shape", encode_shape(value)
+        case np.ndarray():
+            return "tensor", encode_tensor(value)
+        case FunctionRef():
+            attrs = {name: encode_attr(item) for name, item in value.attrs.items()}
+            return "func", schemas.message("NameAttrList")(name=value.name, attr=attrs)
+    raise TypeError(f"A graph can't store {value!r} as an attribute.")

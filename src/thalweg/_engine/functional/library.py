@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -40,15 +40,28 @@ class Node(NamedTuple):
     op: str
     inputs: list[str]  # without control edges
     attrs: dict[str, Any]  # of those that the inputs imply, only the ones that give the length of a list
-    callee: str | None
-    gradient: SavedGradient | None
     origin: str
+    after: Sequence[str] = ()  # the nodes at the other end of its control edges
+    proto: Any = None  # None if the importer made it up
+    callee: str | None = None
+    gradient: SavedGradient | None = None
+    problem: str | None = None  # why it can't run, if not because its op is missing
+
+    @property
+    def functions(self) -> list[str]:
+        """The library's functions that it calls or holds."""
+        return functions_in(self.attrs) if self.callee is None else [self.callee]
+
+    @property
+    def needs(self) -> list[str]:
+        """The nodes that must come first."""
+        return [*map(producer, self.inputs), *self.after]
 
 
 class Body(NamedTuple):
     """A decoded FunctionDef."""
 
-    parameters: list[tuple[str, DType]]
+    parameters: Sequence[tuple[str, DType | None]]  # those that the importer made up take any dtype
     nodes: list[Node]
     returns: list[tuple[str, str]]  # each result's name, and the tensor that it is
     origin: str
@@ -60,12 +73,15 @@ class Library:
     `saved_gradient(function, key)` describes the custom gradient that a node of that function names by that key.
     """
 
-    def __init__(self, proto: Any, path: str, saved_gradient: Callable[[str, str], SavedGradient]) -> None:
+    def __init__(
+        self, proto: Any, path: str, saved_gradient: Callable[[str, str], SavedGradient] | None = None
+    ) -> None:
         self.path, self._proto, self._saved_gradient = path, proto, saved_gradient
         self._bodies: dict[str, Body] = {}
 
     @cached_property
-    def _definitions(self) -> dict[str, Any]:
+    def definitions(self) -> dict[str, Any]:
+        """Each FunctionDef by name."""
         return {function.signature.name: function for function in self._proto.function}
 
     def body(self, name: str) -> Body:
@@ -74,15 +90,13 @@ class Library:
             self._bodies[name] = self._decode(name)
         return self._bodies[name]
 
-    def check_runnable(self, name: str) -> None:
-        """Raises an error if a function, or any that it uses, is recursive or needs ops that don't exist here."""
-        missing: set[str] = set()
-        self._survey(name, (), {}, missing)
-        if missing:
-            message = f"Thalweg lacks ops that {self.body(name).origin} needs: {', '.join(sorted(missing))}."
-            raise errors.UnimplementedError(None, None, message)
+    def used_by(self, name: str) -> list[str]:
+        """A function and all that it uses. Raises ValueError if any is recursive."""
+        depths: dict[str, int] = {}
+        self._survey(name, (), depths)
+        return list(depths)
 
-    def _survey(self, name: str, callers: tuple[str, ...], depths: dict[str, int], missing: set[str]) -> None:
+    def _survey(self, name: str, callers: tuple[str, ...], depths: dict[str, int]) -> None:
         body = self.body(name)
         with decoding(body.origin):
             if name in callers:
@@ -93,22 +107,16 @@ class Library:
             return
         depths[name] = len(callers)
         for node in body.nodes:
-            if node.callee is not None:
-                self._survey(node.callee, (*callers, name), depths, missing)
-            elif node.op not in registry.OPS:
-                missing.add(node.op)
-                for value in node.attrs.values():
-                    for item in value if type(value) is tuple else (value,):
-                        if isinstance(item, FunctionRef):
-                            self._survey(item.name, (*callers, name), depths, missing)
+            for used in node.functions:
+                self._survey(used, (*callers, name), depths)
 
     def _decode(self, name: str) -> Body:
         registry.load()
         origin = f"function {name!r} in {self.path}"
         with decoding(origin):
-            if name not in self._definitions:
+            if name not in self.definitions:
                 raise Malformed("it is called but not defined")
-            function = self._definitions[name]
+            function = self.definitions[name]
             parameters = [(arg.name, values.decode_dtype(arg.type)) for arg in function.signature.input_arg]
             returns = [(arg.name, function.ret.get(arg.name, "")) for arg in function.signature.output_arg]
             protos = {node.name: node for node in function.node_def}
@@ -120,7 +128,7 @@ class Library:
         edges: dict[str, set[str]] = {}
 
         def producers(references: Sequence[str], user: str) -> set[str]:
-            names = {reference.removeprefix("^").partition(":")[0] for reference in references} - known
+            names = set(map(producer, references)) - known
             if unknown := [name for name in names if name not in protos]:
                 with decoding(user):
                     raise Malformed(f"it refers to {min(unknown)!r}, which is neither a node nor an argument")
@@ -129,17 +137,19 @@ class Library:
         waiting = sorted(producers([*(tensor for _, tensor in returns), *function.control_ret.values()], origin))
         while waiting:
             if (needed := waiting.pop()) not in nodes:
-                nodes[needed] = node = self._decode_node(protos[needed], name, f"node {needed!r} of {origin}")
+                nodes[needed] = node = self.decode_node(protos[needed], f"node {needed!r} of {origin}", name)
                 kept = node.gradient.kept if node.gradient else ()
                 edges[needed] = producers([*protos[needed].input, *kept], node.origin)
                 waiting += sorted(edges[needed])
         with decoding(origin):
-            return Body(parameters, _ordered([nodes[key] for key in protos if key in nodes], edges), returns, origin)
+            return Body(parameters, ordered([nodes[key] for key in protos if key in nodes], edges), returns, origin)
 
-    def _decode_node(self, proto: Any, function: str, origin: str) -> Node:
+    def decode_node(self, proto: Any, origin: str, function: str = "") -> Node:
+        """A node of the graph that holds this library, or of one of its functions."""
         op, stored = registry.OPS.get(proto.op), proto.attr
         names = [name for name in stored if not name.startswith("_")]
-        callee = gradient = None
+        callee = gradient = problem = None
+        unknown: set[str] = set()
         if proto.op in _CALL_OPS:
             callee = stored["f"].func.name
             unknown = set(names) - _CALL_ATTRS | {name for name in stored["f"].func.attr if not name.startswith("_")}
@@ -149,19 +159,33 @@ class Library:
             unknown = set(names).difference(signature.parameters, signature.defaults, signature.inferred)
             lengths = [argument.count or argument.type for argument in signature.inputs if argument.is_list]
             names = [name for name in names if name not in signature.inferred or name in lengths]
-        elif proto.op in self._definitions:
+        elif proto.op in self.definitions:
             callee, unknown = proto.op, set(names)
-        else:  # only the functions that it holds matter, for the list of missing ops
-            names, unknown = [name for name in names if stored[name].HasField("func") or stored[name].list.func], set()
         if unknown:
-            message = f"Thalweg doesn't know the attributes {sorted(unknown)} of {proto.op}, which {origin} sets."
-            raise errors.UnimplementedError(None, None, message)
-        if proto.op == "IdentityN" and "_gradient_op_type" in stored:
+            problem = f"Thalweg doesn't know the attributes {sorted(unknown)} of {proto.op}, which {origin} sets."
+        if proto.op == "IdentityN" and "_gradient_op_type" in stored and self._saved_gradient:
             gradient = self._saved_gradient(function, stored["_gradient_op_type"].s.decode(errors="replace"))
-        with decoding(origin):
-            attrs = {name: values.decode_attr(stored[name]) for name in names}
+        attrs = {}
+        for name in names:
+            try:
+                with decoding(origin):
+                    attrs[name] = values.decode_attr(stored[name])
+            except errors.UnimplementedError as error:
+                problem = error.message
         inputs = [reference for reference in proto.input if not reference.startswith("^")]
-        return Node(proto.name, proto.op, inputs, attrs, callee, gradient, origin)
+        after = [reference[1:] for reference in proto.input if reference.startswith("^")]
+        return Node(proto.name, proto.op, inputs, attrs, origin, after, proto, callee, gradient, problem)
+
+
+def producer(reference: str) -> str:
+    """The name of the node that an input refers to."""
+    return reference.removeprefix("^").partition(":")[0]
+
+
+def functions_in(attrs: Mapping[str, Any]) -> list[str]:
+    """The names of the functions that decoded attributes hold."""
+    items = [item for value in attrs.values() for item in (value if type(value) is tuple else (value,))]
+    return [item.name for item in items if isinstance(item, FunctionRef)]
 
 
 def _is_stateful(node: Node) -> bool:
@@ -171,8 +195,11 @@ def _is_stateful(node: Node) -> bool:
     return any(argument.type is dtypes.resource for argument in op.signature.inputs)
 
 
-def _ordered(nodes: list[Node], edges: dict[str, set[str]]) -> list[Node]:
+def ordered(nodes: list[Node], edges: dict[str, set[str]]) -> list[Node]:
     """Each node after those that it depends on. Where that leaves a choice, stateful ones keep their order."""
+    places = {node.name: index for index, node in enumerate(nodes)}
+    if all(places[needed] < places[name] for name, needs in edges.items() for needed in needs):
+        return nodes
     # Ready pure nodes go first, so that a stateful node never waits for one and lets a later stateful node pass.
     ranks = {node.name: (_is_stateful(node), index) for index, node in enumerate(nodes)}
     users: dict[str, list[str]] = {node.name: [] for node in nodes}
@@ -181,14 +208,14 @@ def _ordered(nodes: list[Node], edges: dict[str, set[str]]) -> list[Node]:
             users[needed].append(name)
     unmet = {name: len(needs) for name, needs in edges.items()}
     ready = sorted(ranks[name] for name, count in unmet.items() if not count)
-    ordered = []
+    result = []
     while ready:
-        ordered.append(node := nodes[heapq.heappop(ready)[1]])
+        result.append(node := nodes[heapq.heappop(ready)[1]])
         for user in users[node.name]:
             unmet[user] -= 1
             if not unmet[user]:
                 heapq.heappush(ready, ranks[user])
-    if len(ordered) < len(nodes):
+    if len(result) < len(nodes):
         stuck = next(node.name for node in nodes if unmet[node.name])
         raise Malformed(f"its nodes form a cycle, on which {stuck!r} depends")
-    return ordered
+    return result

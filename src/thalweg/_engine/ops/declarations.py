@@ -8,7 +8,6 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base.dtypes import INDICES, NUMBERS, DType
 from thalweg._engine.base.errors import Unsupported
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.base.sizes import NotStatic
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.ops.variables import Declared
 from thalweg._engine.primitives import Value
@@ -40,9 +39,8 @@ BY_HANDLE = {"IsVariableInitialized": "VarIsInitializedOp"}
 
 
 def _needs_session() -> NoReturn:
-    if (graph := building()) is not None and graph.abstract:
-        raise NotStatic
-    raise Unsupported("reference variables work only in a tf.compat.v1.Session")
+    p.require_eager()  # so that a branch which isn't taken doesn't fail
+    raise Unsupported("reference variables work only in a tf.compat.v1.Session, outside branches and loops")
 
 
 def _reference(*, dtype: DType, shape: TensorShape, container: str = "", shared_name: str = "") -> Value:

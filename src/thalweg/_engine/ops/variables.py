@@ -6,7 +6,7 @@ import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import errors, sizes
-from thalweg._engine.base.dtypes import NUMBERS, DType, as_dtype
+from thalweg._engine.base.dtypes import INDICES, NUMBERS, DType, as_dtype, int32
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core.bound_op import to_sizes
@@ -52,6 +52,11 @@ def read_variable(resource: Value, *, dtype: DType) -> Value:
 
 
 read_variable.gradient(pass_through)
+
+
+@raw_op("VariableShape(input: resource) -> output: out_type", out_type=INDICES, work=no_work, differentiable=False)
+def variable_shape(input: Value, *, out_type: DType = int32) -> Value:
+    return p.from_sizes(p.read(p.to_array(input).item()).shape, out_type.numpy)
 
 
 # A variable's declared shape is always enforced, whatever `validate_shape` says.

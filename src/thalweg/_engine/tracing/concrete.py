@@ -11,9 +11,10 @@ from typing import Any
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import lowering, raw
+from thalweg._engine.core import lowering, raw, registry
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.effects import order_effects
 from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
 from thalweg._engine.core.lifting import TracedGraph
 from thalweg._engine.core.raw_op import FAULTS, as_op_error
@@ -148,6 +149,11 @@ class ConcreteFunction:
         return [tensor for tensor, _ in self.graph.captures]
 
     @property
+    def function_def(self) -> Any:
+        """The graph as a FunctionDef of `inputs`. The functions that it uses are in `graph.as_graph_def().library`."""
+        return registry.interchange().to_function_def(self.graph)
+
+    @property
     def variables(self) -> tuple[Any, ...]:
         return self.graph.variables
 
@@ -200,14 +206,24 @@ class ConcreteFunction:
     def call_flat(self, tensors: Sequence[Any]) -> Any:
         """Calls the graph on one tensor for each of its inputs, which the caller has checked."""
         if context.graph is not None:
-            with name_scope(self.name):
-                return self._pack(lowering.replay(self.graph, tensors))
+            return self._inlined(tensors)
         if context.tapes:
             return self._pack(self._recorded(tensors))
         for tensor in tensors:
             if type(tensor) is not EagerTensor:
                 raise out_of_scope(tensor)
         return self.run([tensor._array for tensor in tensors])
+
+    def _inlined(self, tensors: Sequence[Tensor]) -> Any:
+        graph, start = context.graph, context.graph.version
+        with name_scope(self.name):
+            results = lowering.replay(self.graph, tensors)
+            if not graph.orders_effects and (last := order_effects(graph, start)):
+                with graph.control_dependencies(last):  # whoever needs any result gets all the effects
+                    if self.structured_outputs is None:
+                        return raw.NoOp()
+                    results = list(map(raw.Identity, results))
+        return self._pack(results)
 
     @cached_property
     def _recorded(self) -> Callable[[Sequence[Tensor]], list[Tensor]]:

@@ -52,7 +52,7 @@ class WrappedFunction(ConcreteFunction):
         body = pruning.prune(self.graph, inputs, outputs, targets, name or "pruned")
         copies = iter(body.outputs)
         results = nest.join(structure, [None if isinstance(x, Operation | None) else next(copies) for x in elements])
-        arguments = input_signature or (tuple(TensorSpec(x.shape, x.dtype, x.op.name) for x in inputs), {})
+        arguments: Any = input_signature or (tuple(TensorSpec(x.shape, x.dtype, x.op.name) for x in inputs), {})
         effects = list(filter(has_effects, body.get_operations()))
         return WrappedFunction(body, _ANY_CALL, arguments, results, effects)
 
@@ -60,7 +60,7 @@ class WrappedFunction(ConcreteFunction):
 def wrap_function(fn: Callable[..., Any], signature: Sequence[Any], name: str | None = None) -> WrappedFunction:
     """Traces V1 code once, on arguments in which TensorSpecs stand for tensors.
 
-    Unlike with tf.function, an op runs only if the results need it, and the variables that it makes belong to the result.
+    Unlike with tf.function, an op runs only if the results need it, and `prune` can cut out other functions.
     """
     targets: list[Operation] = []
 
