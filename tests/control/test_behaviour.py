@@ -56,7 +56,7 @@ def test_code_that_does_not_run_cannot_fail(tf):
 def test_maximum_iterations_and_structure(tf, call):
     def function(limit):
         def body(pair, table):
-            return Pair(pair.right, pair.left + pair.right), {"n": table["n"] + 1}
+            return [Pair(pair.right, pair.left + pair.right), {"n": table["n"] + 1}]
 
         return tf.while_loop(lambda *_: True, body, [Pair(0, 1), {"n": 0}], maximum_iterations=limit)
 
@@ -75,7 +75,7 @@ def test_strings(tf, call):
 
 def test_exclusive_case(tf, call):
     def function(x):
-        return tf.case([(x > 0, lambda: [x]), (x > 5, lambda: [-x])], default=lambda: [x * 0], exclusive=True)
+        return tf.case([(x > 0, lambda: x), (x > 5, lambda: -x)], default=lambda: x * 0, exclusive=True)
 
     assert [int(call(function, x)) for x in (-1, 3)] == [0, 3]
     with pytest.raises(tf.errors.InvalidArgumentError):
@@ -106,11 +106,35 @@ def test_arrays_sized_by_an_argument(tf):
 def test_array_methods(tf, call):
     def function(x):
         pieces = tf.TensorArray(x.dtype, 2, infer_shape=False, clear_after_read=False).split(x, [1, 2])
-        sparse = tf.TensorArray(x.dtype, 0, dynamic_size=True).scatter([3, 1], x[:2])
-        return pieces.read(1), pieces.concat(), sparse.stack(), sparse.size()
+        even = tf.TensorArray(x.dtype, 3).split(x, [1, 1, 1])
+        return pieces.read(1), pieces.concat(), even.concat(), even.size()
 
     results = [y.numpy().tolist() for y in call(function, [1.0, 2.0, 3.0])]
-    assert results == [[2, 3], [1, 2, 3], [0, 2, 0, 1], 4]
+    assert results == [[2, 3], [1, 2, 3], [1, 2, 3], 3]
+
+
+def test_scattering_past_the_end(tf, call):
+    def function(x, indices):
+        return tf.TensorArray(x.dtype, 0, dynamic_size=True).write(0, x[2]).scatter(indices, x[:2]).stack()
+
+    assert call(function, [1.0, 2.0, 3.0], [3, 1]).numpy().tolist() == [3, 2, 0, 1]
+
+
+def test_raw_list_ops(tf, call):
+    def function(x):
+        ops = tf.raw_ops
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            items = ops.TensorListScatter(tensor=x, indices=[2, 0], element_shape=[2])
+            for size in (2, 3):  # what is cut off doesn't come back
+                items = ops.TensorListResize(input_handle=items, size=size)
+            joined = ops.TensorListStack(input_handle=items, element_dtype=x.dtype, element_shape=[2])
+            joined = ops.TensorListFromTensor(tensor=joined, element_shape=[2])
+            joined = ops.TensorListConcat(input_handle=joined, element_dtype=x.dtype)[0]
+        return joined, tape.gradient(joined, x), ops.TensorListElementShape(input_handle=items, shape_type=tf.int32)
+
+    results = [y.numpy().tolist() for y in call(function, [[1.0, 2.0], [3.0, 4.0]])]
+    assert results == [[3, 4, 0, 0, 0, 0], [[0, 0], [1, 1]], [2]]
 
 
 @pytest.mark.parametrize("index", [-1, 2])
@@ -173,7 +197,7 @@ MISTAKES = {
 @pytest.mark.parametrize("advice", MISTAKES)
 def test_mistakes_get_advice(tf, advice):
     problem, mistake = MISTAKES[advice]
-    with pytest.raises(problem, match=advice if tf.__name__ == "thalweg" else None):
+    with pytest.raises(problem, match=advice):
         trace(tf, lambda x: mistake(tf, x), tf.TensorSpec([2]))
 
 

@@ -35,7 +35,7 @@ class _Rows:
             raise ValueError(
                 "elems must have at least one axis, but holds a scalar. A list counts as a nest of tensors."
             )
-        counts = {x.shape[0] for x in self.tensors} - {None}
+        counts: set[Any] = {x.shape[0] for x in self.tensors} - {None}
         if len(counts) > 1:
             raise ValueError(f"The tensors in elems must have equally many rows, but have {sorted(counts)}.")
         self.count: Any = counts.pop() if counts else raw.Shape(self.tensors[0])[0]

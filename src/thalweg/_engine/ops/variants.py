@@ -1,6 +1,10 @@
-"""Variant values: scalars that box a Python object, such as a list. While lowering, the box is a constant."""
+"""Variant values: scalars that box a Python object, such as a list. While lowering, the box is a constant.
 
-from typing import Any, Protocol
+The object has `adapted()`, which gives it made of nodes if a graph is being built and of arrays otherwise. To serve as
+a gradient, it has `zeros_like()` and `plus(other)`.
+"""
+
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +13,6 @@ from thalweg._engine.base.errors import Unsupported
 from thalweg._engine.base.sizes import NotStatic
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import building
-
-
-class Summable(Protocol):
-    """What a variant needs in order to be a gradient."""
-
-    def adapted(self) -> "Summable":
-        """The same value, made of nodes if a graph is being built and of arrays otherwise."""
-
-    def zeros_like(self) -> "Summable": ...
-
-    def plus(self, other: Any) -> "Summable": ...
 
 
 def leave_shapes_to_rule() -> None:
@@ -36,7 +29,7 @@ def boxed(item: Any) -> Value:
 
 
 def unboxed(value: Value) -> Any:
-    """The `Summable` in a variant scalar, ready for use here."""
+    """The object in a variant scalar, ready for use here."""
     leave_shapes_to_rule()
     box = p.to_array(value)
     if box.ndim or not hasattr(box.item(), "adapted"):

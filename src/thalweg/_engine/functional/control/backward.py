@@ -136,12 +136,12 @@ class Backward(FuncGraph):
         self._steady, self._found = set(self._outside), dict[lowering.Place, SymbolicTensor]()
         for operation in forward.get_operations():
             if operation.type == "ReadVariableOp":
-                steady = operation.inputs[0].op in self._outside and _only_read(operation.inputs[0])
+                is_steady = operation.inputs[0].op in self._outside and _only_read(operation.inputs[0])
             else:
                 simple = recompute and not operation.bound.op.unrolled and operation.type != "Placeholder"
-                steady = simple and not lowering.has_effects(operation)
-                steady = steady and all(x.op in self._steady for x in operation.inputs)
-            if steady:
+                is_steady = simple and not lowering.has_effects(operation)
+                is_steady = is_steady and all(x.op in self._steady for x in operation.inputs)
+            if is_steady:
                 self._steady.add(operation)
 
     def gradients(self, seeds: Sequence[tuple[Tensor, Tensor]], sources: Sequence[int]) -> list[Tensor | None]:

@@ -104,9 +104,9 @@ class _Lowering:
             bound = layout.bound + (growth - self._growth[i]) * max(self._most_turns() - 1, 0)
             layout = layout._replace(bound=bound, capacity=max(layout.capacity, bound + growth))
             self._growth[i] = growth
-        if layout.capacity != self._layouts[i].capacity and not self._counters.turns[1]:
-            if sizes.hint(sum(math.prod(shape) for _, shape in layouts.types_of(layout))) > _MAX_SPARE:
-                raise NotStatic
+        room = sizes.hint(sum(math.prod(shape) for _, shape in layouts.types_of(layout)))
+        if room > _MAX_SPARE and layout.capacity != self._layouts[i].capacity and not self._counters.turns[1]:
+            raise NotStatic
         return layout
 
     def _most_turns(self) -> Size:

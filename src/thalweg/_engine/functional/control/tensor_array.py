@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -82,7 +83,7 @@ class TensorArray:
         # An array that infers its shape, and has none yet, holds nothing.
         shapes = [x.element_shape for x in facts if x.element_shape.rank is not None or not x.infer_shape]
         joined = self._facts._replace(
-            element_shape=shapes[0].most_specific_common_supertype(shapes) if shapes else self.element_shape,
+            element_shape=functools.reduce(TensorShape.most_specific_compatible_shape, shapes or [self.element_shape]),
             size=facts[0].size if len({x.size for x in facts}) == 1 else None,
         )
         return self.__tf_unflatten__(joined, (self._flow,))
@@ -188,7 +189,7 @@ class TensorArray:
         value, lengths = self._value(value), raw.Cast(lengths, DstT=dtypes.int64)
         known = static_value(lengths)
         each = int(known.flat[0]) if known is not None and len(np.unique(known)) == 1 else None
-        shape = self._shape_with([each] + value.shape.with_rank_at_least(1)[1:])
+        shape = self._shape_with(TensorShape([each]) + value.shape.with_rank_at_least(1)[1:])
         flow = raw.TensorListSplit(value, self._pattern(), lengths, name=name)
         return self._next(flow, element_shape=shape, size=None if self.dynamic_size else lengths.shape[0])
 

@@ -191,7 +191,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
 
 
 def _stacked_shape(handle: Tensor, element_shape: Tensor, element_dtype: DType, num_elements: int) -> TensorShape:
-    return [num_elements if num_elements >= 0 else None] + _static(element_shape)
+    return TensorShape([num_elements if num_elements >= 0 else None]) + _static(element_shape)
 
 
 @_list_op("TensorListStack(input_handle: variant, element_shape: int32) -> tensor: element_dtype", _stacked_shape)
@@ -277,7 +277,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
 
 
 def _concatenated_shapes(element_shape: TensorShape) -> list[Any]:
-    return [[None] + element_shape[1:], [None]]
+    return [TensorShape([None]) + element_shape[1:], [None]]
 
 
 @_list_op(

@@ -45,7 +45,7 @@ def split(value: Node) -> tuple[Layout, list[Value]]:
     if known is not None and known.size <= SHAPE_LIKE:
         items = tuple(known.ravel().tolist())
         if value.dtype == object and not value.ndim and isinstance(items[0], PackedList | LooseList):
-            packed = items[0].adapted()
+            packed: Any = items[0].adapted()
             return packed.layout, packed.nodes
         is_handle = value.dtype == object and not value.ndim and not isinstance(items[0], bytes)
         if is_handle or (value.dtype.kind in "ib" and sizes.is_known(items)):
@@ -138,6 +138,7 @@ class PackedList:
         length_layout, nodes = split(length)
         if isinstance(length_layout, Fixed):
             changes["bound"] = max(length_layout.items[0], 0)
+        assert not isinstance(length_layout, Listed)
         return PackedList(self.layout._replace(length=length_layout, **changes), [*nodes, *buffers])
 
     def _widened(self, element: Layout | None, bound: Size = 0) -> PackedList:
