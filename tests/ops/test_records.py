@@ -9,7 +9,7 @@ from thalweg._engine.core import registry
 
 RECORDS = all_records()
 # These have no meaning outside a graph, a variable or a random stream, and have tests of their own.
-TESTED_ELSEWHERE = {"VariableShape",
+TESTED_ELSEWHERE = {
     "Placeholder", "NoOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp",
     "ResourceGather", "RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal",
     "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate",

@@ -14,7 +14,7 @@ from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import devices, raw, registry
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context, entered, name_scope, session_for
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, out_of_scope
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, out_of_scope, static_value
 
 _NAME = re.compile(r"[A-Za-z0-9.][\w.\-/>]*", re.ASCII)
 
