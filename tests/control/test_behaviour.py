@@ -130,7 +130,7 @@ def test_raw_list_ops(tf, call):
                 items = ops.TensorListResize(input_handle=items, size=size)
             joined = ops.TensorListStack(input_handle=items, element_dtype=x.dtype, element_shape=[2])
             joined = ops.TensorListFromTensor(tensor=joined, element_shape=[2])
-            joined = ops.TensorListConcat(input_handle=joined, element_dtype=x.dtype)[0]
+            joined = ops.TensorListConcat(input_handle=joined, element_dtype=x.dtype, element_shape=[2])[0]
         return joined, tape.gradient(joined, x), ops.TensorListElementShape(input_handle=items, shape_type=tf.int32)
 
     results = [y.numpy().tolist() for y in call(function, [[1.0, 2.0], [3.0, 4.0]])]
