@@ -37,7 +37,7 @@ def compare(make, axis, sizes):
     jit.load, ratios = load, []
     for pair in arguments[::7]:
         fixed = tf.function(gradients)
-        if not answers.agree(answers.digest(*general(*pair)), answers.digest(*fixed(*pair))):
+        if not answers.all_agree(answers.digest(*general(*pair)), answers.digest(*fixed(*pair))):
             raise SystemExit("The two functions disagree.")
         times = [measure.median_seconds(lambda f=f, pair=pair: f(*pair)) for f in (general, fixed)]
         ratios.append(times[0] / times[1])

@@ -159,6 +159,13 @@ class Block:
         variable = self.rng.choice(self.variables)
         self.rng.choice([variable.assign, variable.assign_add])(tf.tanh(self.shaped(variable.shape)))
 
+    def op_scatter(self, x):
+        variable = self.rng.choice(self.variables)
+        if variable.ndim:
+            count = self.rng.randint(1, 3)
+            rows = tf.tanh(self.shaped([count, *variable.shape[1:]]))
+            variable.scatter_add(tf.IndexedSlices(rows, self.integers([count], variable.shape[0])))
+
     def inner(self, seed, extra, shapes):
         block = Block(seed, [*self.values, *extra], self.variables, self.depth + 1)
         block.run(block.rng.randint(0, 4))

@@ -104,6 +104,23 @@ def test_updates_in_place_leave_earlier_values_alone():
     np.testing.assert_array_equal([first, held], [old_a, old_a])
 
 
+def test_a_scatter_touches_only_its_rows_of_a_variable(compiled):
+    table, want = tf.Variable(normal(1000, 4)), normal(1000, 4).numpy()
+    held = table.read_value()
+
+    @tf.function(jit_compile=True)
+    def bump(rows):
+        table.scatter_add(tf.IndexedSlices(tf.ones([3, 4]), rows))
+        table.scatter_sub(tf.IndexedSlices(table.sparse_read(rows + 1), rows))
+
+    for rows in ([5, 7, 5], [0, 998, 7]):
+        bump(tf.constant(rows))
+        np.add.at(want, rows, 1)
+        np.subtract.at(want, rows, want[np.add(rows, 1)])
+    np.testing.assert_array_equal([table, held], [want, normal(1000, 4)])
+    assert all(kernel.main_step.extents != (4000,) for kernel in compiled[0].schedule.kernels)
+
+
 def test_a_failed_check_stops_later_updates_and_keeps_earlier_ones():
     calls, table = tf.Variable(0), tf.Variable(tf.ones([5, 3]))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 
 from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Step
@@ -47,20 +48,31 @@ def _whole_copy(kernel: Kernel) -> tuple[Buffer, Buffer] | None:
     return None
 
 
+def _memory_of(buffer: Buffer) -> object:
+    return buffer.owner.source if buffer.owner.role is Role.VARIABLE else buffer.owner
+
+
 def without_needless_copies(kernels: Sequence[Kernel]) -> list[Kernel]:
     """Lets a scatter or loop take over the buffer that it starts from, if that is its last use."""
     last_use = {buffer: time for time, kernel in enumerate(kernels) for buffer in kernel.buffers()}
-    writes = {source: time for time, kernel in enumerate(kernels) for source in _overwritten_by(kernel)}
+    writes: dict[object, list[int]] = defaultdict(list)
+    for time, kernel in enumerate(kernels):
+        for overwritten in _overwritten_by(kernel):
+            writes[overwritten].append(time)
     taken_from: dict[Buffer, Buffer] = {}
 
     def may_take(source: Buffer, target: Buffer, time: int) -> bool:
         origin = taken_from.get(source, source)
         if target.role is not Role.TEMPORARY or not source.in_memory or last_use[source] > time:
             return False
-        if origin.role is Role.CARRIED:  # then the next turn's value must not land on it too soon
-            write = writes[origin.source]
-            return write > last_use[target] or (_whole_copy(kernels[write]) or (None,))[0] is target
-        return origin.role is Role.TEMPORARY
+        if origin.role not in _MUTABLE:
+            return origin.role is Role.TEMPORARY
+        coming = [write for write in writes[origin.source] if write > time]
+        written_back = bool(coming) and (_whole_copy(kernels[coming[0]]) or (None,))[0] is target
+        # A variable must end up with the new value, and the region must not stop while it is half made.
+        if origin.role is Role.VARIABLE and (not written_back or any(map(_may_stop, kernels[time : coming[0]]))):
+            return False
+        return all(write > last_use[target] for write in coming[written_back:])
 
     kept = []
     for time, kernel in enumerate(kernels):
@@ -69,7 +81,11 @@ def without_needless_copies(kernels: Sequence[Kernel]) -> list[Kernel]:
             if may_take(source, target, time):
                 taken_from[target] = taken_from.get(source, source)
                 target.role, target.source = Role.BORROWED, source
-            if source.owner is target.owner:
+            if _memory_of(source) is _memory_of(target):
                 continue
         kept.append(kernel)
     return kept
+
+
+def _may_stop(kernel: Kernel) -> bool:
+    return kernel.main_step.target is None  # a check, loop or branch
