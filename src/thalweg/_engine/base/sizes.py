@@ -64,15 +64,21 @@ class Symbols:
     def __init__(self) -> None:
         self.hints: list[int] = []
         self.guards: dict[str, None] = {}
+        self._joined = 0, "True"
 
     def new(self, hint: int) -> Symbolic:
         """A fresh symbol. It only ever stands for sizes of 2 or more."""
         self.hints.append(hint)
         return Symbolic({(f"s[{len(self.hints) - 1}]",): 1}, self)
 
+    def _all_guards(self) -> str:
+        if self._joined[0] != len(self.guards):
+            self._joined = len(self.guards), " and ".join(self.guards)
+        return self._joined[1]
+
     def admit(self, values: Sequence[int]) -> bool:
         """Whether code compiled under these guards is right for these values of the symbols."""
-        return all(value >= 2 for value in values) and all(_evaluate(guard, values) for guard in self.guards)
+        return all(value >= 2 for value in values) and _evaluate(self._all_guards(), values)
 
 
 class Symbolic:
@@ -116,6 +122,9 @@ class Symbolic:
         if divisor == 0:
             raise ZeroDivisionError
         quotient, rest = _long_divide(_terms(dividend), _terms(divisor))
+        if isinstance(divisor, int):  # leaves coefficients in [0, divisor), so that equal quotients look alike
+            quotient = _sum(quotient, {factors: k // divisor for factors, k in rest.items()})
+            rest = {factors: k % divisor for factors, k in rest.items()}
         remainder = self._size(rest)
         if isinstance(remainder, int) and isinstance(divisor, int):
             return self._size(quotient) + remainder // divisor

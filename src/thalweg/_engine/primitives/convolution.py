@@ -59,10 +59,21 @@ def _unzip_spatial(x: Value, rank: int) -> Value:
     return views.transpose(x, (0, *range(1, 2 * rank, 2), *range(2, 2 * rank + 1, 2), 2 * rank + 1))
 
 
+def _padding(s: Slide) -> tuple[Size, Size]:
+    """At least as much as the windows need, before and after."""
+    after = (s.count - 1) * s.stride + s.span - s.before - s.size
+    if isinstance(s.before, sizes.Symbolic):  # it follows the size's parity, which would cost a program each way
+        return max(s.span, s.before), max(s.span, after)
+    return s.before, sizes.larger(0, after)
+
+
 def patches(x: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
     """Views x[n, *sizes, c] as [n, *counts, *taps, c]."""
-    after = [sizes.larger((s.count - 1) * s.stride + s.span - s.before - s.size, 0) for s in slides]
-    x = assembly.pad(x, [(0, 0), *((s.before, end) for s, end in zip(slides, after)), (0, 0)], fill)
+    widths = list(map(_padding, slides))
+    x = assembly.pad(x, [(0, 0), *widths, (0, 0)], fill)
+    for axis, (s, (before, _)) in enumerate(zip(slides, widths), 1):
+        if before is not s.before:
+            x = views.slice_axis(x, axis, before - s.before, x.shape[axis] - before + s.before)
     for i, s in enumerate(slides):
         x = views.windows(x, 1 + 2 * i, s.count, s.taps, s.stride, s.dilation)
     return _unzip_spatial(x, len(slides))

@@ -19,7 +19,7 @@ from thalweg._engine.runtime.interpreter import Runnable
 from thalweg._engine.runtime.program import Program
 from thalweg._engine.runtime.prologue import Prologues
 
-_PROGRAMS_KEPT, _SHAPES_KEPT = 16, 256
+_PROGRAMS_KEPT, _SHAPES_KEPT = 32, 256
 Shapes = tuple[tuple[int, ...], ...]
 
 
@@ -32,10 +32,10 @@ class _General(NamedTuple):
 
     def solve(self, shapes: Shapes) -> list[int] | None:
         """The values of the symbols for a call that this program can serve."""
-        if list(map(len, shapes)) != list(map(len, self.shapes)):
-            return None
         values: dict[str, int] = {}  # symbols are numbered in the order in which they first appear
         for pattern, shape in zip(self.shapes, shapes):
+            if len(pattern) != len(shape):
+                return None
             for wanted, size in zip(pattern, shape):
                 if size != (wanted if isinstance(wanted, int) else values.setdefault(wanted.text, size)):
                     return None
