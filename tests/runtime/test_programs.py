@@ -147,6 +147,20 @@ def test_work_that_can_fail_stays_in_its_branch_or_loop():
     assert [float(guarded(tf.constant(i))) for i in (1, 9)] == [2, -1]
 
 
+@pytest.mark.parametrize("row", [lambda x, t: x[t], lambda x, t: x[:, t], lambda x, t: tf.gather(x, t)])
+def test_the_gradient_of_indexing_in_a_loop_costs_a_row_a_turn(row, compiled):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            _, total = tf.while_loop(lambda t, _: t < 30, lambda t, s: (t + 1, tf.tanh(s + row(x, t))), (0, x[0]))
+        return tf.convert_to_tensor(tape.gradient(total, x))
+
+    x = normal(30, 30, 7)
+    np.testing.assert_allclose(tf.function(gradient)(x), gradient(x), atol=1e-5)
+    in_loops = [inner for kernel in compiled[0].schedule.kernels for body in kernel.bodies for inner in body]
+    assert in_loops and all(kernel.main_step.extents != (30 * 30 * 7,) for kernel in in_loops)
+
+
 def test_code_stays_compiled_around_a_value_dependent_shape(compiled):
     @tf.function(jit_compile=True)
     def positives(x):

@@ -1,5 +1,6 @@
 """Slices, and the `[]` operator that builds them."""
 
+import math
 import operator
 from collections.abc import Sequence
 from types import EllipsisType, NoneType
@@ -21,7 +22,7 @@ from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, static_val
 from thalweg._engine.ops.gathering import ANY_INDICES, take
 from thalweg._engine.ops.masking import masked
 from thalweg._engine.ops.rules import no_work, shape_held_by
-from thalweg._engine.ops.shapes import iota_along, shape_of
+from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import Node, require_abstract
 
@@ -227,7 +228,11 @@ def strided_slice_grad(
     )
     for axis, run in enumerate(runs):
         if run.late is not None:
-            result = p.select(p.equal(iota_along(axis, len(whole), whole[axis], np.int64), run.late), result, 0)
+            # As a scatter, which the compiler adds straight to a running total.
+            before, after = result.shape[:axis], result.shape[axis + 1 :]
+            outer, rows = math.prod(before), p.reshape(result, (math.prod(before), math.prod(after)))
+            places = p.iota(outer, np.int64) * p.constant(whole[axis], np.int64) + run.late
+            result = p.reshape(p.segment_sum(rows, places, outer * whole[axis]), (*before, whole[axis], *after))
     return result
 
 
