@@ -37,6 +37,14 @@ class Construct:
         self._jump, self._returned = state.jump, state.returned
         self._watch, self._inside = Watch(state, site), ExitStack()
 
+    def _detached(self, value: Any) -> Any:
+        """The value, copied if it is a nest whose items `_leave` will put back."""
+        edited = {id(slot.holder) for slot in self._assigned}
+        return nest.map_structure(lambda leaf: leaf, value) if _holds(value, edited) else value
+
+    def _current(self) -> list[Any]:
+        return [self._detached(slot.get()) if slot in self._assigned else slot.get() for slot in self._slots]
+
     def _leave(self) -> None:
         """Stops tracing, and puts everything back as it was."""
         self._inside.close()
@@ -53,7 +61,7 @@ class Construct:
         return Undefined(ValueError(f"{message} Give it a value beforehand, and use it by name."))
 
     def _settle(self, slot: Slot, make: Callable[[], Result]) -> Result:
-        """Plans a slot's new value. A local variable's error waits until the variable is read, which it may never be."""
+        """Plans a slot's new value. A local variable's error waits until it is read, which it may never be."""
         try:
             return make()
         except (TypeError, ValueError) as error:
@@ -86,12 +94,8 @@ class Branch(Construct):
         self._state.jump = self._jumps[side]
 
     def _end(self, expression: Any) -> None:
-        state, found = self._state, [slot.get() for slot in self._slots]
-        # A nest whose items are about to be restored is copied, in case the other block rebinds its variable.
-        edited = {name for name, _ in self.site.effects.stored} & self.site.effects.assigned
-        found = [_copied(x) if slot.label in edited else x for slot, x in zip(self._slots, found)]
-        returned = _copied(state.returned) if self.site.effects.stored else state.returned
-        self._outcomes.append(outcome := _Outcome(found, state.jump, returned, expression))
+        state, found = self._state, self._current()
+        self._outcomes.append(outcome := _Outcome(found, state.jump, self._detached(state.returned), expression))
         self._leave()
         self._watch.check(state.live(self.site, outcome.jump), "Assign a variable in each branch, and use that after.")
 
@@ -151,8 +155,7 @@ class Branch(Construct):
             parts = [self._merge_leaves(*pair) for pair in values.paired_leaves(label, a, b, self._when)]
         else:
             parts = [self._pass_out(leaf, needed.index(True)) for leaf in values.leaves(alternatives[0])]
-        structures.rebuilt(alternatives, parts)  # composites that can't be joined say so now
-        return lambda outputs: structures.rebuilt(alternatives, [part(outputs) for part in parts])
+        return joined(alternatives, parts)
 
     def _merge_leaves(self, name: str, a: Any, b: Any) -> Result:
         if values.same(a, b):
@@ -186,5 +189,25 @@ class Branch(Construct):
         return lambda outputs: outputs[index]
 
 
-def _copied(value: Any) -> Any:
-    return nest.map_structure(lambda leaf: leaf, value) if isinstance(value, list | dict) else value
+def _holds(value: Any, containers: set[int]) -> bool:
+    """Whether the value is one of the containers, or a nest around one."""
+    seen, waiting = set(), [value]
+    while waiting:
+        if isinstance(value := waiting.pop(), list | tuple | dict) and id(value) not in seen:
+            seen.add(id(value))
+            waiting += value.values() if isinstance(value, dict) else value
+    return not seen.isdisjoint(containers)
+
+
+def joined(alternatives: list[Any], parts: list[Result]) -> Result:
+    """Plans a value like the alternatives, from plans for its leaves."""
+    leaves = values.leaves(alternatives[0])
+    structures.rebuilt(alternatives, leaves)  # composites that can't be joined say so now
+
+    def result(outputs: list[Tensor]) -> Any:
+        new = [part(outputs) for part in parts]
+        if len(alternatives) == 1 and all(a is b for a, b in zip(new, leaves)):
+            return alternatives[0]
+        return structures.rebuilt(alternatives, new)
+
+    return result

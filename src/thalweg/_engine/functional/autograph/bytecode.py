@@ -27,10 +27,10 @@ def straight_line_callees(code: CodeType) -> set[Callee] | None:
         if name == "PUSH_NULL":
             stack.append(())
         elif name == "LOAD_GLOBAL" or (name == "LOAD_DEREF" and instruction.argval in code.co_freevars):
-            stack += [(instruction.argval,), ()][:effect]
+            stack += [(), (instruction.argval,)][-effect:]
         elif name in _ATTRIBUTES:
             owner = stack.pop()
-            stack += [owner and (*owner, instruction.argval), ()][: effect + 1]
+            stack += [(), (*owner, instruction.argval) if owner else None][-effect - 1 :]
         elif name == "SWAP":
             stack = [None] * len(stack)
         elif name == "PRECALL":  # Python 3.11 counts the arguments as popped here
@@ -48,7 +48,7 @@ def straight_line_callees(code: CodeType) -> set[Callee] | None:
 
 def is_instrumented(code: CodeType) -> bool:
     """Whether pytest has rewritten `assert` statements in the code. It uses names that Python wouldn't allow."""
-    return any(name[0] == "@" for name in code.co_names) or any(map(is_instrumented, _nested(code)))
+    return any(name.startswith("@") for name in code.co_names) or any(map(is_instrumented, _nested(code)))
 
 
 def same_program(running: CodeType, fresh: CodeType, rewritten_lines: Collection[int] = ()) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import inspect
 import os
@@ -14,9 +15,8 @@ from typing import Any
 from thalweg._engine.base.errors import OperatorNotAllowedInGraphError
 from thalweg._engine.core.context import context
 from thalweg._engine.functional.autograph import bytecode, overloads, source
-from thalweg._engine.functional.autograph.frame import Frame
 from thalweg._engine.functional.autograph.rewrite import RUNTIME, rewrite
-from thalweg._engine.functional.autograph.state import Plan
+from thalweg._engine.functional.autograph.sites import Plan
 
 _LIBRARIES = frozenset({"thalweg", "tensorflow", "keras", "tf_keras", "numpy", "scipy", "ml_dtypes"})
 _STANDARD = os.path.dirname(os.__file__) + os.sep
@@ -101,13 +101,14 @@ def _calls_only_libraries(function: FunctionType, callees: set[bytecode.Callee])
                     return False
                 value = vars(value).get(attribute)
             exempt = isinstance(value, FunctionType) and _entry(value).exempt
-            if not (exempt or inspect.isbuiltin(value) or type(value) is type) or _overload(value):
+            plain = exempt or inspect.isbuiltin(value) or type(value) is type
+            if not plain or _overload(value) or value is map or value is filter:
                 return False
     return True
 
 
 def _global(function: FunctionType, name: str) -> Any:
-    return function.__globals__[name] if name in function.__globals__ else function.__builtins__[name]
+    return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]
 
 
 def _overload(callee: Any) -> Any:
@@ -122,13 +123,17 @@ class Runtime:
     def __init__(self, original: CodeType, plan: Plan, recursive: bool) -> None:
         self.original, self._plan, self._recursive = original, plan, recursive
 
-    def enter(self, cells: FunctionType) -> Frame:
+    def enter(self, cells: FunctionType) -> Any:
+        from thalweg._engine.functional.autograph.frame import Frame  # only control flow needs it
+
         return Frame(self._plan, cells)
 
     def call(self, callee: Any) -> Any:
         """What to call in place of this."""
         if context.graph is None:
             return _overload(callee) if callee is locals or callee is vars else callee
+        if self._recursive and (callee is map or callee is filter):
+            return lambda function, *iterables, **options: callee(self.call(function), *iterables, **options)
         return _overload(callee) or (_converted(callee) if self._recursive else callee)
 
     def define(self, function: FunctionType) -> FunctionType:
@@ -197,7 +202,7 @@ def convert(callee: Callable[..., Any], features: Any = None, recursive: bool = 
 def _refuse(features: Any) -> None:
     if features:
         raise NotImplementedError(
-            f"AutoGraph's optional features are not supported: {features!r}. Builtins and `assert` are always converted."
+            f"AutoGraph doesn't support the features {features!r}. Builtins and `assert` are always converted."
         )
 
 

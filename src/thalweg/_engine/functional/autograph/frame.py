@@ -11,8 +11,8 @@ from thalweg._engine.core import raw
 from thalweg._engine.functional.autograph import iterables
 from thalweg._engine.functional.autograph.branches import Branch, Construct
 from thalweg._engine.functional.autograph.loops import Loop, LoopOptions
-from thalweg._engine.functional.autograph.sites import GROWERS, Jump, Site
-from thalweg._engine.functional.autograph.state import Plan, State
+from thalweg._engine.functional.autograph.sites import GROWERS, Jump, Plan, Site
+from thalweg._engine.functional.autograph.state import State
 from thalweg._engine.functional.autograph.values import RUNNING, Pending, is_symbolic, is_tensor_like, truth
 
 _MAX_GUARDED_TURNS = 1000  # of a Python loop, each of which adds a conditional to the graph
@@ -52,8 +52,8 @@ class Frame:
             self._unwind(0, error)
         elif self._escaped is not None:
             raise OperatorNotAllowedInGraphError(
-                f"A {type(self._escaped).__name__} was raised under a tensor condition, and caught outside it. The graph "
-                "would always take the handler's path. Set a flag instead, or catch it inside the branch or loop."
+                f"A {type(self._escaped).__name__} was raised under a tensor condition, and caught outside it. "
+                "The graph would always take the handler's path. Set a flag, or catch it inside the branch or loop."
             ) from self._escaped
 
     def protect(self) -> _Protection:
@@ -240,7 +240,7 @@ class Frame:
         return self._python_turns(site, iterable) if site.jumps else iterable
 
     def _unrolls(self, site: Site, source: iterables.Source, iterable: Any) -> bool:
-        """TensorFlow leaves generators, `zip` and `enumerate` to Python, so programs do Python's work in such loops."""
+        """A loop of known length stays in Python if it yields, or uses `zip` or `enumerate` to work on containers."""
         effects = site.effects
         if source.static_length is None or not (effects.yields or isinstance(iterable, iterables.Combined)):
             return source.static_length == 0

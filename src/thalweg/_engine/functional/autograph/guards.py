@@ -16,15 +16,18 @@ class Guard(ast.stmt):
     """Runs its body unless a jump is pending. One that holds a loop's `else` also ends that loop's `break`."""
 
     _fields = ("body", "ends_loop")
-    body: list[ast.stmt]
-    ends_loop: bool
+
+    def __init__(self, body: list[ast.stmt], ends_loop: bool) -> None:
+        self.body, self.ends_loop = body, ends_loop
 
 
 class Suspend(ast.stmt):
     """Runs a `finally` block with the pending jump set aside. Its body ends with a `Resume`."""
 
     _fields = ("body",)
-    body: list[ast.stmt]
+
+    def __init__(self, body: list[ast.stmt]) -> None:
+        self.body = body
 
 
 class Resume(ast.stmt):

@@ -6,19 +6,19 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from thalweg._engine.base import nest
-from thalweg._engine.base.shapes import TensorShape, as_shape
+from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.tensor import Operand, SymbolicTensor, Tensor
 from thalweg._engine.functional.autograph import values
-from thalweg._engine.functional.autograph.branches import Construct, Result
+from thalweg._engine.functional.autograph.branches import Construct, Result, joined
 from thalweg._engine.functional.autograph.sites import Jump, Site
 from thalweg._engine.functional.autograph.state import Slot, State, is_live, may_return, restore
 from thalweg._engine.functional.autograph.values import RUNNING, UNDEFINED, Pending, Undefined
 from thalweg._engine.functional.control import bodies, structures
 from thalweg._engine.functional.control.loops import while_op
+from thalweg._engine.functional.control.while_loop import invariant_shapes
 
 # Ops that can't fail, so that a condition made of them may be evaluated once more after a `break`.
 _HARMLESS = frozenset(
@@ -60,7 +60,11 @@ class Loop(Construct):
             is_set = type(value) is not Undefined and (value is not None or is_live(slot, site.entering))
             if is_set and is_live(slot, live):
                 self._carried[slot] = structures.rebuilt([value], list(map(self._stand_in, values.leaves(value))))
+            elif value is UNDEFINED and slot.local and is_live(slot, site.entering):
+                problem = f"`{slot.label}` has no value as {self._where} starts, but a turn may read it."
+                slot.put(Undefined(ValueError(f"{problem} Assign it before the loop.")))
         restore(list(self._carried), list(self._carried.values()))
+        # The body may change those nests in place, so we keep copies.
         self._carried = {slot: structures.rebuilt([x], values.leaves(x)) for slot, x in self._carried.items()}
         self._inside.enter_context(self._body.as_default())
         state.jump = RUNNING
@@ -73,16 +77,11 @@ class Loop(Construct):
         if not values.is_tensor_like(leaf):
             return leaf
         tensor, shape = convert_to_tensor(leaf), None
-        for target, invariant in self._options.shape_invariants:
-            if leaf is target:
-                shape = as_shape(getattr(invariant, "shape", invariant))
-            elif any(leaf is x for x in nest.flatten(target)):
-                position = next(i for i, x in enumerate(nest.flatten(target)) if x is leaf)
-                shape = as_shape(nest.flatten(invariant)[position])
+        for target, given in self._options.shape_invariants:
+            pairs = zip(values.leaves(target), invariant_shapes(target, given))
+            shape = next((invariant for x, invariant in pairs if x is leaf), shape)
         if shape is not None and not tensor.shape.is_subtype_of(shape):
-            raise ValueError(
-                f"A variable of {self._where} has shape {tensor.shape}, which doesn't fit its invariant {shape}."
-            )
+            raise ValueError(f"A variable of {self._where} has shape {tensor.shape}, outside its invariant {shape}.")
         placeholder = self._carry(tensor, shape)
         self._origins[id(placeholder)] = leaf
         return placeholder
@@ -99,7 +98,7 @@ class Loop(Construct):
 
     def abandon(self) -> str:
         numbers = [
-            f"`{slot.label}` started as the Python value {self._origins[id(x)]!r}, and so is {values.describe(x)} there."
+            f"`{slot.label}` started as the Python value {self._origins[id(x)]!r}, so it is {values.describe(x)}."
             for slot, x in self._carried.items()
             if type(self._origins.get(id(x))) in (bool, int, float)
         ]
@@ -112,10 +111,8 @@ class Loop(Construct):
         the body. That is carried as a flag unless `test` proves safe to move, but a flag hides the number of turns.
         """
         state = self._state
-        jump, returned = state.jump.arrived(Jump.CONTINUE), state.returned
-        if may_return(jump):  # the items that it holds may be about to be restored
-            returned = structures.rebuilt([returned], values.leaves(returned))
-        after = [slot.get() for slot in self._slots]
+        jump, returned = state.jump.arrived(Jump.CONTINUE), self._detached(state.returned)
+        after = self._current()
         self._leave()
         self._check_containers()
         for placeholder, tensor in zip(self.cursor, cursor):
@@ -215,8 +212,7 @@ class Loop(Construct):
         if type(after) is Undefined:
             raise after.error or ValueError(f"`{label}` is deleted in {self._where}, but is needed again.")
         parts = [self._next_leaf(*pair) for pair in values.paired_leaves(label, start, after, self._when)]
-        structures.rebuilt([before, after], parts)  # composites that can't be joined say so now
-        return lambda outputs: structures.rebuilt([before, after], [part(outputs) for part in parts])
+        return joined([before, after], parts)
 
     def _next_leaf(self, name: str, start: Any, after: Any) -> Result:
         original = self._origins.get(id(start), start)
@@ -231,9 +227,9 @@ class Loop(Construct):
         if not tensor.shape.is_subtype_of(start.shape):
             shape = start.shape.most_specific_compatible_shape(tensor.shape)
             raise ValueError(
-                f"`{name}` has shape {start.shape} {self._when[0]}, but {tensor.shape} {self._when[1]}. If it may change, "
-                f"start the body with tf.autograph.experimental.set_loop_options(shape_invariants=[({name}, tf.{shape!r})])."
-                " If it doesn't, say so with set_shape."
+                f"`{name}` has shape {start.shape} {self._when[0]}, but {tensor.shape} {self._when[1]}. "
+                "If it may change, start the body with tf.autograph.experimental.set_loop_options("
+                f"shape_invariants=[({name}, tf.{shape!r})]). If it doesn't, say so with set_shape."
             )
         return self._update(start, lambda: tensor)
 
@@ -245,8 +241,7 @@ class Loop(Construct):
                 return lambda outputs: leaf
             return self._update(self._carry(raw.FakeParam(dtype=leaf.dtype, shape=leaf.shape)), lambda: leaf)
 
-        parts = list(map(part, values.leaves(value)))
-        return lambda outputs: structures.rebuilt([value], [part(outputs) for part in parts])
+        return joined([value], list(map(part, values.leaves(value))))
 
     def _first_set_inside(self, slot: Slot, after: Any) -> Result:
         if type(after) is Undefined:
@@ -270,4 +265,4 @@ class Loop(Construct):
                 if isinstance(b, Operand) and values.is_tensor_like(a):
                     a = convert_to_tensor(a, dtype_hint=b.dtype)
                 parts.append(self._next_leaf(name, self._stand_in(a), b))
-        return lambda outputs: structures.rebuilt([self._returned, after], [part(outputs) for part in parts])
+        return joined([self._returned, after], parts)

@@ -61,3 +61,12 @@ class Site:
     jumps: bool = False
     has_else: bool = False
     endless: bool = False
+
+
+class Plan(NamedTuple):
+    """What all calls of one converted function share."""
+
+    sites: list[Site]
+    captured: Reads  # by nested functions, which may run at any time
+    parameters: frozenset[str]
+    nonlocals: frozenset[str]

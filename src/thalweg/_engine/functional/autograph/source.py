@@ -6,6 +6,7 @@ import __future__
 import ast
 import copy
 import functools
+import itertools
 import linecache
 import warnings
 from collections.abc import Iterator, Sequence
@@ -64,7 +65,7 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
         if isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
         elif isinstance(node, ast.FunctionDef):
-            found[node.name, min(x.lineno for x in (node, *node.decorator_list))] = [node]
+            found[node.name, min([node.lineno, *(x.lineno for x in node.decorator_list)])] = [node]
     return found
 
 
@@ -107,7 +108,7 @@ def _matches(node: Definition, code: CodeType, namespace: dict[str, Any]) -> boo
 def mangling_prefix(code: CodeType) -> str:
     """What Python puts before the code's `__private` names: `_Class`, or nothing outside a class."""
     parts = code.co_qualname.split(".")
-    classes = [part for part, after in zip(parts, parts[1:]) if after != "<locals>" and part.isidentifier()]
+    classes = [part for part, after in itertools.pairwise(parts) if after != "<locals>" and part.isidentifier()]
     name = classes[-1].lstrip("_") if classes else ""
     return name and f"_{name}"
 

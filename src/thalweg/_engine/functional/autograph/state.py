@@ -8,22 +8,13 @@ from collections import deque
 from collections.abc import Iterator, MutableMapping, MutableSequence
 from dataclasses import dataclass
 from types import CellType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from thalweg._engine.base.errors import OperatorNotAllowedInGraphError
-from thalweg._engine.functional.autograph.sites import GROWERS, Jump, Path, Read, Reads, Site
+from thalweg._engine.functional.autograph.sites import GROWERS, Jump, Path, Plan, Read, Reads, Site
 from thalweg._engine.functional.autograph.values import RUNNING, UNDEFINED, Pending, Undefined
-
-
-class Plan(NamedTuple):
-    """What all calls of one converted function share."""
-
-    sites: list[Site]
-    captured: Reads  # by nested functions, which may run at any time
-    parameters: frozenset[str]
-    nonlocals: frozenset[str]
 
 
 @dataclass(eq=False)
@@ -133,7 +124,7 @@ class State:
 
     def live(self, site: Site, jump: Pending) -> Reads | None:
         """What may be read after the site, when this jump is pending. None is anything."""
-        return site.live and self.plan.captured.union(*(site.live[kind] for kind in jump.possible))
+        return None if site.live is None else self.plan.captured.union(*(site.live[kind] for kind in jump.possible))
 
     def why_unbound(self, error: NameError) -> Exception | None:
         """The reason for an error about an unbound variable, if we unbound it."""
@@ -174,7 +165,7 @@ class Watch:
     def __init__(self, state: State, site: Site) -> None:
         self._site, self._parameters = site, state.plan.parameters
         # Any list may be passed to a function that appends to it. Dictionaries that others fill are usually caches.
-        found = [((name,), slot) for name, slot in state.variables.items() if isinstance(slot.get(), list)]
+        found: list[tuple[Read, Slot]] = [((x.label,), x) for x in state.variables.values() if type(x.get()) is list]
         stored_in = [(name, steps[:-1]) for name, steps in site.effects.stored if steps[-1].kind != "attribute"]
         for path in (*site.effects.mutated, *stored_in):
             found += [(tuple(_attributes(path)), slot) for slot in state.resolve(path)]
