@@ -66,7 +66,7 @@ def test_exception_classes(record):
 def test_signature(name):
     ours, theirs = registry.op(name).signature, op_def_registry.get(name)
     for arguments, definitions in ((ours.inputs, theirs.input_arg), (ours.outputs, theirs.output_arg)):
-        assert [(a.name, getattr(a.type, "as_datatype_enum", a.type), a.count or "") for a in arguments] == [
+        assert [(a.name, getattr(a.type, "as_datatype_enum", a.type), a.length or "") for a in arguments] == [
             (d.name, d.type_attr or d.type_list_attr or d.type, d.number_attr) for d in definitions
         ]
     assert {*ours.parameters, *ours.defaults, *ours.inferred} == {attr.name for attr in theirs.attr}

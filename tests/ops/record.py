@@ -71,7 +71,7 @@ class Record:
         name: a raw op, whose inputs are then given by position; or a path under `tf`, such as `nn.relu`.
         samples: given a Maker, the calls that must work.
         dtypes: the Maker's dtypes. With float64, gradients are checked against finite differences.
-        edges: like `samples`, for points with no derivative (ties, NaN, infinity), where TensorFlow's convention decides.
+        edges: like `samples`, for points with no derivative (ties, NaN, infinity), where convention decides.
         bad: given a Maker of the first dtype, the calls that must be refused.
         function: `function(tf, *args)` to call in place of looking up the name, as for an operator.
         slack: multiplies the tolerance.

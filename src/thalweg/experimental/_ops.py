@@ -43,7 +43,7 @@ class _Definition:
         self.signature = signature = Signature(
             text, function, {k: set(map(as_dtype, v)) for k, v in allowed.items()}, {}
         )
-        needed = {key for a in signature.outputs for key in (a.type, a.count) if isinstance(key, str)} | allowed.keys()
+        needed = {key for a in signature.outputs for key in (a.type, a.length) if isinstance(key, str)} | allowed.keys()
         if unset := needed - signature.inferred - signature.parameters.keys():
             raise ValueError(f"Nothing sets {sorted(unset)} in {text!r}: use it for an input, or as a keyword.")
 

@@ -32,7 +32,9 @@ from thalweg.saved_model._structures import (
     specs_in,
 )
 
-_NEED_THE_GRAPH = frozenset({"function_def", "graph", "inputs", "outputs", "captured_inputs", "variables", "trainable_variables"})
+_NEED_THE_GRAPH = frozenset(
+    {"function_def", "graph", "inputs", "outputs", "captured_inputs", "variables", "trainable_variables"}
+)
 
 
 def as_argument(captured: Any) -> Tensor:

@@ -69,7 +69,7 @@ class RawOp:
 
     @cached_property
     def result_type(self) -> Any:
-        return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)  # type: ignore[misc]
+        return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
         tensors: Sequence[Tensor] = inputs

@@ -204,7 +204,9 @@ class Runner:
             if not isinstance(outside, EagerTensor):
                 raise out_of_scope(outside)
         needed = lowering.needed_operations(body)
-        known = [stand_in for _, stand_in in body.captures] + [op.output for op in needed if op.bound.op is raw.Const]
+        known = [stand_in for _, stand_in in body.captures] + [
+            op.outputs[0] for op in needed if op.bound.op is raw.Const
+        ]
         self.constants: dict[Place, Any] = {place(x): static_value(x) for x in known}
         self.operations = [op for op in needed if op.bound.op is not raw.Const]
         self.last_use = {place(x): index for index, op in enumerate(self.operations) for x in op.inputs}

@@ -28,17 +28,17 @@ class Argument(NamedTuple):
 
     name: str
     type: str | DType  # the attribute that holds its dtype, or the dtype
-    count: str | None  # the attribute that holds its length
+    length: str | None  # the attribute that holds its length
     mixed: bool
 
     @property
     def is_list(self) -> bool:
-        return self.mixed or self.count is not None
+        return self.mixed or self.length is not None
 
     def dtypes(self, attrs: Mapping[str, Any]) -> tuple[DType, ...]:
         """The dtype of each of its tensors."""
-        found = self.type if isinstance(self.type, DType) else attrs[self.type]
-        return found if self.mixed else (found,) * (attrs[self.count] if self.count else 1)
+        found: Any = self.type if isinstance(self.type, DType) else attrs[self.type]
+        return found if self.mixed else (found,) * (attrs[self.length] if self.length else 1)
 
 
 def _arguments(text: str) -> tuple[Argument, ...]:
@@ -107,7 +107,7 @@ class Signature:
             annotations = typing.get_type_hints(meaning)
         self.parameters = {name: annotations[name] for name in keywords if name != "state"}
         self.defaults = {**hints, **(meaning.__kwdefaults__ or {})}
-        self.inferred = {key for a in self.inputs for key in (a.type, a.count) if isinstance(key, str)}
+        self.inferred = {key for a in self.inputs for key in (a.type, a.length) if isinstance(key, str)}
 
     def convert(self, inputs: Sequence[Any]) -> tuple[list[Tensor], tuple[int, ...]]:
         """The inputs as a flat list of tensors, and how many each gave. Python values take their siblings' dtype."""
@@ -159,7 +159,7 @@ class Signature:
         remaining = iter(types)
         for argument, count in zip(self.inputs, counts):
             found = tuple(next(remaining) for _ in range(count))
-            if argument.count and (not count or implied.setdefault(argument.count, count) != count):
+            if argument.length and (not count or implied.setdefault(argument.length, count) != count):
                 raise BadOperand(f"{argument.name} can't be a list of {count} tensors")
             for dtype in (found,) if argument.mixed else found:
                 wanted = argument.type if isinstance(argument.type, DType) else implied.setdefault(argument.type, dtype)

@@ -13,7 +13,6 @@ from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import registry
 from thalweg._engine.core.context import context, session_for
-from thalweg._engine.core.context import context
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
 

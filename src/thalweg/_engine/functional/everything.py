@@ -1,5 +1,7 @@
 """Importing this defines every raw op: the plain ones, and those that hold functions."""
 
-import thalweg._engine.ops.everything  # noqa: F401
-import thalweg._engine.functional.py_function  # noqa: F401
-import thalweg._engine.functional.control.gradients  # noqa: F401
+from thalweg._engine.functional import py_function
+from thalweg._engine.functional.control import gradients
+from thalweg._engine.ops import everything
+
+__all__ = ["everything", "gradients", "py_function"]

@@ -252,7 +252,7 @@ def _input_counts(op: RawOp, node: Node) -> tuple[int, ...]:
     """How many of the node's tensors each of the op's inputs takes. A list of no stated length takes the rest."""
     counts, rest = [], len(node.inputs) - len(op.signature.inputs) + 1
     for argument in op.signature.inputs:
-        length = node.attrs.get(str(argument.count or argument.type), rest) if argument.is_list else 1
+        length = node.attrs.get(str(argument.length or argument.type), rest) if argument.is_list else 1
         counts.append(len(length) if type(length) is tuple else length)
     if not all(type(count) is int and count >= 0 for count in counts) or sum(counts) != len(node.inputs):
         with decoding(node.origin):

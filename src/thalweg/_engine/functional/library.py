@@ -157,7 +157,7 @@ class Library:
         elif op is not None:
             signature = op.signature
             unknown = set(names).difference(signature.parameters, signature.defaults, signature.inferred)
-            lengths = [argument.count or argument.type for argument in signature.inputs if argument.is_list]
+            lengths = [argument.length or argument.type for argument in signature.inputs if argument.is_list]
             names = [name for name in names if name not in signature.inferred or name in lengths]
         elif proto.op in self.definitions:
             callee, unknown = proto.op, set(names)

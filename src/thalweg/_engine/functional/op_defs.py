@@ -39,7 +39,7 @@ def _arg_def(argument: Argument) -> dict[str, Any]:
         typed: dict[str, Any] = {"type": argument.type.as_datatype_enum}
     else:
         typed = {"type_list_attr" if argument.mixed else "type_attr": argument.type}
-    return {"name": argument.name, "number_attr": argument.count, **typed}
+    return {"name": argument.name, "number_attr": argument.length, **typed}
 
 
 def to_op_def(op: RawOp) -> Any:
@@ -49,7 +49,7 @@ def to_op_def(op: RawOp) -> Any:
     kinds = {name: _kind(type(default)) for name, default in signature.defaults.items()}
     kinds |= {name: _kind(annotation) for name, annotation in signature.parameters.items()}
     kinds |= {a.type: "list(type)" if a.mixed else "type" for a in arguments if isinstance(a.type, str)}
-    kinds |= {a.count: "int" for a in arguments if a.count}
+    kinds |= {a.length: "int" for a in arguments if a.length}
     proto = schemas.message("OpDef")(
         name=op.name,
         input_arg=map(_arg_def, signature.inputs),

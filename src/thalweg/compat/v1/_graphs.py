@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import context as contexts
-from thalweg._engine.core import raw
+from thalweg._engine.core import context as contexts, raw
 from thalweg._engine.core.context import context, set_base_graph
 from thalweg._engine.core.graph import Graph
 from thalweg._engine.core.tensor import Tensor

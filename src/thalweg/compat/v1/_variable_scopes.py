@@ -18,7 +18,12 @@ from thalweg.compat.v1._arguments import refuse
 from thalweg.compat.v1._graphs import GraphKeys, add_to_collection, executing_eagerly_outside_functions, home_graph
 from thalweg.compat.v1._variables import Variable
 
-AUTO_REUSE = enum.Enum("Reuse", ["AUTO_REUSE"]).AUTO_REUSE
+
+class _Reuse(enum.Enum):
+    AUTO_REUSE = enum.auto()
+
+
+AUTO_REUSE = _Reuse.AUTO_REUSE
 _INHERITED = ("initializer", "regularizer", "dtype", "constraint")
 
 

@@ -11,9 +11,11 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.core.conversion import from_array, to_array
 from thalweg._engine.core.tensor import Tensor
 from thalweg._top import creation
-from thalweg.compat.v1._variables import global_variables_initializer as global_variables  # noqa: F401
-from thalweg.compat.v1._variables import local_variables_initializer as local_variables  # noqa: F401
-from thalweg.compat.v1._variables import variables_initializer as variables  # noqa: F401
+from thalweg.compat.v1._variables import (
+    global_variables_initializer as global_variables,  # noqa: F401
+    local_variables_initializer as local_variables,  # noqa: F401
+    variables_initializer as variables,  # noqa: F401
+)
 
 _TRUNCATED_STDDEV = 0.8796256610342398  # of a standard normal distribution cut to [-2, 2]
 

@@ -34,16 +34,16 @@ def flat_loop(
     return while_op(graphs[0], graphs[1], initial, name)
 
 
-def _invariants(value: Any, given: Any) -> list[TensorShape]:
+def invariant_shapes(value: Any, given: Any) -> list[TensorShape]:
     """A shape for each tensor in a loop variable, from its part of `shape_invariants`."""
     if isinstance(value, Mapping) and isinstance(given, Mapping) and value.keys() == given.keys():
-        return [shape for key in sorted(value) for shape in _invariants(value[key], given[key])]
+        return [shape for key in sorted(value) for shape in invariant_shapes(value[key], given[key])]
     if isinstance(value, Sequence) and isinstance(given, Sequence) and nest.is_nested(value):
         if len(value) == len(given):
-            return [shape for pair in zip(value, given) for shape in _invariants(*pair)]
+            return [shape for pair in zip(value, given) for shape in invariant_shapes(*pair)]
     elif nest.is_nested(value):
         if type(value) is type(given) and not isinstance(value, Mapping):
-            return _invariants(nest.flatten(value), nest.flatten(given))
+            return invariant_shapes(nest.flatten(value), nest.flatten(given))
     elif not hasattr(value, "__tf_flatten__"):
         return [] if value is None else [as_shape(getattr(given, "shape", given))]
     else:
@@ -67,7 +67,7 @@ def _traced(cond: Any, body: Any, loop_vars: list[Any], shape_invariants: Any, l
     initial = structures.as_tensors(loop_vars, "loop_vars")
     places = [index for index, x in enumerate(initial) if x is not None]
     tensors = structures.present(initial)
-    shapes = [x.shape for x in tensors] if shape_invariants is None else _invariants(loop_vars, shape_invariants)
+    shapes = [x.shape for x in tensors] if shape_invariants is None else invariant_shapes(loop_vars, shape_invariants)
     for index, tensor, shape in zip(places, tensors, shapes):
         if not tensor.shape.is_subtype_of(shape):
             raise ValueError(
