@@ -129,7 +129,10 @@ class Writer:
 
         def try_statement():
             handler = ["except KeyError:", *block(), *maybe("else:")] if self.random.random() < 0.5 else []
-            return ["try:", *block(), *handler, *maybe("finally:", 0.4 if handler else 1)]
+            final = maybe("finally:", 0.4 if handler else 1)
+            while not self.effects and any(line.split()[0] in ("return", "break", "continue") for line in final):
+                final = maybe("finally:", 1)  # a tensor can't decide on a jump out of one
+            return ["try:", *block(), *handler, *final]
 
         simple = [
             lambda: [f"{self.random.choice(PLACES)} = {self.number(names)}"],

@@ -352,6 +352,14 @@ def yields(n):
     return sum(numbers())
 
 
+def jumps_from_finally(n):
+    try:
+        return n
+    finally:
+        if n > 0:
+            return -n  # noqa: B012
+
+
 def late_options(n):
     while n > 0:
         n -= 1
@@ -380,6 +388,7 @@ def late_options(n):
         (endless_iterator, NotAllowed, "Loop over tf.range"),
         (vector_condition, ValueError, "tf.reduce_all"),
         (yields, NotImplementedError, "can't yield"),
+        (jumps_from_finally, NotImplementedError, "`return` out of a `finally`"),
         (late_options, ValueError, "first statement"),
     ],
 )

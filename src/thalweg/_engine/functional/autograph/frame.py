@@ -163,21 +163,23 @@ class Frame:
 
     # Jumps. Each says whether Python may really take it.
 
-    def _jump(self, jump: Jump, target: int) -> bool:
+    def _jump(self, jump: Jump, target: int, final: int | None) -> bool:
         if not self._open or self._open[-1].site.number < target:
             return True
+        if final is not None and final < self._open[-1].site.number:  # it might have to cancel a jump that Python took
+            raise NotImplementedError(f"A tensor can't decide on a `{jump.name.lower()}` out of a `finally` block.")
         self._state.jump = Pending.of(jump)
         return False
 
-    def break_(self, loop: int) -> bool:
-        return self._jump(Jump.BREAK, loop)
+    def break_(self, loop: int, final: int | None = None) -> bool:
+        return self._jump(Jump.BREAK, loop, final)
 
-    def continue_(self, loop: int) -> bool:
-        return self._jump(Jump.CONTINUE, loop)
+    def continue_(self, loop: int, final: int | None = None) -> bool:
+        return self._jump(Jump.CONTINUE, loop, final)
 
-    def return_(self, value: Any) -> bool:
+    def return_(self, value: Any, final: int | None = None) -> bool:
         self._state.returned = value
-        return self._jump(Jump.RETURN, 0)
+        return self._jump(Jump.RETURN, 0, final)
 
     def result(self) -> Any:
         return self._state.returned

@@ -107,8 +107,8 @@ class Loop(Construct):
     def finish(self, test: Callable[..., Any] | None, cursor: Sequence[Tensor] = (), again: Any = None) -> None:
         """Adds the op and sets the state from it.
 
-        `test(*cursor)` says whether there is another turn. A `while` also gives `again`, its condition as evaluated after
-        the body. That is carried as a flag unless `test` proves safe to move, but a flag hides the number of turns.
+        `test(*cursor)` says whether there is another turn. A `while` also gives `again`, its condition as evaluated
+        after the body. That is carried as a flag, which hides the number of turns, unless `test` proves safe to move.
         """
         state = self._state
         jump, returned = state.jump.arrived(Jump.CONTINUE), self._detached(state.returned)

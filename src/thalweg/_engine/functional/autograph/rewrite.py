@@ -219,9 +219,13 @@ class _Rewriter(ast.NodeTransformer):
         node.test = _flow("turn", node.test, site.number, test, again)
         return [*before, node]
 
+    def _final_within(self, target: int) -> list[int]:
+        """The outermost `finally` block that a jump to this site leaves, if any."""
+        return [site for site in self._finals if site >= target][:1]
+
     def visit_Break(self, node: ast.Break | ast.Continue) -> ast.stmt:
         jump: Jump = guards.JUMPS[type(node)]
-        return _if(_flow(f"{jump.name.lower()}_", node, self._loops[-1]), [node])
+        return _if(_flow(f"{jump.name.lower()}_", node, self._loops[-1], *self._final_within(self._loops[-1])), [node])
 
     visit_Continue = visit_Break
 
@@ -230,7 +234,8 @@ class _Rewriter(ast.NodeTransformer):
         if not self._depth:
             return node
         self.defers_return = True
-        return _if(_flow("return_", node, node.value), [_at(ast.Return(_flow("result", node)), node)])
+        really = _flow("return_", node, node.value, *self._final_within(0))
+        return _if(really, [_at(ast.Return(_flow("result", node)), node)])
 
     # Exceptions
 
