@@ -179,6 +179,33 @@ def test_an_integer_argument_may_decide_a_shape(compiled):
     assert 1 <= len(compiled) <= 2
 
 
+def test_a_large_total_does_not_swallow_scattered_ones():
+    count = tf.function(lambda total, at: total + tf.scatter_nd(at, tf.ones([4096]), [2]), jit_compile=True)
+    assert count(tf.constant([2.0**24, 0]), tf.zeros([4096, 1], tf.int32))[0] == 2**24 + 4096
+
+
+def test_shape_arithmetic_wraps_as_its_integers_do():
+    def scrambled(x):
+        n = tf.shape(x)[0]
+        return tf.zeros([(n * 1103515245 + 12345) % 7]), ((tf.stack([x[0], 2**30]) * 4 + 8) // 3)[1]
+
+    general = tf.function(scrambled, [tf.TensorSpec([None], tf.int32)])
+    for n in range(1, 9):
+        for got, want in zip(general(tf.range(n)), scrambled(tf.range(n))):
+            np.testing.assert_array_equal(got, want, strict=True)
+
+
+def test_bits_do_not_depend_on_earlier_shapes():
+    weights = normal(800, 20)
+
+    def product(x):
+        return tf.reshape(x[:, :, :100], [-1, 800]) @ weights
+
+    general = tf.function(product, [tf.TensorSpec([30, 8, None])])
+    for width in (120, 130, 100):
+        np.testing.assert_array_equal(general(normal(30, 8, width)), tf.function(product)(normal(30, 8, width)))
+
+
 def test_the_debug_setting_shows_each_stage_and_kernel(monkeypatch, capsys):
     monkeypatch.setenv("THALWEG_DEBUG", "all")
     tf.function(lambda x: tf.tanh(x @ x))(normal(100, 100))

@@ -108,3 +108,29 @@ def test_ctrl_c_stops_a_compiled_loop(size):
             assert process.communicate(timeout=30) == ("2\n", "")
         finally:
             process.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGALRM")
+def test_a_signal_handler_may_use_the_variables_of_a_running_loop():
+    code = """
+        import signal
+        total, seen = tf.Variable(tf.zeros([1000, 1000])), []
+
+        def handler(*_):
+            seen.append((value := total.read_value(), value.numpy()))
+            if len(seen) % 2 == 0:
+                total.assign(tf.ones([1000, 1000]))
+
+        def turn(i):
+            total.assign_add(tf.cos(total))
+            return [i + 1]
+
+        spin = tf.function(lambda n: tf.while_loop(lambda i: i < n, turn, [0]))
+        spin(tf.constant(1))
+        signal.signal(signal.SIGALRM, handler)
+        for _ in range(2):
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+            spin(tf.constant(100))
+        print(len(seen), all((tensor.numpy() == copy).all() for tensor, copy in seen))
+    """
+    assert run(code) == ["2", "True"]

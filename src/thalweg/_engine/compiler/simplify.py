@@ -1,7 +1,7 @@
 """Local rewrites, common subexpressions, and forwarding of variables' values, in one pass.
 
-Every rule gives the same result for every input, NaN and signed zeros included, except that small integer powers
-become products, and scattered rows are added straight to a total.
+Every rule gives the same result for every input, NaN included, except that small integer powers become products,
+and adding the zeros around scattered rows no longer turns -0.0 into 0.0.
 """
 
 from __future__ import annotations
@@ -83,7 +83,8 @@ def _add_only_the_scattered_rows(node: Node, *operands: Node) -> Node | None:
         scatter = sparse.operands[0] if sparse.primitive is views.RESHAPE else sparse
         if scatter.primitive is indexing.scatter and total.shape == sparse.shape:
             base, indices, rows = scatter.operands
-            if fill_value(base) == 0 and (scatter.params["add"] or indices.size == 1):
+            # Repeated rows must be summed first: a large total would swallow them one by one.
+            if fill_value(base) == 0 and (scatter.params.get("distinct") or indices.size == 1):
                 return p.reshape(p.scatter(p.reshape(total, base.shape), indices, rows, add=True), node.shape)
     return None
 

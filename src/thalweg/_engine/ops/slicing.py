@@ -232,7 +232,9 @@ def strided_slice_grad(
             before, after = result.shape[:axis], result.shape[axis + 1 :]
             outer, rows = math.prod(before), p.reshape(result, (math.prod(before), math.prod(after)))
             places = p.iota(outer, np.int64) * p.constant(whole[axis], np.int64) + run.late
-            result = p.reshape(p.segment_sum(rows, places, outer * whole[axis]), (*before, whole[axis], *after))
+            result = p.reshape(
+                p.segment_sum(rows, places, outer * whole[axis], distinct=True), (*before, whole[axis], *after)
+            )
     return result
 
 

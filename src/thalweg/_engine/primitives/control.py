@@ -65,6 +65,13 @@ def _written(graphs: Sequence[Graph]) -> list[effects.Storage]:
     return list({node.params["storage"]: None for g in graphs for node in g.nodes if node.primitive is effects.WRITE})
 
 
+def _may_run_early(node: Node) -> bool:
+    """Whether the node may leave a loop that might not turn at all. One that grows a lot could exhaust memory."""
+    if node.effect is not Effect.PURE or node.primitive.kind is Kind.CONTROL:
+        return False
+    return sizes.hint(node.size) <= 8 * sum(sizes.hint(x.size) for x in node.operands) + 2**20
+
+
 def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[Node, Node], looping: bool) -> Graph:
     """Rebuilds a traced graph so that it reaches outside only through `captured`, which maps outer nodes to inputs.
 
@@ -88,7 +95,7 @@ def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[
     for node in traced.nodes:
         operands = [moved.get(x, x) for x in node.operands]
         free = node.primitive is CONSTANT or node.primitive.kind is Kind.VIEW
-        movable = free or (looping and node.effect is Effect.PURE and node.primitive.kind is not Kind.CONTROL)
+        movable = free or (looping and _may_run_early(node))
         if node.primitive is effects.READ:
             storage = node.params["storage"]
             moved[node] = current[storage] if storage in current else effects.read(storage)

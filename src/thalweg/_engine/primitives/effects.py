@@ -24,17 +24,31 @@ class Storage:
     its values have, with `UNKNOWN` for sizes that may change, or None if the rank may too.
     """
 
-    __slots__ = ("__weakref__", "_address", "_shared", "array", "declared", "lock", "resizable", "serial", "version")
+    __slots__ = (
+        "__weakref__",
+        "_address",
+        "_shared",
+        "array",
+        "declared",
+        "lock",
+        "resizable",
+        "running",
+        "serial",
+        "version",
+    )
 
     def __init__(self, array: Array, declared: Shape | None) -> None:
         self.array, self._shared, self.version, self.declared = array, True, 0, declared
         self.resizable = declared is None or not sizes.is_known(declared)
         self.lock = threading.RLock()
+        self.running = 0  # native loops that are using the buffer, between whose turns a signal handler may run
         self.serial = next(_serials)  # calls take locks in this order
 
     def read(self) -> Array:
         """The current value. Later writes leave it unchanged."""
         with self.lock:
+            if self.running:
+                return arrays.copy(self.array)
             self._shared = True
             return self.array
 

@@ -80,16 +80,10 @@ def _cast(x: Value, dtype: NumpyType) -> Value:
     return (x.real if x.dtype.kind == "c" and dtype.kind not in "cb" else x).astype(dtype)
 
 
-def _cast_sizes(x: Value, dtype: NumpyType) -> Value:
-    if dtype.itemsize < 4:  # a size could wrap
-        raise sizes.NotStatic
-    return x
-
-
 # Gives a view a buffer of its own.
 COPY = _elementwise("copy", lambda x: arrays.copy(np.asarray(x)))
 select = Primitive("select", np.where, _select_rule, Kind.ELEMENTWISE)
-CAST = Primitive("cast", _cast, _retyped, Kind.ELEMENTWISE, on_sizes=_cast_sizes)
+CAST = Primitive("cast", _cast, _retyped, Kind.ELEMENTWISE, on_sizes=lambda x, dtype: x)
 BITCAST = Primitive("bitcast", lambda x, dtype: x.view(dtype), _retyped, Kind.ELEMENTWISE)
 
 

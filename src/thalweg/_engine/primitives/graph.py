@@ -252,9 +252,13 @@ def _fold_sizes(node: Node) -> Array | None:
     operands = [np.full(x.shape, UNKNOWN) if x.known is None else x.known.astype(object) for x in node.operands]
     assert node.primitive.on_sizes
     try:
-        return np.asarray(node.primitive.on_sizes(*operands, **node.params), object)
+        result = np.asarray(node.primitive.on_sizes(*operands, **node.params), object)
     except (sizes.NotStatic, ZeroDivisionError):
         return None
+    limit = 1 << 8 * node.dtype.itemsize - 1  # sizes have no limit, but the node's integers would wrap
+    return (
+        None if node.primitive.kind is not Kind.VIEW and any(n < -limit or n >= limit for n in result.flat) else result
+    )
 
 
 def rewrite(graph: Graph, replace: Callable[[Graph, Node, Sequence[Node]], Node | None]) -> Graph:

@@ -21,7 +21,7 @@ def _gather_rule(x: Node, indices: Node) -> Typed:
     return x.dtype, (outer, count, inner)
 
 
-def _scatter(x: Value, indices: Value, rows: Value, add: bool) -> Value:
+def _scatter(x: Value, indices: Value, rows: Value, add: bool, distinct: bool = False) -> Value:
     result, inside = np.array(x), (indices >= 0) & (indices < len(x))
     if add:
         np.add.at(result, indices[inside], rows[inside])
@@ -33,10 +33,10 @@ def _scatter(x: Value, indices: Value, rows: Value, add: bool) -> Value:
 # x[outer, length, inner] and indices[count] give [outer, count, inner]. Indices are clamped.
 gather = Primitive("gather", _gather, _gather_rule, on_sizes=_gather)
 # x[length, inner], with rows[i] added to or replacing its row indices[i], in order. Rows with other indices are
-# dropped. Compiled, it works in place if nothing needs x afterwards.
-scatter = Primitive("scatter", _scatter, lambda x, indices, rows, add: (x.dtype, x.shape))
+# dropped. Compiled, it works in place if nothing needs x afterwards. `distinct=True` promises that no index repeats.
+scatter = Primitive("scatter", _scatter, lambda x, indices, rows, **_: (x.dtype, x.shape))
 
 
-def segment_sum(rows: Value, indices: Value, segments: Size) -> Value:
+def segment_sum(rows: Value, indices: Value, segments: Size, distinct: bool = False) -> Value:
     """Adds each of rows[count, inner] to the row of zeros[segments, inner] that its index names."""
-    return scatter(assembly.full((segments, rows.shape[1]), 0, rows.dtype), indices, rows, add=True)
+    return scatter(assembly.full((segments, rows.shape[1]), 0, rows.dtype), indices, rows, add=True, distinct=distinct)

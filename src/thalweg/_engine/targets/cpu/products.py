@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -75,6 +76,9 @@ class _Stretches(NamedTuple):
             whole -= 1
         if not whole:
             return cls((), Level(1, 0), 1, levels)
+        # At sizes where two levels would merge, the stretches differ. Testing for 0 records that as a guard.
+        for a, b in itertools.pairwise(levels):
+            bool(a.stride - b.size * b.stride)
         inner = levels[whole:]
         return cls(levels[: whole - 1], levels[whole - 1], _STRETCH // int(math.prod(x.size for x in inner)), inner)
 

@@ -122,10 +122,11 @@ class _Call:
             slots[slot] = address(result)
         for slot, storage in self._variables:
             slots[slot] = storage.claim()
-        if self._loops:  # only the main thread runs signal handlers
-            slots[convention.POLL] = frame.poll_address * (threading.current_thread() is threading.main_thread())
         start = time.perf_counter() if self._region.timed else 0
-        self._pool.run(self._entry, frame.address, self._parallel)
+        if self._loops and threading.current_thread() is threading.main_thread():
+            self._run_interruptibly(frame)
+        else:
+            self._pool.run(self._entry, frame.address, self._parallel)
         if arena.size <= _ARENA_KEPT:
             _free_arenas.append(arena)
         if status := slots[convention.STATUS]:
@@ -134,6 +135,20 @@ class _Call:
             self._report(slots, time.perf_counter() - start)
         self._frames.append(frame)
         return results
+
+    def _run_interruptibly(self, frame: _Frame) -> None:
+        """Only the main thread runs signal handlers. One may read or replace a variable while the code holds it."""
+        held = [(storage, storage.array) for _, storage in self._variables]
+        frame.slots[convention.POLL] = frame.poll_address
+        for storage, _ in held:
+            storage.running += 1
+        try:
+            self._pool.run(self._entry, frame.address, self._parallel)
+        finally:
+            frame.slots[convention.POLL] = 0
+            for storage, _ in held:
+                storage.running -= 1
+                storage.version += 1
 
     def _failure(self, status: int, slots: Any) -> BadOperand:
         check = self._region.code.checks[status - 1]
