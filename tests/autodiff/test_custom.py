@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import thalweg as tf
-from tests.autodiff.programs import derivative
+from tests.autodiff.programs import derivative, jvp
 
 CALLS = pytest.mark.parametrize("call", [lambda f: f, lambda f: tf.function(lambda x: f(x))], ids=["eager", "traced"])
 
@@ -78,3 +78,40 @@ def test_recomputing_frees_intermediates():
         y = block(x)
     assert seen[0]() is None and y["label"] == "text"
     assert tape.gradient(y["result"], x) == 4
+
+
+@pytest.mark.parametrize("wrap", [tf.recompute_grad, lambda f: tf.recompute_grad(tf.recompute_grad(f))])
+def test_recomputing_follows_the_tensors_that_a_custom_gradient_holds(wrap):
+    v = tf.Variable(0.5)
+
+    @tf.custom_gradient
+    def scaled_exp(x):
+        scale = v.read_value()
+        y = tf.exp(x)
+        return y * scale, lambda dy, variables: (dy * y * scale, [dy * y])
+
+    def orders(f):
+        first, x = derivative(tf, f), tf.constant(0.3)
+        second = derivative(tf, first)
+        others = derivative(tf, second), derivative(tf, first, v), jvp(tf, first, 1.0), derivative(tf, jvp(tf, f, 1.0))
+        return [g(x) for g in (first, second, *others)]
+
+    found = orders(wrap(lambda x: scaled_exp(2 * x) * x))
+    np.testing.assert_allclose(found, orders(lambda x: tf.exp(2 * x) * v * x), rtol=1e-5)
+
+
+def test_a_jacobian_through_recomputing_can_be_differentiated():
+    w, x = tf.Variable([[0.5, -1.0], [0.3, 0.2]]), tf.constant([[1.0, 2.0]])
+
+    def slopes(f):
+        with tf.GradientTape() as outer:
+            with tf.GradientTape() as inner:
+                inner.watch(x)
+                y = f(x)
+            penalty = inner.batch_jacobian(y, x) ** 2
+        return outer.gradient(penalty, w)
+
+    def block(x):
+        return tf.tanh(tf.tanh(x @ w) @ w)
+
+    np.testing.assert_allclose(slopes(tf.recompute_grad(block)), slopes(block), rtol=1e-5)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
 from thalweg._engine.autodiff.recorder import Recorder, WeakTensorMap, heard_by
 from thalweg._engine.base import dtypes, nest
-from thalweg._engine.core import lowering, raw
+from thalweg._engine.core import lowering
 from thalweg._engine.core.bound_op import BoundOp
-from thalweg._engine.core.context import context
+from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import dispatch
 from thalweg._engine.core.tensor import Tensor
@@ -25,7 +26,8 @@ class _Step(NamedTuple):
     bound: BoundOp
     inputs: list[int]
     outputs: list[int]
-    saved: list[int] | None  # the first outputs, if running the op again might give others
+    originals: list[weakref.ref[Tensor]]  # the outputs of the first pass
+    saved: Sequence[Tensor]  # keeps them alive, if running the op again might give others
 
 
 class _Recipe(Recorder):
@@ -43,17 +45,17 @@ class _Recipe(Recorder):
         self._numbers: WeakTensorMap[int] = WeakTensorMap()
         self._count = 0
 
-    def _new(self, kept: Tensor | None = None) -> int:
+    def _new(self, tensor: Tensor) -> int:
         self._count += 1
-        if kept is not None:
-            self.kept[self._count] = kept
+        self._numbers.put(tensor, self._count)
         return self._count
 
     def number(self, tensor: Tensor) -> int:
         """The tensor's number. A tensor from elsewhere is kept."""
         number = self._numbers.get(tensor)
         if number is None:
-            self._numbers.put(tensor, number := self._new(tensor))
+            number = self._new(tensor)
+            self.kept[number] = tensor
         return number
 
     def note_variable(self, variable: Variable) -> None:
@@ -63,25 +65,26 @@ class _Recipe(Recorder):
         if not all(any(x._dtype in CARRIES_GRADIENTS for x in side) for side in (applied.inputs, applied.outputs)):
             return
         unrepeatable = lowering.has_effects(applied) or any(x._dtype is dtypes.resource for x in applied.inputs)
-        saved = [self._new(y) for y in applied.outputs] if unrepeatable else None
-        step = _Step(
-            applied.bound, list(map(self.number, applied.inputs)), [self._new() for _ in applied.outputs], saved
-        )
-        self.steps.append(step)
-        for y, number in zip(applied.outputs, step.outputs):
-            self._numbers.put(y, number)
+        inputs, outputs = list(map(self.number, applied.inputs)), list(map(self._new, applied.outputs))
+        originals = [weakref.ref(y) for y in applied.outputs]
+        self.steps.append(_Step(applied.bound, inputs, outputs, originals, applied.outputs if unrepeatable else ()))
 
 
 def _repeat(steps: Sequence[_Step], values: dict[int, Tensor]) -> list[Applied]:
+    """Runs the steps again, and tells the tapes.
+
+    Outputs that are still alive are used again, so that tapes can follow a custom gradient that holds them.
+    """
     applications = []
     for step in steps:
         inputs = [values[number] for number in step.inputs]
-        if step.saved is None:
-            applied = Applied(step.bound, inputs, dispatch(step.bound, inputs))
-        else:
-            applied = Applied(step.bound, inputs, [raw.StopGradient(values[number]) for number in step.saved])
-            for tape in context.tapes:
-                tape.record(applied)
+        outputs: list[Any] = [original() for original in step.originals]
+        if any(y is None for y in outputs):
+            with heard_by():
+                outputs = [new if old is None else old for old, new in zip(outputs, dispatch(step.bound, inputs))]
+        applied = Applied(step.bound, inputs, outputs)
+        for tape in context.tapes:
+            tape.record(applied)
         values.update(zip(step.outputs, applied.outputs))
         applications.append(applied)
     return applications
@@ -105,11 +108,15 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
             variable.note_use()
         results = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         ends, steps, starts = list(map(recipe.number, results)), recipe.steps, list(recipe.kept)
+        first_tapes = [weakref.ref(tape) for tape in context.tapes]  # they will hold `backward`
 
         def backward(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
             kept = op.inputs[len(ends) :]
             values = dict(zip(starts, kept))
-            applications = _repeat(steps, values)
+            # An eager Jacobian traces this function, out of the hearing of the tapes that may differentiate it.
+            tapes = context.tapes if context.graph is None else filter(None, [tape() for tape in first_tapes])
+            with entered(None), heard_by(*tapes):
+                applications = _repeat(steps, values)
             seeds = [(values[end], grad) for end, grad in zip(ends, grads) if grad is not None]
             sources = [x if flag else None for x, flag in zip(kept, wanted[len(ends) :])]
             return [None] * len(ends) + backpropagate(applications, seeds, sources, keep_slices=True)
