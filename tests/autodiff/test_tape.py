@@ -141,3 +141,10 @@ def test_a_bad_scatter_leaves_the_variable_alone(call):
         v.scatter_sub(before)
     add(tf.constant([1, 1]), tf.ones([2, 2]))
     assert v.numpy().tolist() == [[0, 0], [2, 2], [0, 0]] and not before.numpy().any()
+
+
+def test_clipped_gradients_stay_sparse():
+    rows = tf.IndexedSlices(tf.constant([[1.0], [2.0], [4.0]]), tf.constant([0, 0, 2]), tf.constant([3, 1]))
+    np.testing.assert_allclose(tf.clip_by_norm(rows, 1.0).values, [[0.2], [0.4], [0.8]])
+    np.testing.assert_allclose(tf.clip_by_norm(rows, 2.0, axes=[1]).values, [[1], [2], [2]])
+    np.testing.assert_allclose(tf.clip_by_value(rows, 0.0, 3.0).values, [[1], [2], [3]])

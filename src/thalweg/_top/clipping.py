@@ -6,7 +6,7 @@ from typing import Any
 
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.indexed_slices import map_values
+from thalweg._engine.core.indexed_slices import IndexedSlices, map_values
 from thalweg._engine.core.tensor import Tensor
 from thalweg.linalg import global_norm
 from thalweg.math import reduce_sum
@@ -18,17 +18,27 @@ def _shaped_like(t: Tensor, clipped: Tensor) -> Tensor:
     return clipped
 
 
-def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Tensor:
-    """Moves each element into the range. Where the limits cross, the lower one wins."""
+def clip_by_value(t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None) -> Any:
+    """Moves each element into the range. Where the limits cross, the lower one wins.
+
+    Of IndexedSlices, only the values are clipped.
+    """
+    if isinstance(t, IndexedSlices):
+        return map_values(t, lambda values: clip_by_value(values, clip_value_min, clip_value_max, name))
     t = convert_to_tensor(t)
     return _shaped_like(t, raw.Maximum(raw.Minimum(t, clip_value_max), clip_value_min, name=name))
 
 
-def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
-    """Scales down, where needed, so that the Euclidean norm over `axes` (by default, all) is at most `clip_norm`."""
-    t = convert_to_tensor(t)
-    norm = raw.Sqrt(reduce_sum(raw.Square(t), axes, keepdims=True))
-    return _shaped_like(t, raw.RealDiv(t * clip_norm, raw.Maximum(norm, clip_norm), name=name))
+def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Any:
+    """Scales down, where needed, so that the Euclidean norm over `axes` (by default, all) is at most `clip_norm`.
+
+    IndexedSlices stay sparse. With `axes`, the norms are those of their values.
+    """
+    t = map_values(t, convert_to_tensor)
+    values = t.values if isinstance(t, IndexedSlices) else t
+    measured = t if axes is None and getattr(t, "dense_shape", None) is not None else values  # adds up repeated rows
+    norm = raw.Sqrt(reduce_sum(raw.Square(measured), axes, keepdims=True))
+    return map_values(t, lambda x: _shaped_like(x, raw.RealDiv(x * clip_norm, raw.Maximum(norm, clip_norm), name=name)))
 
 
 def clip_by_global_norm(
