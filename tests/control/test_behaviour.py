@@ -217,3 +217,10 @@ def test_an_element_gathered_twice_gets_both_gradients(tf, call):
         return tape.gradient(y, x)
 
     assert call(function, [1.0, 2.0]).numpy().tolist() == [1, 2]
+
+
+def test_map_fn_converts_a_function_from_outside_the_trace(tf):
+    def magnitude(x):
+        return x if x > 0 else -x
+
+    assert tf.function(lambda x: tf.map_fn(magnitude, x))(tf.constant([-2, 3])).numpy().tolist() == [2, 3]

@@ -70,3 +70,13 @@ def test_deep_copy(tf):
     other = copy.deepcopy(root)
     other.v.assign(2)
     assert [int(other.child.v), int(root.v)] == [2, 1]
+
+
+def test_autograph_reaches_a_scoped_method(tf):
+    class Magnitude(tf.Module):
+        @tf.Module.with_name_scope
+        def __call__(self, x):
+            return x if x > 0 else -x
+
+    module = Magnitude()
+    assert tf.function(lambda x: module(x))(tf.constant(-2.0)) == 2

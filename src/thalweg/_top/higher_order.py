@@ -11,8 +11,8 @@ from typing import Any
 from thalweg._engine.base import nest
 from thalweg._engine.base.dtypes import as_dtype
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import raw
-from thalweg._engine.core.context import name_scope
+from thalweg._engine.core import raw, registry
+from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import Tensor
@@ -84,6 +84,7 @@ def map_fn(
     """
     with name_scope(name or "map"):
         rows = _Rows(fn, elems)
+        fn = fn if context.graph is None else registry.autograph().convert(fn)
         signature = dtype if fn_output_signature is None else fn_output_signature
         if signature is None:
             signature = nest.join(nest.split(elems)[1], [x.dtype for x in rows.tensors])

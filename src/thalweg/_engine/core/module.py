@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from thalweg._engine.base import nest
+from thalweg._engine.core import registry
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.variable import Variable
 
@@ -92,7 +93,9 @@ class Module:
 
         @functools.wraps(method)
         def scoped(self: Module, *args: Any, **kwargs: Any) -> Any:
+            # AutoGraph stops at library code such as this wrapper, so it would never reach the method.
+            function = method if context.graph is None else registry.autograph().convert(method)
             with self.name_scope:
-                return method(self, *args, **kwargs)
+                return function(self, *args, **kwargs)
 
         return scoped

@@ -54,3 +54,8 @@ def interchange() -> Any:
 def jacobians() -> Any:
     """The module behind a tape's Jacobians, which need tracing and loops."""
     return importlib.import_module("thalweg._engine.functional.vectorise.jacobians")
+
+
+def autograph() -> Any:
+    """The module whose `convert` rewrites a Python function's control flow for tracing."""
+    return importlib.import_module("thalweg._engine.functional.autograph.conversion")

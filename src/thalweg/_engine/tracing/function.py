@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import itertools
 import sys
 import threading
@@ -13,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import errors, nest
+from thalweg._engine.core import registry
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.lifting import traced_graph
@@ -218,7 +218,7 @@ class Function:
     def _trace(self, call: Arguments, tensors: Sequence[Tensor]) -> tuple[ConcreteFunction, ConcreteFunction | None]:
         python, options = self._python, self._options
         if options.autograph:
-            python = _converted(python, options.autograph_options)
+            python = registry.autograph().convert(python, options.autograph_options)
         run = functools.partial(trace, self.name, self._bound(python), self.__signature__, call, options.jit_compile)
         first: Any = run(may_create_variables=not self._trace_count, tensors=tensors)
         self._trace_count += 1
@@ -297,11 +297,6 @@ class Method:
 
     def __repr__(self) -> str:
         return f"<tf.function {self.__func__.name} of {self.__self__!r}>"
-
-
-def _converted(python_function: Callable[..., Any], options: Any) -> Callable[..., Any]:
-    """The function with its control flow rewritten by AutoGraph, which lives in a later layer."""
-    return importlib.import_module("thalweg._engine.functional.autograph.conversion").convert(python_function, options)
 
 
 def _is_reusable(concrete: ConcreteFunction) -> bool:
