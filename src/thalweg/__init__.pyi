@@ -99,6 +99,7 @@ from ._top.selection import (
     boolean_mask as boolean_mask,
     gather as gather,
     gather_nd as gather_nd,
+    newaxis as newaxis,
     reverse as reverse,
     scatter_nd as scatter_nd,
     slice as slice,

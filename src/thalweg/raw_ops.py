@@ -4,7 +4,9 @@ import inspect
 import typing  # not its `Any`, which would hide the op of that name
 from collections.abc import Callable
 
+from thalweg._engine.base.arrays import Array
 from thalweg._engine.core import registry
+from thalweg._engine.formats.values import decode_tensor
 
 # The inputs and attributes that TensorFlow's Python functions spell otherwise than its graphs do.
 _KEYWORDS = {
@@ -22,10 +24,15 @@ def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
     keywords = _KEYWORDS.get(op.name, {})
     spelled = {keyword: name for name, keyword in keywords.items()}
     inputs = [keywords.get(argument.name, argument.name) for argument in signature.inputs]
+    tensor_attrs = {name for name, kind in signature.parameters.items() if kind is Array}
 
     def call(**arguments: typing.Any) -> typing.Any:
         if missing := [name for name in inputs if name not in arguments]:
             raise TypeError(f"{op.name} needs the inputs {missing}.")
+        for name in tensor_attrs & arguments.keys():
+            if not hasattr(arguments[name], "tensor_content"):
+                raise TypeError(f"The attribute {name} of {op.name} must be a TensorProto. Use tf.make_tensor_proto.")
+            arguments[name] = decode_tensor(arguments[name])
         tensors = [arguments.pop(name) for name in inputs]
         return op(*tensors, **{spelled.get(name, name): value for name, value in arguments.items()})
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import thalweg as tf
+from thalweg._engine.core import tensor
 
 
 @pytest.mark.parametrize(
@@ -124,3 +125,40 @@ def test_sharing_on_request_is_read_only():
 def test_round_trips_of_views(duplicate):
     for x in (tf.range(6.0)[::-2], tf.ones([2, 3], tf.int8), tf.constant(1.5)):
         np.testing.assert_array_equal(duplicate(x).numpy(), x.numpy(), strict=True)
+
+
+def test_empty_tensors_are_false():
+    assert not tf.zeros([0, 3]) and not tf.Variable(tf.zeros([0]))
+
+
+def test_round_and_newaxis():
+    assert round(tf.constant([0.5, 1.5]))[:, tf.newaxis].numpy().tolist() == [[0], [2]]
+    with pytest.raises(ValueError, match="ndigits"):
+        round(tf.constant(0.25), 1)
+
+
+def test_a_symbolic_tensor_has_no_numpy():
+    assert not tf.function(lambda x: hasattr(x, "numpy"))(tf.ones([2]))
+    with pytest.raises(AttributeError, match=r"tf\.print"):
+        tf.function(lambda x: x.numpy())(tf.ones([2]))
+
+
+def test_an_unknown_size_in_a_shape_is_explained():
+    with pytest.raises(ValueError, match=r"tf\.shape"):
+        tf.function(lambda x: tf.zeros([x.shape[0]])).get_concrete_function(tf.TensorSpec([None]))
+
+
+def test_const_takes_a_proto_of_its_own_dtype():
+    proto = tf.make_tensor_proto(1.5)
+    assert tf.raw_ops.Const(value=proto, dtype=tf.float32) == 1.5
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"float32.*int32"):
+        tf.raw_ops.Const(value=proto, dtype=tf.int32)
+    with tf.Graph().as_default(), pytest.raises(ValueError, match=r"float32.*int32"):
+        tf.raw_ops.Const(value=proto, dtype=tf.int32)
+
+
+def test_an_operator_that_is_never_installed_is_reported(monkeypatch):
+    x = tf.ones([2]) * 2
+    monkeypatch.setattr(tensor.Operand, "__neg__", tensor._load_then("__neg__"))
+    with pytest.raises(RuntimeError, match="no __neg__"):
+        _ = -x

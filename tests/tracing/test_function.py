@@ -352,9 +352,9 @@ LEAK_USES = {
 
 @pytest.mark.parametrize("use", LEAK_USES)
 def test_a_leaked_tensor_says_what_to_change(use):
-    leaked = []
+    leaked, problem = [], AttributeError if use == "numpy" else TypeError
     thalweg.function(lambda x: leaked.append(x + 1))(thalweg.constant(1.0))
-    with pytest.raises(TypeError, match=r"made at .*test_function.py.*Return it from"):
+    with pytest.raises(problem, match=r"made at .*test_function.py.*Return it from"):
         LEAK_USES[use](thalweg, leaked[0])
 
 

@@ -11,6 +11,8 @@ from thalweg._engine.core.variable import Variable
 from thalweg._engine.ops.coordinates import with_own_coordinates
 from thalweg._engine.ops.masking import masked
 
+newaxis = None  # in an index, adds an axis of size 1
+
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
     """Takes `size[i]` elements from `begin[i]` on, along each axis `i`. A size of -1 takes all the rest."""

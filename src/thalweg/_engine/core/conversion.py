@@ -38,9 +38,14 @@ def _strings(value: Any) -> Array:
     array = np.array(value, object)
     for index, item in enumerate(array.flat):
         if not isinstance(item, str | bytes):
+            advice = "A tensor's elements are all numbers, all booleans or all strings."
+            if item is None:
+                advice = (
+                    "If that is an unknown size, use tf.shape(x) in place of x.shape. "
+                    "If it is a gradient, its source is not watched, or the target doesn't depend on it."
+                )
             raise ValueError(
-                f"Can't convert {reprlib.repr(value)} to a tensor: it holds {reprlib.repr(item)}, and a tensor's "
-                "elements are all numbers, all booleans or all strings."
+                f"Can't convert {reprlib.repr(value)} to a tensor: it holds {reprlib.repr(item)}. {advice}"
             )
         array.flat[index] = item.encode() if isinstance(item, str) else bytes(item)
     return array

@@ -105,7 +105,8 @@ class Operand:
         return value.item()
 
     def __bool__(self) -> bool:
-        return bool(self._value("a Python bool"))
+        value = self._value("a Python bool")
+        return value.size > 0 and bool(value)
 
     def __int__(self) -> int:
         return int(self._scalar("a Python int"))
@@ -118,6 +119,11 @@ class Operand:
 
     def __index__(self) -> int:
         return self._value("a Python index").__index__()
+
+    def __round__(self, ndigits: int | None = None) -> Tensor:
+        if ndigits:
+            raise ValueError(f"A tensor can only be rounded to whole numbers, not to ndigits={ndigits}.")
+        return registry.op("Round")(self)
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[i] for i in range(self._length()))
@@ -141,6 +147,8 @@ OPERATORS = (
 def _load_then(name: str) -> Any:
     def operator(self: Operand, *other: Any) -> Any:
         registry.load()
+        if getattr(Operand, name) is operator:
+            raise RuntimeError(f"Tensors have no {name} yet: it was used while the ops were being imported.")
         return getattr(self, name)(*other)
 
     return operator
@@ -259,6 +267,14 @@ class SymbolicTensor(Tensor):
 
     def __ne__(self, other: object) -> Any:
         return self._compared(other, Operand.__ne__, self is not other)
+
+    @property
+    def numpy(self) -> Any:
+        """Missing, because programs ask `hasattr(x, "numpy")` to learn whether a tensor has a value."""
+        raise AttributeError(
+            f"{self!r}, made at {self.op.origin}, has no numpy(), because it is in a graph and has no value. "
+            "Return it from the tf.function, show it with tf.print, or use it in a tf.py_function."
+        )
 
     def __bool__(self) -> bool:
         return super().__bool__() if self._truth is None else self._truth

@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.base.sizes import NotStatic, merge
@@ -24,6 +24,8 @@ _ANY_SHAPE = TensorShape(None)
 
 @raw_op("Const() -> output: dtype")
 def const(*, value: Array, dtype: DType) -> Value:
+    if value.dtype != dtype.numpy:
+        raise BadOperand(f"the value has dtype {as_dtype(value.dtype).name}, but the attribute dtype is {dtype.name}")
     return p.constant(value, dtype.numpy)
 
 
