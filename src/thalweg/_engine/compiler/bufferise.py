@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from thalweg._engine.base.sizes import Shape
@@ -152,6 +153,24 @@ class _Builder:
             self._store(self._places[part], buffer, place)
             starts[node.params["axis"]] += part.shape[node.params["axis"]]
 
+    def _pack(self, node: Node, b: Node) -> None:
+        """The columns past the edge are left unset: no result comes from them."""
+        buffer, (*batch, panels, depth, width) = self.leaf(node, Role.TEMPORARY), node.shape
+        whole, rest = b.shape[-1] // width, b.shape[-1] % width
+        for first, count, columns in ((0, whole, width), (whole, 1, rest)):
+            if count * columns != 0:
+                starts, shape = (*[0] * (b.ndim - 1), first * width), (*b.shape[:-1], count * columns)
+                part = self._view(
+                    b, partial(layouts.sliced, old=b.shape, starts=starts, shape=shape, steps=[1] * b.ndim)
+                )
+                levels = [
+                    (math.prod(batch), panels * depth * width),
+                    (depth, width),
+                    (count, depth * width),
+                    (columns, 1),
+                ]
+                self._store(part, buffer, Layout.of(first * depth * width, levels))
+
     def _embed(self, node: Node, x: Node, fill: Node) -> None:
         buffer, dense = self.leaf(node, Role.TEMPORARY), Layout.dense(node.size)
         starts, steps = node.params["starts"], node.params["steps"]
@@ -230,6 +249,7 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.REDUCE: _Builder._reduce,
     reductions.DOT: _Builder._dot,
     reductions.PACKED_DOT: _Builder._dot,
+    reductions.PACK: _Builder._pack,
     indexing.gather: _Builder._gather,
     indexing.scatter: _Builder._scatter,
     assembly.CONCATENATE: _Builder._concatenate,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-
 from thalweg._engine.primitives import effects, reductions
 from thalweg._engine.primitives.graph import (
     CONSTANT,
@@ -15,12 +13,11 @@ from thalweg._engine.primitives.graph import (
     Node,
     append_copy,
     is_concrete,
-    rewrite,
     uniform_value,
 )
 
 
-def _invariant(graph: Graph) -> dict[Node, int]:
+def invariant_nodes(graph: Graph) -> dict[Node, int]:
     """The nodes that depend only on constants and unwritten variables, with the elements that each has in memory."""
     written = {node.params["storage"] for node in graph.nodes if node.primitive is effects.WRITE}
     stored: dict[Node, int] = {}
@@ -38,24 +35,9 @@ def _invariant(graph: Graph) -> dict[Node, int]:
     return stored
 
 
-def pack_weights(graph: Graph, panel_width: Callable[[Node], int | None]) -> Graph:
-    """Rearranges the invariant right operands of matrix products into the panels that the kernel reads."""
-    invariant = _invariant(graph)
-
-    def replace(result: Graph, node: Node, operands: Sequence[Node]) -> Node | None:
-        if node.primitive is not reductions.DOT or node.operands[1] not in invariant:
-            return None
-        a, b = operands
-        if b.size > 4 * invariant[node.operands[1]] or b.size <= 1 or (width := panel_width(node)) is None:
-            return None  # a broadcast operand would be packed once for each repeat
-        return reductions.PACKED_DOT(a, reductions.PACK(b, width=width), columns=b.shape[-1])
-
-    return rewrite(graph, replace)
-
-
 def hoist(graph: Graph) -> tuple[Graph, Graph]:
     """Returns the prologue, and a graph that takes the list of the prologue's results as an extra, last input."""
-    invariant = _invariant(graph)
+    invariant = invariant_nodes(graph)
     prologue, main = Graph(), Graph()
     early: dict[Node, Node] = {}
     late = {node: main.input(node.dtype, node.shape) for node in graph.inputs}

@@ -12,6 +12,7 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler import hoist
 from thalweg._engine.compiler.cost import repays_compiling
 from thalweg._engine.compiler.fuse import fuse
+from thalweg._engine.compiler.packing import pack_weights
 from thalweg._engine.compiler.partition import partition
 from thalweg._engine.compiler.simplify import simplify
 from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
@@ -47,7 +48,7 @@ class Program:
         # Programs that only ever interpret don't pay for loading LLVM.
         target = importlib.import_module("thalweg._engine.targets.cpu.region")
         if self._prologues.packing_pays:
-            graph = hoist.pack_weights(graph, target.codegen.panel_width)
+            graph = pack_weights(graph, target.codegen.panel_width)
         prologue, self._graph = hoist.hoist(graph)
         self._prologue = self._prologues.get(self._show("prologue", prologue))
         for stage in partition(self._show("after the prologue", self._graph), target.codegen.is_native):

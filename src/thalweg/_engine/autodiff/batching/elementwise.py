@@ -31,6 +31,11 @@ def _passing(call: Call, *_: Any) -> list[Value]:
     return [Value(y, x.batched) for x, y in zip(call.inputs, call.unchanged([x.tensor for x in call.inputs]))]
 
 
+@rule("PlaceholderWithDefault")
+def _default(call: Call, input: Value) -> list[Value]:
+    return [input]
+
+
 def _before(x: Tensor, count: int) -> Tensor:
     """Makes a tensor broadcast against the axes that come before the last `count`."""
     for _ in range(count):
