@@ -12,8 +12,8 @@ from thalweg._engine.targets.cpu import jit
 
 # name: (the workload of a size, the axis of its inputs that changes, the sizes)
 CASES = {
-    "cnn, batch": (lambda size: workloads.cnn(batch=size), 0, range(10, 160, 3)),
-    "lstm, length": (lambda size: workloads.lstm(steps=size), 0, range(10, 110, 2)),
+    "cnn, batch": (lambda size: workloads.cnn(batch=size), 0, range(1, 51)),
+    "lstm, length": (lambda size: workloads.lstm(steps=size), 0, range(1, 51)),
 }
 
 

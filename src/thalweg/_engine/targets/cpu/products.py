@@ -30,6 +30,7 @@ from thalweg._engine.targets.language import ADDRESS, BOOL, INDEX, Function, Mod
 _STRETCH = 512  # the most depth that is summed in one chain; a panel of it stays in the second-level cache
 _MOST_ROWS = 12  # in a tile: each may need an address register
 _BLOCK_ROWS = 768
+_UNCUT = Level(1, 0)
 
 
 class Tile(NamedTuple):
@@ -71,11 +72,12 @@ class _Stretches(NamedTuple):
 
     @classmethod
     def of(cls, levels: Levels) -> _Stretches:
-        whole = len(levels)
-        while whole and math.prod(level.size for level in levels[whole - 1 :]) <= _STRETCH:
+        # Cutting a level that would have fitted changes nothing, so a symbolic batch is cut without a guard.
+        whole, least = len(levels), int(bool(levels) and isinstance(levels[0].size, sizes.Symbolic))
+        while whole > least and math.prod(level.size for level in levels[whole - 1 :]) <= _STRETCH:
             whole -= 1
         if not whole:
-            return cls((), Level(1, 0), 1, levels)
+            return cls((), _UNCUT, 1, levels)
         # At sizes where two levels would merge, the stretches differ. Testing for 0 records that as a guard.
         for a, b in itertools.pairwise(levels):
             bool(a.stride - b.size * b.stride)
@@ -150,7 +152,7 @@ class _Product:
         self.block_tiles = self._choose_block()
         # Scratch holds a panel, and then one tile; or, if sums are carried between stretches, a block of them.
         self.panel_elements = 0 if self.b_stride is not None else (_STRETCH + self.tile.lanes) * self.tile.width
-        self.carries = self.stretches.count != 1
+        self.carries = self.stretches.cut is not _UNCUT
 
     @functools.cached_property
     def b_parts(self) -> list[Levels]:
