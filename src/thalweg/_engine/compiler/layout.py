@@ -84,11 +84,11 @@ def stride_of(part: Levels) -> Size | None:
 
 def broadcast(layout: Layout, old: Shape, new: Shape) -> Layout | None:
     """The layout after broadcasting from one shape to another."""
+    old = (1,) * (len(new) - len(old)) + old
     if old == new:
         return layout
     if not layout.levels:
         return Layout.of(layout.offset, [(math.prod(new), 0)])
-    old = (1,) * (len(new) - len(old)) + old
     # Only the borders of repeated axes have to fall between levels.
     runs: list[list[Size]] = []
     for before, after in zip(old, new):

@@ -1,8 +1,8 @@
 """Reductions and the matrix product.
 
-There is one reduction primitive: it combines blocks of the middle axis of an [outer, length, inner] array. Long axes
-are reduced in rounds, which keeps sums accurate, gives threads independent work, and fixes the order of a sum by its
-shape alone.
+There is one reduction primitive: it combines blocks of the middle axis of an [outer, length, inner] array. A long axis
+takes two rounds, the second in double precision. That keeps sums accurate, gives threads independent work, and fixes
+the order of a sum by its shape alone.
 """
 
 import functools
@@ -20,6 +20,7 @@ from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, 
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
+_DOUBLED: dict[NumpyType, Any] = {np.dtype(np.float32): np.float64, np.dtype(np.complex64): np.complex128}
 
 
 def _reduce(x: Value, combine: Primitive, block: int | None) -> Value:
@@ -56,9 +57,12 @@ def _reduce_run(combine: Primitive, x: Value, outer: Size, length: Size, inner: 
         return assembly.full((outer, 1, inner), identity_of(combine, x.dtype), x.dtype)
     x = views.RESHAPE(x, shape=(outer, length, inner))
     block = _ROW_BLOCK if inner == 1 else _COLUMN_BLOCK
-    while x.shape[1] > block:
-        x = REDUCE(x, combine=combine, block=block)
-    return x if x.shape[1] == 1 else REDUCE(x, combine=combine, block=None)
+    if not length > block:
+        return x if length == 1 else REDUCE(x, combine=combine, block=None)
+    partials = REDUCE(x, combine=combine, block=block)
+    if combine is elementwise.add and x.dtype in _DOUBLED:
+        partials = elementwise.cast(partials, _DOUBLED[x.dtype])
+    return elementwise.cast(REDUCE(partials, combine=combine, block=None), x.dtype)
 
 
 def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:
