@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import weakref
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +12,9 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 CACHE_LINE = 64
 _WORTH_ALIGNING = 4096  # bytes; below this, aligning costs more than the vector loads that straddle two lines
 _DATA_FIELD = object.__basicsize__  # NumPy's C API puts the data pointer first, after the object header
+_WORTH_KEEPING, _MOST_KEPT = 2**20, 2**27  # bytes of one block, and of all that are spare
 _word_at = ctypes.c_size_t.from_address
+_spares: dict[int, list[Array]] = {}  # by size, the latest last
 
 
 def address(array: Array) -> int:
@@ -19,12 +22,34 @@ def address(array: Array) -> int:
     return _word_at(id(array) + _DATA_FIELD).value
 
 
+def _leased(size: int) -> Array:
+    """Memory that is kept for reuse once no array needs it. Fresh pages would cost more than most kernels do."""
+    try:
+        block = _spares[size].pop()
+    except (KeyError, IndexError):
+        block = np.empty(size + CACHE_LINE, np.uint8)
+    lease = np.frombuffer(block.data, np.uint8)  # through a memoryview, so that views hold the lease, not the block
+    weakref.finalize(lease, _keep, size, block).atexit = False
+    return lease
+
+
+def _keep(size: int, block: Array) -> None:
+    # This runs whenever an array dies, on any thread, so it takes no lock and each step is atomic.
+    blocks = _spares.pop(size, [])
+    blocks.append(block)
+    _spares[size], total = blocks, 0
+    for kept, blocks in reversed(_spares.copy().items()):
+        total += kept * len(blocks)
+        if total > _MOST_KEPT or not blocks:
+            _spares.pop(kept, None)
+
+
 def empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An uninitialised contiguous array that, unless it is small, starts on a cache line."""
     size = math.prod(shape) * dtype.itemsize
     if size < _WORTH_ALIGNING or dtype.hasobject:
         return np.empty(shape, dtype)
-    block = np.empty(size + CACHE_LINE, np.uint8)
+    block = _leased(size) if _WORTH_KEEPING <= size <= _MOST_KEPT else np.empty(size + CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, block, -address(block) % CACHE_LINE)
 
 
