@@ -13,6 +13,7 @@ from thalweg._engine.targets.cpu import jit
 # name: (the workload of a size, the axis of its inputs that changes, the sizes)
 CASES = {
     "cnn, batch": (lambda size: workloads.cnn(batch=size), 0, range(1, 51)),
+    "mlp, batch": (lambda size: workloads.mlp(batch=size), 0, range(2, 252, 5)),
     "lstm, length": (lambda size: workloads.lstm(steps=size), 0, range(1, 51)),
 }
 

@@ -61,6 +61,21 @@ def test_matmul_by_packed_weights(rows, depth, columns, dtype, vector_bits):
     check(lambda a: tf.matmul(a, weights), lambda a: a @ weights, (2, rows, depth), dtype=dtype)
 
 
+@pytest.mark.parametrize("right", [False, True])
+def test_one_matmul_serves_changing_sizes(right, vector_bits):
+    rng, specs = np.random.default_rng(0), [tf.TensorSpec([None, None])] * 2
+    product = tf.function(lambda a, b: tf.matmul(a, b, transpose_b=right), specs, jit_compile=True)
+    for rows, depth, columns in [
+        *((n, 600, 128) for n in (5, 2, 3, 4, 13, 200)),
+        (7, 9, 70),
+        (40, 1100, 3),
+        (3, 2, 300),
+    ]:
+        a, b = (rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns)))
+        got = product(fenced(a, "end"), fenced(b.T if right else b, "end"))
+        np.testing.assert_allclose(got, a.astype(float) @ b, atol=2e-4)
+
+
 def direct_convolution(x, filters, stride):
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3), (1, 2))
     return np.einsum("nhwcij,ijcf->nhwf", windows[:, ::stride, ::stride], filters, optimize=True)

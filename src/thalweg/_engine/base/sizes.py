@@ -25,6 +25,7 @@ from thalweg._engine.base.errors import BadOperand
 Size: TypeAlias = Any  # int | Symbolic | Unknown; as a union it would need a cast at each use
 Shape: TypeAlias = tuple[Size, ...]
 _Terms: TypeAlias = dict[tuple[str, ...], int]  # sorted factors, each a Python expression -> coefficient
+_TYPICAL = 96
 
 
 class NotStatic(Exception):
@@ -227,8 +228,18 @@ def _long_divide(dividend: _Terms, divisor: _Terms) -> tuple[_Terms, _Terms]:
 
 
 def hint(size: Size) -> int:
-    """The size's value in the call being compiled, with no guard: for choices that affect only speed."""
+    """The size's value in the call being compiled, with no guard."""
     return size.hint if isinstance(size, Symbolic) else size
+
+
+def typical(size: Size) -> int:
+    """A value to tune for. Symbolic code first meets small sizes as often as not, but large ones take the time."""
+    if not isinstance(size, Symbolic):
+        return size
+    try:
+        return max(size.hint, _evaluate(size.text, [max(value, _TYPICAL) for value in size.symbols.hints]))
+    except ZeroDivisionError:
+        return size.hint
 
 
 def evaluate(item: Any, values: Sequence[int]) -> Any:

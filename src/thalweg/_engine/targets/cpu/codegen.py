@@ -64,7 +64,7 @@ def panel_width(dot: Node) -> int | None:
     """How wide the kernel for this product wants the panels of its right operand, if it is native."""
     if not is_native(dot):
         return None
-    return choose_tile(host(), Type.of(dot.dtype), sizes.hint(dot.shape[-2]), sizes.hint(dot.shape[-1])).width
+    return choose_tile(host(), Type.of(dot.dtype), sizes.typical(dot.shape[-2]), sizes.typical(dot.shape[-1])).width
 
 
 @dataclasses.dataclass

@@ -33,7 +33,7 @@ def emit_gather(f: KernelFunction, kernel: Kernel) -> Work:
         sweep(
             f, inner, lanes, lambda at: target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
         )
-    return Work(outer * count, 4 + 4 * sizes.hint(inner) / lanes)
+    return Work(outer * count, 4 + 4 * sizes.typical(inner) / lanes)
 
 
 def emit_scatter(f: KernelFunction, kernel: Kernel) -> Work:
@@ -50,5 +50,5 @@ def emit_scatter(f: KernelFunction, kernel: Kernel) -> Work:
 
         with f.when((index >= 0) & (index < length)):
             sweep(f, f.smaller(f.value(inner) - begin, _COLUMNS_PER_ITEM), lanes, update)
-    vectors = sizes.ceil_div(min(sizes.hint(inner), _COLUMNS_PER_ITEM), lanes)
-    return Work(sizes.ceil_div(inner, _COLUMNS_PER_ITEM), sizes.hint(count) * (4 + 4 * vectors))
+    vectors = sizes.ceil_div(min(sizes.typical(inner), _COLUMNS_PER_ITEM), lanes)
+    return Work(sizes.ceil_div(inner, _COLUMNS_PER_ITEM), sizes.typical(count) * (4 + 4 * vectors))

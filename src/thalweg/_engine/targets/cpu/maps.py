@@ -28,7 +28,7 @@ def _inner_extents(layouts: Sequence[Layout], count: Size, most_elements: float)
     while count != 1:
         parts = [layout.factor((count, math.prod(extents))) for layout in layouts]
         run = common_run([part[0] for part in parts if part], count)
-        if run == 1 or (extents and sizes.hint(run * math.prod(extents)) > most_elements):
+        if run == 1 or (extents and sizes.typical(run * math.prod(extents)) > most_elements):
             break
         extents.insert(0, run)
         count //= run
@@ -40,9 +40,9 @@ def _transposed_loads(kernel: Kernel, extents: Shape) -> tuple[int, list[Access]
     found: dict[int, list[Access]] = {}
     for x in dict.fromkeys(x for _, x in kernel.loads() if x.buffer.in_memory and x.buffer.dtype.itemsize >= 4):
         *outer, last = map(stride_of, x.layout.factor(extents) or ())
-        if sizes.hint(last) not in (0, 1):
+        if last not in (0, 1):
             for axis, stride in enumerate(outer):
-                if sizes.hint(stride) == 1 and min(map(sizes.hint, (extents[axis], extents[-1]))) >= 8:
+                if stride == 1 and min(map(sizes.typical, (extents[axis], extents[-1]))) >= 8:
                     found.setdefault(axis, []).append(x)
     return next(iter(found.items()), (0, []))
 
@@ -107,5 +107,5 @@ def _emit_runs(f: KernelFunction, kernel: Kernel, count: Size, inner: Sequence[S
         length = run if not split else _ITEM_ELEMENTS if sizes.divides(_ITEM_ELEMENTS, run) else None
         length = f.smaller(f.value(run) - begin, _ITEM_ELEMENTS) if length is None else length
         sweep(f, length, lanes, body, whole=sizes.divides(lanes, run))
-    vectors = sizes.hint(math.prod(middle)) * sizes.ceil_div(min(sizes.hint(run), _ITEM_ELEMENTS), lanes)
+    vectors = sizes.typical(math.prod(middle)) * sizes.ceil_div(min(sizes.typical(run), _ITEM_ELEMENTS), lanes)
     return Work(extents[0] * segments, vectors * cycles_per_vector(kernel, kernel.steps))

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
-from thalweg._engine.base.sizes import Size, ceil_div, hint
+from thalweg._engine.base.sizes import Size, ceil_div, typical
 from thalweg._engine.compiler.layout import Level, Levels, stride_of
 from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
@@ -98,18 +98,17 @@ class _Stretches(NamedTuple):
 
 
 def _register_tile(
-    module: Module, element: Type, tile: Tile, row_stride: Size | None, depth: Levels, b_stride: Size, adds: bool
+    module: Module, element: Type, tile: Tile, row_stride: Size | None, depth: Levels, adds: bool
 ) -> Function:
-    """`(c, b, add, *counts, *a)` sets a tile of `c` to a product, or adds one to it.
+    """`(c, b, b_stride, add, *counts, *a)` sets a tile of `c` to a product, or adds one to it.
 
     `a` is one address for each row, or just the first if rows are `row_stride` apart. The loop counts are arguments, so
     that products of different sizes share this code.
     """
-    f = Function(
-        module, ADDRESS, ADDRESS, BOOL, *[INDEX] * len(depth), *[ADDRESS] * (tile.rows if row_stride is None else 1)
-    )
-    (c, b, add), counts = f.parameters[:3], f.parameters[3 : 3 + len(depth)]
-    rows = [Pointer(address, element) for address in f.parameters[3 + len(depth) :]]
+    addresses = tile.rows if row_stride is None else 1
+    f = Function(module, ADDRESS, ADDRESS, INDEX, BOOL, *[INDEX] * len(depth), *[ADDRESS] * addresses)
+    (c, b, b_stride, add), counts = f.parameters[:4], f.parameters[4:-addresses]
+    rows = [Pointer(address, element) for address in f.parameters[-addresses:]]
     totals = [[Variable(f.value(0, element.by(tile.lanes))) for _ in range(tile.vectors)] for _ in range(tile.rows)]
     b_row = Variable(b)
     with contextlib.ExitStack() as loops:
@@ -142,16 +141,17 @@ class _Product:
         self.a, self.b = self.step.operands
         self.element = Type.of(self.a.buffer.dtype)
         self.tile = choose_tile(
-            f.machine, self.element, hint(self.rows), hint(self.columns), self.step.params.get("width")
+            f.machine, self.element, typical(self.rows), typical(self.columns), self.step.params.get("width")
         )
         self.panels = ceil_div(self.columns, self.tile.width)
         self.a_batch, self.a_rows, a_depth = self.a.layout.factor((self.batch, self.rows, self.depth)) or []
         self.stretches = _Stretches.of(a_depth)
         self.epilogue = [step for step in kernel.steps if step is not self.step]
         self.b_stride = self._stride_in_place()
+        self.packs = self._needs_packing(typical(self.rows))
         self.block_tiles = self._choose_block()
         # Scratch holds a panel, and then one tile; or, if sums are carried between stretches, a block of them.
-        self.panel_elements = 0 if self.b_stride is not None else (_STRETCH + self.tile.lanes) * self.tile.width
+        self.panel_elements = 0 if not self.packs else (_STRETCH + self.tile.lanes) * self.tile.width
         self.carries = self.stretches.cut is not _UNCUT
 
     @functools.cached_property
@@ -159,27 +159,33 @@ class _Product:
         return self.b.layout.factor((self.batch, self.depth, self.columns)) or []
 
     def _stride_in_place(self) -> Size | None:
-        """The distance between a panel's rows, if packing would gain nothing."""
+        """The distance between a panel's rows, if the register tile can read them where they are."""
         if "width" in self.step.params:
             return self.tile.width
         _, down, across = self.b_parts
         stride = stride_of(down)
         if stride is None or stride_of(across) != 1 or not sizes.divides(self.tile.width, self.columns):
             return None
-        return stride if hint(stride) == self.tile.width or hint(self.rows) <= 2 * self.tile.rows else None
+        return stride
+
+    def _needs_packing(self, rows: Any) -> Any:
+        """Whether to pack for so many rows. A panel that is used once or twice doesn't repay it."""
+        if self.b_stride is None:
+            return True
+        return typical(self.b_stride) != self.tile.width and rows > 2 * self.tile.rows
 
     def _item_cycles(self, tiles: int) -> float:
-        packing = 0 if self.b_stride is not None else self.tile.vectors * (2 if stride_of(self.b_parts[2]) == 1 else 4)
+        packing = 0 if not self.packs else self.tile.vectors * (2 if stride_of(self.b_parts[2]) == 1 else 4)
         finishing = self.tile.rows * self.tile.vectors * cycles_per_vector(self.kernel, self.epilogue)
-        return tiles * (hint(self.depth) * self.tile.cycles + finishing) + hint(self.depth) * (packing + 4)
+        return tiles * (typical(self.depth) * self.tile.cycles + finishing) + typical(self.depth) * (packing + 4)
 
     def _choose_block(self) -> int:
         """How many tiles of rows an item has: few enough to balance the threads, many enough to repay packing."""
-        tiles, threads = ceil_div(hint(self.rows), self.tile.rows), self.f.machine.threads
+        tiles, threads = ceil_div(typical(self.rows), self.tile.rows), self.f.machine.threads
         fewest = ceil_div(tiles * self.tile.rows, _BLOCK_ROWS)
 
         def time(block: int) -> float:
-            items = hint(self.batch * self.panels) * ceil_div(tiles, block)
+            items = typical(self.batch * self.panels) * ceil_div(tiles, block)
             return (ceil_div(items, threads) + 0.1 * (threads > 1)) * self._item_cycles(block)
 
         return min({ceil_div(tiles, blocks) for blocks in range(fewest, fewest + 4 * threads)}, key=time)
@@ -225,49 +231,68 @@ class _Product:
             with f.when(panel.equals(self.panels - 1)):
                 body(self.columns % width)
 
-    def _panel(self, batch: Val, panel: Val, start: Any, count: Any) -> Pointer:
-        """The right operand's rows from `start` on. Columns past its edge hold garbage, and are never stored."""
-        f, tile = self.f, self.tile
+    def _panel(self, batch: Val, panel: Val, start: Any, count: Any) -> tuple[Pointer, Any]:
+        """The right operand's rows from `start` on, and their stride. Columns past its edge are garbage, never stored."""
+        f, width = self.f, self.tile.width
         b = f.pointer(self.b.buffer).at(self.b.layout.offset)
         if "width" in self.step.params:
-            return b.at(((batch * self.panels + panel) * self.depth + start) * tile.width)
-        b_batch, down, across = self.b_parts
-        b = b.at(offset_of(b_batch, batch) + offset_of(across, panel * tile.width))
-        if self.b_stride is not None:
-            return b.at(start * self.b_stride)
+            return b.at(((batch * self.panels + panel) * self.depth + start) * width), width
+        b = b.at(offset_of(self.b_parts[0], batch) + offset_of(self.b_parts[2], panel * width))
+        if not self.packs:
+            return b.at(start * self.b_stride), self.b_stride
         packed = f.scratch(self.element)
+        if self.b_stride is None or isinstance(self.rows, int):
+            self._pack(b, packed, panel, start, count)
+            return packed, width
+        packs = self._needs_packing(f.value(self.rows))
+        with f.when(packs):
+            self._pack(b, packed, panel, start, count)
+        address = f.select(packs, packed.address, b.at(start * self.b_stride).address)
+        return Pointer(address, self.element), f.select(packs, width, self.b_stride)
+
+    def _pack(self, b: Pointer, packed: Pointer, panel: Val, start: Any, count: Any) -> None:
+        f, tile, (_, down, across) = self.f, self.tile, self.b_parts
         if across and stride_of(across) != 1:
             whole = sizes.divides(tile.lanes, self.stretches.unit if self.stretches.inner else self.depth)
             columns = f.smaller(f.value(self.columns) - panel * tile.width, tile.width)
-            pack = transposer(f.module, self.element, tile.lanes, tile.width, whole)
-            f.call(pack, packed.address, b.at(start).address, across[0].stride, columns, count)
-            return packed
+            turn = transposer(f.module, self.element, tile.lanes, tile.width, whole)
+            f.call(turn, packed.address, b.at(start).address, across[0].stride, columns, count)
+            return
 
-        def copy(columns: Any) -> None:
+        def copy_rows(columns: Any) -> None:
             with f.loop(0, count) as k:
                 source, target = b.at(offset_of(down, start + k)), packed.at(k * tile.width)
-                sweep(
-                    f,
-                    columns,
-                    tile.lanes,
-                    lambda x: target.at(x.start).store(source.at(x.start).load(x.lanes, x.mask)),
-                    tile.vectors,
-                )
 
-        self._for_panel(panel, copy)
-        return packed
+                def copy(piece: Piece) -> None:
+                    target.at(piece.start).store(source.at(piece.start).load(piece.lanes, piece.mask))
 
-    def _multiply(self, a: Pointer, row: Val, b: Pointer, c: Pointer, units: Any, add: Val) -> None:
-        f, tile, stretches = self.f, self.tile, self.stretches
-        evenly_spaced = not self.a_rows or sizes.divides(tile.rows, self.a_rows[-1].size)
-        # Otherwise each row has its own address, and rows past the edge repeat the last.
-        rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
-        row_stride = stride_of(self.a_rows[-1:]) if evenly_spaced else None
+                sweep(f, columns, tile.lanes, copy, tile.vectors)
+
+        self._for_panel(panel, copy_rows)
+
+    def _multiply(self, a: Pointer, row: Val, b: tuple[Pointer, Any], c: Pointer, units: Any, add: Val) -> None:
+        f, stretches = self.f, self.stretches
         depth = (stretches.cut,) * self.carries + stretches.inner
         counts = [units] * self.carries + [level.size for level in stretches.inner]
-        b_stride = tile.width if self.b_stride is None else self.b_stride
-        code = _register_tile(f.module, self.element, tile, row_stride, depth, b_stride, self.carries)
-        f.call(code, c.address, b.address, add, *counts, *(a.at(offset_of(self.a_rows, r)).address for r in rows))
+        evenly_spaced = not self.a_rows or sizes.divides(self.tile.rows, self.a_rows[-1].size)
+        row_stride = stride_of(self.a_rows[-1:]) if evenly_spaced else None
+
+        def run(tile: Tile) -> None:
+            # Unless they are evenly spaced, each row has its own address, and rows past the edge repeat the last.
+            rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
+            starts = [a.at(offset_of(self.a_rows, r)).address for r in rows]
+            code = _register_tile(f.module, self.element, tile, row_stride, depth, self.carries)
+            f.call(code, c.address, b[0].address, b[1], add, *counts, *starts)
+
+        if evenly_spaced or isinstance(self.rows, int) or self.tile.rows < 4:
+            run(self.tile)
+            return
+        # The tile was chosen for many rows, but there may be few.
+        short = self.tile._replace(rows=self.tile.rows // 2)
+        with f.when(row + short.rows < self.rows):
+            run(self.tile)
+        with f.when(row + short.rows >= self.rows):
+            run(short)
 
     def _finish(self, c: Pointer, batch: Val, row: Val, panel: Val) -> None:
         f, tile = self.f, self.tile

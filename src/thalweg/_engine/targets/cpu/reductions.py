@@ -120,7 +120,7 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes)
             sweep(f, count, lanes, body, unroll, whole=sizes.divides(lanes, length), narrow=False)
 
         passes.emit(Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)), {}), lanes, walk, is_row=True)
-    return outer * blocks, sizes.ceil_div(sizes.hint(anchor.params["block"] or length), lanes) + 2
+    return outer * blocks, sizes.ceil_div(sizes.typical(anchor.params["block"] or length), lanes) + 2
 
 
 def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes) -> tuple[Any, int]:
@@ -130,7 +130,7 @@ def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Pass
     run = common_run([parts[1] for parts in factored if parts], inner)
     runs, span = inner // run, lanes * _COLUMN_VECTORS
     # Where there are few rows of results, threads share out the columns too.
-    split = sizes.hint(outer * blocks * runs) < 16 * f.machine.threads and sizes.hint(run) > span
+    split = sizes.typical(outer * blocks * runs) < 16 * f.machine.threads and sizes.typical(run) > span
     segments = sizes.ceil_div(run, span) if split else 1
     unrolled = isinstance(length, int) and length <= _UNROLLED_LENGTH
     with f.loop(f.first, f.stop) as item:
@@ -162,8 +162,8 @@ def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Pass
             run if not split else span if sizes.divides(span, run) else f.smaller(f.value(run) - first_column, span)
         )
         sweep(f, columns, lanes, body, 1 if unrolled else _COLUMN_VECTORS, whole=sizes.divides(lanes, run))
-    vectors = _COLUMN_VECTORS if split else sizes.ceil_div(sizes.hint(run), lanes)
-    return outer * blocks * runs * segments, vectors * sizes.hint(anchor.params["block"] or length)
+    vectors = _COLUMN_VECTORS if split else sizes.ceil_div(sizes.typical(run), lanes)
+    return outer * blocks * runs * segments, vectors * sizes.typical(anchor.params["block"] or length)
 
 
 def emit_reduction(f: KernelFunction, kernel: Kernel) -> Work:
