@@ -161,6 +161,26 @@ def test_the_gradient_of_indexing_in_a_loop_costs_a_row_a_turn(row, compiled):
     assert in_loops and all(kernel.main_step.extents != (30 * 30 * 7,) for kernel in in_loops)
 
 
+def test_recompute_grad_shrinks_the_arena(compiled):
+    up, down = tf.Variable(normal(32, 512) / 6), tf.Variable(normal(512, 32) / 23)
+
+    def gradients(wrap):
+        @tf.function
+        def step(x):
+            with tf.GradientTape() as tape:
+                for _ in range(8):
+                    x = wrap(lambda x: x + tf.nn.dropout(tf.tanh(x @ up) @ down, 0.1, seed=1))(x)
+            return tape.gradient(x, [up, down])
+
+        tf.random.set_seed(0)
+        return step(normal(500, 32)), compiled[-1].memory.place(())[1]
+
+    (want, whole), (got, recomputed) = gradients(lambda block: block), gradients(tf.recompute_grad)
+    assert recomputed < whole / 2
+    for x, y in zip(got, want):
+        np.testing.assert_allclose(x, y, atol=1e-5 * np.abs(y).max())
+
+
 def test_code_stays_compiled_around_a_value_dependent_shape(compiled):
     @tf.function(jit_compile=True)
     def positives(x):

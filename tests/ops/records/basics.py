@@ -10,6 +10,7 @@ RECORDS = [
         function=lambda tf, *a, **k: tf.constant(*a, **k),
     ),
     Record("Identity", lambda a: [Call(a(2, 3)), Call(a())], EVERY_KIND),
+    Record("Snapshot", lambda a: [Call(a(2, 35)), Call(a())], EVERY_KIND),
     Record("IdentityN", lambda a: [Call([a(2, 3), np.arange(3), a()])], EVERY_KIND),
     Record(
         "EnsureShape",

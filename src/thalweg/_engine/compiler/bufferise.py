@@ -13,7 +13,7 @@ from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
 from thalweg._engine.compiler.partition import Stage, is_hoisted
 from thalweg._engine.compiler.schedule import Access, Buffer, Role, Step
 from thalweg._engine.primitives import assembly, control, effects, indexing, reductions
-from thalweg._engine.primitives.elementwise import COPY
+from thalweg._engine.primitives.elementwise import COPY, barrier
 from thalweg._engine.primitives.graph import CONSTANT, Effect, Kind, Node, Primitive, uniform_value
 
 
@@ -131,6 +131,9 @@ class _Builder:
         self._compute(node, (batch, rows, depth, columns), [self._readable(a, (batch, rows, depth)), right])
         if node.primitive is reductions.PACKED_DOT:
             self.steps[-1].params = {"width": b.shape[-1]}
+
+    def _barrier(self, node: Node, x: Node) -> None:
+        self._compute(node, (node.size,), [self._places[x]])
 
     def _gather(self, node: Node, x: Node, indices: Node) -> None:
         self._compute(node, x.shape, [self._dense(x), self._dense(indices)])
@@ -250,6 +253,7 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.DOT: _Builder._dot,
     reductions.PACKED_DOT: _Builder._dot,
     reductions.PACK: _Builder._pack,
+    barrier: _Builder._barrier,
     indexing.gather: _Builder._gather,
     indexing.scatter: _Builder._scatter,
     assembly.CONCATENATE: _Builder._concatenate,

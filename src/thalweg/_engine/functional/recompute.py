@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
 from thalweg._engine.autodiff.recorder import Recorder, WeakTensorMap, heard_by
 from thalweg._engine.base import dtypes, nest
-from thalweg._engine.core import lowering
+from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import dispatch
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.functional.custom_gradient import with_gradient
 
@@ -90,16 +90,48 @@ def _repeat(steps: Sequence[_Step], values: dict[int, Tensor]) -> list[Applied]:
     return applications
 
 
+def _in_graph(call: Callable[[], Any]) -> Any:
+    """A graph keeps all its tensors, so here the compiler must be stopped from merging the two passes."""
+    recipe = _Recipe()
+    with heard_by(*context.tapes, recipe):
+        leaves, structure = nest.split(returned := call(), expand_composites=True)
+    results = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    if not results or any(step.bound.op.unrolled for step in recipe.steps):  # their gradients extend the first op
+        return returned
+    ends, steps, starts = list(map(recipe.number, results)), recipe.steps, list(recipe.kept)
+    saved = {number: y for step in steps for number, y in zip(step.outputs, step.saved)}
+
+    def backward(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
+        values = dict(zip([*starts, *saved], op.inputs[len(ends) :]))
+        for number in starts:
+            if values[number].dtype in dtypes.INEXACT and static_value(values[number]) is None:
+                values[number] = raw.Snapshot(values[number])
+        applications = []
+        for step in steps:
+            inputs = [values[number] for number in step.inputs]
+            outputs = [values[number] for number in step.outputs] if step.saved else dispatch(step.bound, inputs)
+            values.update(zip(step.outputs, outputs))
+            applications.append(Applied(step.bound, inputs, outputs))
+        seeds = [(values[end], grad) for end, grad in zip(ends, grads) if grad is not None]
+        sources = [values[number] if flag else None for number, flag in zip(starts, wanted[len(ends) :])]
+        return [None] * len(ends) + backpropagate(applications, seeds, sources, keep_slices=True) + [None] * len(saved)
+
+    outputs = iter(with_gradient(results, [*recipe.kept.values(), *saved.values()], backward))
+    return nest.join(structure, [next(outputs) if isinstance(leaf, Tensor) else leaf for leaf in leaves])
+
+
 def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
     """Makes tapes drop the function's intermediate results, and compute them again for its gradient.
 
     Its ops are repeated, not its Python code: random draws and variables have the same values, and effects happen once.
-    In a graph this changes nothing, because the compiler would merge the repeated ops with the first ones.
+    In a graph, a function that holds a loop or branch keeps its intermediate results.
     """
 
     @functools.wraps(f, updated=())
     def wrapped(*args: Any, **kwargs: Any) -> Any:
-        if context.graph is not None or not context.tapes:
+        if context.graph is not None:
+            return _in_graph(functools.partial(f, *args, **kwargs))
+        if not context.tapes:
             return f(*args, **kwargs)
         recipe = _Recipe()
         with heard_by(recipe):

@@ -51,6 +51,12 @@ def identity_n(input: list[Value]) -> list[Value]:
     return input
 
 
+@raw_op("Snapshot(input: T) -> output: T", work=no_work)
+def snapshot(input: Value) -> Value:
+    return p.barrier(input)
+
+
+@snapshot.gradient
 @identity.gradient
 @identity_n.gradient
 @Selective

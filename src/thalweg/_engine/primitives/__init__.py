@@ -28,6 +28,7 @@ from thalweg._engine.primitives.effects import Storage, check, check_indices, ho
 from thalweg._engine.primitives.elementwise import (
     absolute,
     add,
+    barrier,
     bitcast,
     bitwise_and,
     bitwise_or,

@@ -82,6 +82,8 @@ def _cast(x: Value, dtype: NumpyType) -> Value:
 
 # Gives a view a buffer of its own.
 COPY = _elementwise("copy", lambda x: arrays.copy(np.asarray(x)))
+# The same values, but the compiler doesn't know it: work on the result is neither merged nor fused with earlier work.
+barrier = Primitive("barrier", lambda x: x, lambda x: (x.dtype, x.shape))
 select = Primitive("select", np.where, _select_rule, Kind.ELEMENTWISE)
 CAST = Primitive("cast", _cast, _retyped, Kind.ELEMENTWISE, on_sizes=lambda x, dtype: x)
 BITCAST = Primitive("bitcast", lambda x, dtype: x.view(dtype), _retyped, Kind.ELEMENTWISE)

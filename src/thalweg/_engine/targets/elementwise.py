@@ -86,6 +86,7 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.shift_left: (_INTEGER, _shift(operator.lshift)),
     p.shift_right: (_INTEGER, _shift(operator.rshift)),
     p.select: (_ANY, lambda condition, x, y: x.f.select(condition, x, y)),
+    p.barrier: (_ANY, lambda x: x),
     elementwise.COPY: (_ANY, lambda x: x),
     elementwise.CAST: (_ANY, lambda x, dtype: x.to(Type.of(dtype))),
     elementwise.BITCAST: (_NUMBER, lambda x, dtype: x.bits_as(dtype.kind)),

@@ -26,7 +26,7 @@ def _broadcasting(call: Call, *inputs: Value) -> Any:
     return call.unchanged([x.aligned(rank) for x in inputs])
 
 
-@rule("Identity IdentityN StopGradient")
+@rule("Identity IdentityN Snapshot StopGradient")
 def _passing(call: Call, *_: Any) -> list[Value]:
     return [Value(y, x.batched) for x, y in zip(call.inputs, call.unchanged([x.tensor for x in call.inputs]))]
 

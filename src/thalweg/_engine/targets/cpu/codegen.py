@@ -150,7 +150,7 @@ class _RegionFunction(Function):
             return f.finish(), work, list(f.arguments)
         key, buffers = kernel.pattern()
         if key not in self._written:
-            work = (_EMITTERS[kernel.anchor.primitive] if kernel.anchor else emit_map)(f, kernel)
+            work = _EMITTERS.get(kernel.main_step.primitive, emit_map)(f, kernel)
             self._written[key] = (
                 f.finish(),
                 work,

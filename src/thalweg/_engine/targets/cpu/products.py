@@ -232,7 +232,7 @@ class _Product:
                 body(self.columns % width)
 
     def _panel(self, batch: Val, panel: Val, start: Any, count: Any) -> tuple[Pointer, Any]:
-        """The right operand's rows from `start` on, and their stride. Columns past its edge are garbage, never stored."""
+        """The right operand's rows from `start` on, and their stride. Columns past its edge are garbage."""
         f, width = self.f, self.tile.width
         b = f.pointer(self.b.buffer).at(self.b.layout.offset)
         if "width" in self.step.params:
