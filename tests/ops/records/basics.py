@@ -10,7 +10,13 @@ RECORDS = [
         function=lambda tf, *a, **k: tf.constant(*a, **k),
     ),
     Record("Identity", lambda a: [Call(a(2, 3)), Call(a())], EVERY_KIND),
-    Record("Snapshot", lambda a: [Call(a(2, 35)), Call(a())], EVERY_KIND),
+    Record("Snapshot", lambda a: [Call(a(2, 35)), Call(a())], ["float32", "int64", "uint8"], differentiable=False),
+    Record(
+        "Snapshot",
+        lambda a: [Call(a(2, 35))],
+        EVERY_KIND,
+        differs="TensorFlow's has no gradient, and takes only numbers",
+    ),
     Record("IdentityN", lambda a: [Call([a(2, 3), np.arange(3), a()])], EVERY_KIND),
     Record(
         "EnsureShape",
