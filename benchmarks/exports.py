@@ -73,7 +73,7 @@ def _application(keras, rng, architecture):
     for layer in model.layers:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
-    model(_images(rng, 16), training=True)
+    model([_images(rng, 16)], training=True)
     return model, _images(rng, 2)[:, None]
 
 

@@ -40,7 +40,9 @@ def test_imported_variables(use_resource):
     with v1.Graph().as_default() as graph:
         w = v1.Variable(v1.random_normal([3, 2], seed=1), name="w", use_resource=use_resource)
         count = v1.Variable(0, name="count", use_resource=use_resource)
-        doubled = v1.identity(v1.Variable(w * 2, use_resource=use_resource))
+        with v1.control_dependencies([w.initializer]):  # or TensorFlow may read it too soon
+            initial = w.read_value() * 2
+        doubled = v1.identity(v1.Variable(initial, use_resource=use_resource))
         v1.global_variables_initializer()
         ready = v1.identity(v1.is_variable_initialized(w))
         y = v1.matmul(v1.placeholder(v1.float32, [None, 3], "x"), w)
