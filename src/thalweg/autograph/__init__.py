@@ -1,7 +1,6 @@
 """Turns Python control flow into graph ops. `tf.function` does this by default."""
 
 from thalweg._engine.functional.autograph.conversion import to_code, to_graph
-from thalweg._engine.functional.autograph.directives import set_verbosity
 from thalweg.autograph import experimental
 
-__all__ = ["experimental", "set_verbosity", "to_code", "to_graph"]
+__all__ = ["experimental", "to_code", "to_graph"]

@@ -46,7 +46,3 @@ def _misplaced(*args: Any, **kwargs: Any) -> None:
 
 
 OVERLOADS[id(set_loop_options)] = _misplaced
-
-
-def set_verbosity(level: int, alsologtostdout: bool = False) -> None:
-    """Does nothing, because AutoGraph has no log. `to_code` shows what it makes of a function."""
