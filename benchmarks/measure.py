@@ -4,12 +4,12 @@ import os
 import time
 
 
-def median_seconds(call, warm_up=0.3, duration=1.0):
+def median_seconds(call, warm_up=0.3, duration=1.0, at_least=11):
     """The median time of `call()` once it has settled."""
     each = min(_samples(call, 1, warm_up, at_least=3))
     # Calls of a microsecond are timed in groups, or the clock's own cost would show.
     group = max(1, int(1e-3 / max(each, 1e-7)))
-    samples = sorted(_samples(call, group, duration, at_least=11))
+    samples = sorted(_samples(call, group, duration, at_least))
     return samples[len(samples) // 2]
 
 

@@ -26,9 +26,9 @@ def test_values(record):
             assert_same(*(record.bind(tf, call)(*constants(tf, call)) for tf in BOTH), call, record.slack)
 
 
-@each([record for record in RECORDS if record.differentiable and "float32" in record.dtypes])
+@each([record for record in RECORDS if record.differentiable and {"float32", "complex64"} & {*record.dtypes}])
 def test_gradients(record):
-    for call in record.calls("float32"):
+    for call in (call for dtype in ("float32", "complex64") if dtype in record.dtypes for call in record.calls(dtype)):
         weights = weights_for(record.bind(thalweg, call)(*constants(thalweg, call)))
         got, want = (gradient_of(tf, record.bind(tf, call), weights)(*constants(tf, call)) for tf in BOTH)
         assert_same(got, want, call, record.slack)

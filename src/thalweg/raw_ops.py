@@ -4,6 +4,7 @@ import inspect
 import typing  # not its `Any`, which would hide the op of that name
 from collections.abc import Callable
 
+from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.core import registry
 from thalweg._engine.formats.values import decode_tensor
@@ -52,12 +53,14 @@ def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
 
 
 def __dir__() -> list[str]:
-    registry.load()
-    return sorted(registry.OPS)
+    return sorted({*registry.homes(), *registry.OPS})
 
 
 def __getattr__(name: str) -> Callable[..., typing.Any]:
-    if name not in __dir__():
-        raise AttributeError(f"Thalweg doesn't have the raw op {name}.")
-    globals()[name] = function = _wrap(registry.op(name))
+    if not name[0].isupper():
+        raise AttributeError(name)
+    try:
+        globals()[name] = function = _wrap(registry.op(name))
+    except errors.UnimplementedError:
+        raise AttributeError(f"Thalweg doesn't have the raw op {name}.") from None
     return function

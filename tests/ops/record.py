@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
+import os
 import pkgutil
 from collections.abc import Callable, Sequence
 
@@ -77,6 +78,10 @@ class Record:
         slack: multiplies the tolerance.
         differentiable: false if gradients stop at this op, or it has none.
         differs: why TensorFlow is not compared, as docs/differences.md explains.
+        setup: `setup(tf, call)` makes what must outlive a trace, such as a table. `function` gets it after `tf`.
+        looped: true if `vectorized_map` has no rule for it, and runs it in a loop.
+        large: given a Maker of the first dtype, a call of typical shape on about a million elements, for the benchmark.
+            By default it is the first sample, repeated along its leading axis. It gives None for an op with no size.
     """
 
     name: str
@@ -88,6 +93,9 @@ class Record:
     slack: float = 1
     differentiable: bool = True
     differs: str = ""
+    setup: Callable | None = None
+    looped: bool = False
+    large: Callable[[Maker], Call] | None = None
 
     def calls(self, dtype):
         maker = Maker(dtype)
@@ -95,24 +103,35 @@ class Record:
 
     def bind(self, tf, call):
         """A function from the call's tensors to a flat list of results, on Thalweg or TensorFlow."""
+        function = self.callable(tf, call)
 
         def run(*tensors):
             args, kwargs = call.filled(tensors)
-            if self.function:
-                result = self.function(tf, *args, **kwargs)
-            elif self.name[0].isupper():
-                names = inspect.signature(getattr(raw_ops, self.name)).parameters  # the inputs come first
-                result = getattr(tf.raw_ops, self.name)(**dict(zip(names, args)), **kwargs)
-            else:
-                result = functools.reduce(getattr, self.name.split("."), tf)(*args, **kwargs)
-            return [x for x in tf.nest.flatten(result) if isinstance(x, tf.Tensor)]
+            results = tf.nest.flatten(function(*args, **kwargs), expand_composites=True)
+            return [x for x in results if isinstance(x, tf.Tensor)]
 
         return run
 
+    def callable(self, tf, call):
+        """What the call's arguments are given to."""
+        if self.function:
+            return functools.partial(self.function, tf, *([self.setup(tf, call)] if self.setup else []))
+        if self.name[0].isupper():
+            return by_position(tf, self.name)
+        return functools.reduce(getattr, self.name.split("."), tf)
+
+
+def by_position(tf, name):
+    """A raw op that takes its inputs by position."""
+    op, names = getattr(tf.raw_ops, name), list(inspect.signature(getattr(raw_ops, name)).parameters)
+    return lambda *inputs, **attrs: op(**dict(zip(names, inputs)), **attrs)
+
 
 def all_records():
+    """Every record, or only those of the families that the environment variable RECORDS lists."""
     package = importlib.import_module("tests.ops.records")
-    modules = [importlib.import_module(f"{package.__name__}.{m.name}") for m in pkgutil.iter_modules(package.__path__)]
+    names = os.environ.get("RECORDS", "").split() or [module.name for module in pkgutil.iter_modules(package.__path__)]
+    modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names]
     return [record for module in modules for record in module.RECORDS]
 
 
@@ -127,17 +146,22 @@ def loosened_specs(tf, call):
 
 
 def weights_for(outputs):
-    return [np.random.default_rng(1).uniform(0.5, 1.5, tuple(y.shape)) for y in outputs]
+    parts = [np.random.default_rng(1).uniform(0.5, 1.5, (2, *y.shape)) for y in outputs]
+    return [np.asarray(real + 1j * imag if y.dtype.is_complex else real) for y, (real, imag) in zip(outputs, parts)]
+
+
+def is_inexact(x):
+    return x.dtype.is_floating or x.dtype.is_complex
 
 
 def gradient_of(tf, run, weights):
-    """A function that gives the gradient of a weighted sum of `run`'s results at each floating-point argument."""
+    """A function that gives the gradient of a weighted sum of `run`'s results at each float or complex argument."""
 
     def gradient(*tensors):
-        sources = [x for x in tensors if x.dtype.is_floating]
+        sources = [x for x in tensors if is_inexact(x)]
         with tf.GradientTape() as tape:
             tape.watch(sources)
-            pairs = [(y, tf.constant(w, y.dtype)) for y, w in zip(run(*tensors), weights) if y.dtype.is_floating]
+            pairs = [(y, tf.constant(w, y.dtype)) for y, w in zip(run(*tensors), weights) if is_inexact(y)]
         targets, seeds = [y for y, _ in pairs], [w for _, w in pairs]
         return [tf.convert_to_tensor(g) for g in tape.gradient(targets, sources, seeds, "zero")]
 

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import thalweg as tf
-from tests.ops.record import Maker, all_records, assert_same, constants, gradient_of, loosened_specs, weights_for
+from tests.ops.record import (
+    Maker,
+    all_records,
+    assert_same,
+    constants,
+    gradient_of,
+    is_inexact,
+    loosened_specs,
+    weights_for,
+)
 from thalweg._engine.core import registry
 
 RECORDS = all_records()
@@ -29,8 +38,13 @@ def test_every_raw_op_has_a_record():
     assert registry.OPS.keys() - TESTED_ELSEWHERE - control <= {record.name for record in RECORDS}
 
 
+def test_the_index_lists_every_raw_op():
+    registry.load()
+    assert registry.homes().keys() == registry.OPS.keys() - registry.USER_OPS, "Run scripts/index_ops.py."
+
+
 @each(RECORDS)
-def test_compiled_equals_eager(record, vector_bits):
+def test_compiled_equals_eager(record, vector_bits_by_turns):
     for dtype in record.dtypes:
         for call in record.calls(dtype):
             run, tensors = record.bind(tf, call), constants(tf, call)
@@ -49,9 +63,9 @@ def test_partial_shapes(record):
             assert_same(concrete(*tensors), want, (call, specs), record.slack)
 
 
-@each([record for record in RECORDS if record.differentiable and "float64" in record.dtypes])
+@each([record for record in RECORDS if record.differentiable and {"float64", "complex128"} & {*record.dtypes}])
 def test_gradient(record):
-    for call in record.samples(Maker("float64")):
+    for call in (call for t in ("float64", "complex128") if t in record.dtypes for call in record.samples(Maker(t))):
         run, tensors = record.bind(tf, call), constants(tf, call)
         weights = weights_for(run(*tensors))
         gradient = gradient_of(tf, run, weights)
@@ -65,14 +79,15 @@ def test_gradient(record):
 def assert_matches_finite_differences(run, call, weights, gradients, step=1e-6):
     def loss(index, change):
         outputs = run(*(tf.constant(np.asarray(x + change) if i == index else x) for i, x in enumerate(call.arrays)))
-        return sum(np.sum(y.numpy() * w) for y, w in zip(outputs, weights) if y.dtype.is_floating)
+        return sum(np.vdot(w, y.numpy()).real for y, w in zip(outputs, weights) if is_inexact(y))
 
-    floating = [i for i, x in enumerate(call.arrays) if x.dtype.kind == "f"]
+    floating = [i for i, x in enumerate(call.arrays) if x.dtype.kind in "fc"]
     for index, gradient in zip(floating, gradients, strict=True):
         assert gradient.shape == call.arrays[index].shape, call
-        for direction in np.random.default_rng(2).normal(size=(2, *gradient.shape)):
+        for real, imaginary in np.random.default_rng(2).normal(size=(2, 2, *gradient.shape)):
+            direction = real + 1j * imaginary if gradient.dtype.is_complex else real
             slope = (loss(index, step * direction) - loss(index, -step * direction)) / (2 * step)
-            assert np.sum(gradient.numpy() * direction) == pytest.approx(slope, rel=1e-5, abs=1e-6), (call, index)
+            assert np.vdot(gradient.numpy(), direction).real == pytest.approx(slope, rel=1e-5, abs=1e-6), (call, index)
 
 
 @each([record for record in RECORDS if record.bad(Maker(record.dtypes[0]))])

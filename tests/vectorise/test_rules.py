@@ -8,7 +8,7 @@ from tests.ops.record import Maker, all_records, assert_same
 from thalweg._engine.autodiff.batching import RULES
 from thalweg._engine.core import registry
 
-RECORDS = all_records()
+RECORDS = [record for record in all_records() if not record.looped]
 # With all its floating-point arguments batched, only these records may need the loop.
 LOOPED = {
     "Where", "where", "Unique", "Range", "range", "CropAndResize", "image.crop_and_resize", "NonMaxSuppressionV2",

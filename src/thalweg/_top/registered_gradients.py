@@ -39,8 +39,7 @@ def no_gradient(op_type: str) -> None:
 
 
 def _register_gradient(name: str, function: Callable[..., Any]) -> None:
-    registry.load()
-    op = registry.OPS.get(name)
+    op = registry.find(name)
     if name in registry.GRADIENTS or (
         op and name not in registry.USER_OPS and (op.gradient_function or not op.differentiable)
     ):

@@ -49,8 +49,7 @@ class _Definition:
 
     def register(self, meaning: Callable[..., Any], shape: Callable[..., Any], gradient: Any = None) -> RawOp:
         """Adds the op. `meaning` and `shape` take a list of inputs and the attributes, and give flat lists."""
-        registry.load()
-        if (name := self.signature.name) in registry.OPS:
+        if registry.find(name := self.signature.name):
             raise ValueError(f"There already is an op named {name}.")
         single = len(self.signature.outputs) == 1 and not self.signature.outputs[0].is_list
 

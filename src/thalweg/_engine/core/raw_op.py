@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from thalweg._engine.primitives.graph import QUIET
 
 FAULTS = (BadOperand, Unsupported, MemoryError)
 _BOUND_OPS_KEPT = 1024
+Batching = Literal["leading axes", "broadcasting"]
 
 
 class Selective(NamedTuple):
@@ -52,6 +53,7 @@ class RawOp:
         self.ranks, self.shape, self.work, self.state = ranks, shape, work, state
         self.gradient_function: Callable[..., Any] | Selective | None = None
         self.differentiable, self.effects = True, False
+        self.batching: Batching | None = None
         # For an op that holds graphs: runs their ops one by one, on eager tensors, so that tapes can follow.
         self.unrolled: Callable[..., Sequence[Tensor]] | None = None
         self.bound_ops: Lru[BoundOp] = Lru(_BOUND_OPS_KEPT)
@@ -148,6 +150,7 @@ def raw_op(
     hints: Mapping[str, Any] | None = None,
     differentiable: bool = True,
     effects: bool = False,
+    batching: Batching | None = None,
     private: bool = False,
     **allowed: Collection[DType],
 ) -> Callable[[Callable[..., Any]], RawOp]:
@@ -163,13 +166,15 @@ def raw_op(
         differentiable: false if gradients stop here. Otherwise, an op with no gradient is an error to differentiate.
         effects: true if it must run even when its outputs are unused. That is implied by having no outputs, having
             state, or taking a variable's handle.
+        batching: how `vectorized_map` treats an op with no rule of its own. "leading axes": all inputs and outputs can
+            take one more leading axis. "broadcasting": it is elementwise, and its inputs broadcast.
         private: true if TensorFlow has no such op. It stays out of the registry.
         **allowed: the dtypes that each type attribute may have, if not all.
     """
 
     def define(meaning: Callable[..., Any]) -> RawOp:
         op = RawOp(Signature(text, meaning, allowed, hints or {}), meaning, ranks or {}, shape, work, state)
-        op.differentiable, op.effects = differentiable, effects
+        op.differentiable, op.effects, op.batching = differentiable, effects, batching
         assert op.name not in registry.OPS, f"{op.name} is defined twice"
         if not private:
             registry.OPS[op.name] = op

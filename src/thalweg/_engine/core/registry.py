@@ -2,19 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import os
 from typing import Any
 
 from thalweg._engine.base import errors
 
-OPS: dict[str, Any] = {}
+INDEX_FILE = os.path.join(os.path.dirname(__file__), "op_index.txt")  # scripts/index_ops.py writes it
+OPS: dict[str, Any] = {}  # those that are defined so far
 USER_OPS: set[str] = set()  # the names of those that users have added
 GRADIENTS: dict[str, Any] = {}  # those that users have registered
 
 
 def load() -> None:
-    """Defines all raw ops, and the operators of tensors."""
+    """Defines all raw ops."""
+    importlib.import_module("thalweg._engine.ops.everything")
     importlib.import_module("thalweg._engine.functional.everything")
+
+
+def load_operators() -> None:
+    """Gives tensors their Python operators."""
+    importlib.import_module("thalweg._engine.ops.operators")
+
+
+@functools.cache
+def homes() -> dict[str, str]:
+    """The module that defines each of our ops. A program imports only the families that it uses."""
+    with open(INDEX_FILE, encoding="ascii") as index:
+        return {name: module for module, *names in map(str.split, index) for name in names}
+
+
+def find(name: str) -> Any:
+    """The `RawOp` that TensorFlow calls by this name, or None."""
+    if name in homes():
+        importlib.import_module(f"thalweg._engine.{homes()[name]}")
+    return OPS.get(name)
 
 
 def graph_variable_class() -> Any:
@@ -24,8 +47,8 @@ def graph_variable_class() -> Any:
 
 def op(name: str) -> Any:
     """The `RawOp` that TensorFlow calls by this name."""
-    if name not in OPS:
-        load()
+    if find(name) is None:
+        load()  # an op that is being written is not in the index yet
         if name not in OPS:
             raise errors.UnimplementedError(None, None, f"Thalweg doesn't have the op {name}.")
     return OPS[name]
@@ -33,7 +56,7 @@ def op(name: str) -> Any:
 
 def gradient(name: str) -> Any:
     """The gradient function of the op with this name, or else the one that a user registers under it, now or later."""
-    if name in OPS and name not in GRADIENTS and OPS[name].gradient_function is not None:
+    if find(name) and name not in GRADIENTS and OPS[name].gradient_function is not None:
         return OPS[name].gradient_function
 
     def registered(op: Any, *grads: Any) -> Any:

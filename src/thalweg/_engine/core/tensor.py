@@ -146,7 +146,7 @@ OPERATORS = (
 
 def _load_then(name: str) -> Any:
     def operator(self: Operand, *other: Any) -> Any:
-        registry.load()
+        registry.load_operators()
         if getattr(Operand, name) is operator:
             raise RuntimeError(f"Tensors have no {name} yet: it was used while the ops were being imported.")
         return getattr(self, name)(*other)

@@ -273,7 +273,7 @@ def _must_run_once(node: Node) -> bool:
     bodies = [value for value in node.attrs.values() if isinstance(value, Body)]
     if bodies:
         return any(_must_run_once(inner) for body in bodies for inner in body.nodes)
-    op = registry.OPS.get(node.op)
+    op = registry.find(node.op)
     return op is not None and bool(
         op.state or op.effects or node.op.startswith(("Assign", "ResourceApply", "ResourceScatter"))
     )

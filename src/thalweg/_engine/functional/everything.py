@@ -1,7 +1,6 @@
-"""Importing this defines every raw op: the plain ones, and those that hold functions."""
+"""Importing this defines the raw ops that hold functions or lists, and their gradients."""
 
 from thalweg._engine.functional import py_function
 from thalweg._engine.functional.control import gradients
-from thalweg._engine.ops import everything
 
-__all__ = ["everything", "gradients", "py_function"]
+__all__ = ["gradients", "py_function"]

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import registry
 from thalweg._engine.core.context import name_scope
 from thalweg._engine.core.graph import Graph, Operation
 from thalweg._engine.core.tensor import Tensor
@@ -27,7 +26,6 @@ def in_full(reference: str) -> str:
 
 def _decode(graph_def: Any, library: Library) -> list[Node]:
     """The nodes in order, with V1 control flow made functional."""
-    registry.load()
     names = {proto.name for proto in graph_def.node}
     if len(names) != len(graph_def.node):
         raise Malformed("two of its nodes have the same name")

@@ -39,7 +39,7 @@ def _check_runnable(library: Library, name: str) -> None:
     """Raises an error if a function, or any that it uses, is recursive or needs ops that don't exist here."""
     nodes = [node for used in library.used_by(name) for node in library.body(used).nodes]
     if missing := sorted(
-        {node.op for node in nodes if not (node.callee or node.op in registry.OPS or composition(node))}
+        {node.op for node in nodes if not (node.callee or registry.find(node.op) or composition(node))}
     ):
         message = f"Thalweg lacks ops that {library.body(name).origin} needs: {', '.join(missing)}."
         raise errors.UnimplementedError(None, None, message)
@@ -84,7 +84,7 @@ class Builder:
         spellings, outputs = self._translate(node, inputs, name, results)
         for position, (spelling, tensor) in enumerate(zip(spellings, outputs)):
             self.tensors[f"{node.name}:{spelling}"] = self.tensors[f"{node.name}:{position}"] = tensor
-        if node.proto is not None and context.graph is not None and (self._whole_graph or node.op in registry.OPS):
+        if node.proto is not None and context.graph is not None and (self._whole_graph or registry.find(node.op)):
             _annotate(context.graph.last_operation, node.proto)
         return outputs
 
@@ -107,7 +107,7 @@ class Builder:
                 outputs = compose(*inputs, **node.attrs)
             outputs = self._named(outputs, name, node) if self._whole_graph else outputs
             return composed_spellings(node, len(outputs)), outputs
-        if problem is None and node.op in registry.OPS:
+        if problem is None and registry.find(node.op):
             try:
                 bound, inputs = self._bind(node, inputs)
                 return output_spellings(bound), dispatch(bound, inputs, name, node.origin)
@@ -126,7 +126,7 @@ class Builder:
 
     def _named(self, outputs: Sequence[Tensor], name: str, node: Node) -> Sequence[Tensor]:
         """The same values, as the outputs of one op that takes the node's place."""
-        op, counts = (registry.OPS["IdentityN"], (len(outputs),)) if outputs else (registry.OPS["NoOp"], ())
+        op, counts = (registry.op("IdentityN"), (len(outputs),)) if outputs else (registry.op("NoOp"), ())
         return dispatch(op._bind(tuple([x._dtype for x in outputs]), counts, {}), outputs, name, node.origin)
 
     def _call(self, node: Node, callee: str, inputs: list[Tensor], name: str) -> tuple[list[str], Sequence[Tensor]]:
@@ -148,7 +148,7 @@ class Builder:
             op, counts, attrs = CUSTOM_GRADIENT, (len(inputs), len(kept)), {"backward": node.gradient.backward}
             inputs = [*inputs, *kept]
         else:
-            op = registry.OPS[node.op]
+            op = registry.op(node.op)
             counts = _input_counts(op, node)
             attrs = {key: value for key, value in node.attrs.items() if key not in op.signature.inferred}
         types = tuple([x._dtype for x in inputs])
@@ -226,7 +226,7 @@ def _dtype(enum: int) -> DType | None:
 
 def _declared_dtypes(node: Node) -> tuple[DType | None, ...]:
     """The dtype that a node says each of its inputs has, where it does."""
-    op = registry.OPS.get(node.op)
+    op = registry.find(node.op)
     found: list[DType | None] = []
     if op is not None and node.proto is not None and not node.problem and node.op not in HOLDERS:
         for argument, count in zip(op.signature.inputs, _input_counts(op, node)):

@@ -64,12 +64,11 @@ def create_op(
     attrs: Mapping[str, Any],
 ) -> Operation:
     """See `Graph.create_op`."""
-    registry.load()
     if not all(isinstance(x, Tensor) for x in inputs):
         raise TypeError(f"The inputs of {op_type} must be a flat list of tensors, not {inputs!r}.")
     if input_types is not None and [x.dtype for x in inputs] != list(map(as_dtype, input_types)):
         raise TypeError(f"The inputs of {op_type} have the dtypes {[x.dtype for x in inputs]}, not {input_types}.")
-    if dtypes is None and op_type not in registry.OPS:
+    if dtypes is None and not registry.find(op_type):
         raise errors.NotFoundError(None, None, f"Thalweg doesn't have the op {op_type}. To store it, give its dtypes.")
     proto = schemas.message("NodeDef")(name=name or op_type, op=op_type, input=[f"{i}:0" for i in range(len(inputs))])
     for key, value in attrs.items():

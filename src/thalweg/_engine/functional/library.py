@@ -111,7 +111,6 @@ class Library:
                 self._survey(used, (*callers, name), depths)
 
     def _decode(self, name: str) -> Body:
-        registry.load()
         origin = f"function {name!r} in {self.path}"
         with decoding(origin):
             if name not in self.definitions:
@@ -146,7 +145,7 @@ class Library:
 
     def decode_node(self, proto: Any, origin: str, function: str = "") -> Node:
         """A node of the graph that holds this library, or of one of its functions."""
-        op, stored = registry.OPS.get(proto.op), proto.attr
+        op, stored = registry.find(proto.op), proto.attr
         names = [name for name in stored if not name.startswith("_")]
         callee = gradient = problem = None
         unknown: set[str] = set()
@@ -189,7 +188,7 @@ def functions_in(attrs: Mapping[str, Any]) -> list[str]:
 
 
 def _is_stateful(node: Node) -> bool:
-    op = registry.OPS.get(node.op)
+    op = registry.find(node.op)
     if op is None or op.state or not op.signature.outputs:
         return True
     return any(argument.type is dtypes.resource for argument in op.signature.inputs)

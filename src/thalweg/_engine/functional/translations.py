@@ -172,7 +172,7 @@ def composition(node: Node) -> Callable[..., list[Tensor]] | None:
     if node.op in _ARRAY_OPS:
         return _ARRAY_OPS[node.op] if "grows" in node.attrs else None
     is_single = len(node.inputs) <= 1 and len(node.attrs.get("output_types", ())) <= 1
-    return _OPTIONAL_OPS.get(node.op) if is_single and node.op not in registry.OPS else None
+    return _OPTIONAL_OPS.get(node.op) if is_single and not registry.find(node.op) else None
 
 
 def composed_spellings(node: Node, count: int) -> list[str]:

@@ -28,12 +28,12 @@ def _check_paired(gradients: Value, x: Value) -> None:
     sizes.merge(gradients.shape, x.shape, "the shapes of the two inputs")
 
 
-@raw_op("Relu(features: T) -> activations: T", T=REALS)
+@raw_op("Relu(features: T) -> activations: T", T=REALS, batching="leading axes")
 def relu(features: Value) -> Value:
     return p.maximum(features, 0)
 
 
-@raw_op("ReluGrad(gradients: T, features: T) -> backprops: T", T=REALS)
+@raw_op("ReluGrad(gradients: T, features: T) -> backprops: T", T=REALS, batching="leading axes")
 def relu_grad(gradients: Value, features: Value) -> Value:
     _check_paired(gradients, features)
     return p.select(features > 0, gradients, 0)
@@ -44,12 +44,12 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return relu_grad(grad, op.output)
 
 
-@raw_op("Relu6(features: T) -> activations: T", T=REALS)
+@raw_op("Relu6(features: T) -> activations: T", T=REALS, batching="leading axes")
 def relu6(features: Value) -> Value:
     return p.minimum(p.maximum(features, 0), 6)
 
 
-@raw_op("Relu6Grad(gradients: T, features: T) -> backprops: T", T=REALS)
+@raw_op("Relu6Grad(gradients: T, features: T) -> backprops: T", T=REALS, batching="leading axes")
 def relu6_grad(gradients: Value, features: Value) -> Value:
     _check_paired(gradients, features)
     return p.select((features > 0) & (features < 6), gradients, 0)
@@ -60,12 +60,12 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return relu6_grad(grad, op.output)
 
 
-@raw_op("LeakyRelu(features: T) -> activations: T", T=FLOATS)
+@raw_op("LeakyRelu(features: T) -> activations: T", T=FLOATS, batching="leading axes")
 def leaky_relu(features: Value, *, alpha: float = 0.2) -> Value:
     return p.select(features > 0, features, features * _single(alpha))
 
 
-@raw_op("LeakyReluGrad(gradients: T, features: T) -> backprops: T", T=FLOATS)
+@raw_op("LeakyReluGrad(gradients: T, features: T) -> backprops: T", T=FLOATS, batching="leading axes")
 def leaky_relu_grad(gradients: Value, features: Value, *, alpha: float = 0.2) -> Value:
     _check_paired(gradients, features)
     return p.select(features > 0, gradients, gradients * _single(alpha))
@@ -84,12 +84,12 @@ def _(op: Applied, grad: Tensor) -> Any:
     return lambda: op.bound.op(grad, features, **op.bound.parameters), lambda: raw.ZerosLike(features)
 
 
-@raw_op("Elu(features: T) -> activations: T", T=FLOATS)
+@raw_op("Elu(features: T) -> activations: T", T=FLOATS, batching="leading axes")
 def elu(features: Value) -> Value:
     return p.select(features < 0, p.expm1(features), features)
 
 
-@raw_op("EluGrad(gradients: T, outputs: T) -> backprops: T", T=FLOATS)
+@raw_op("EluGrad(gradients: T, outputs: T) -> backprops: T", T=FLOATS, batching="leading axes")
 def elu_grad(gradients: Value, outputs: Value) -> Value:
     _check_paired(gradients, outputs)
     return gradients * (p.minimum(outputs, 0) + 1)
@@ -100,12 +100,12 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return elu_grad(grad, op.output)
 
 
-@raw_op("Selu(features: T) -> activations: T", T=FLOATS)
+@raw_op("Selu(features: T) -> activations: T", T=FLOATS, batching="leading axes")
 def selu(features: Value) -> Value:
     return p.select(features < 0, p.expm1(features) * _SELU_DEPTH, features * _SELU_SCALE)
 
 
-@raw_op("SeluGrad(gradients: T, outputs: T) -> backprops: T", T=FLOATS)
+@raw_op("SeluGrad(gradients: T, outputs: T) -> backprops: T", T=FLOATS, batching="leading axes")
 def selu_grad(gradients: Value, outputs: Value) -> Value:
     _check_paired(gradients, outputs)
     return gradients * p.select(outputs >= 0, _SELU_SCALE, outputs + _SELU_DEPTH)
@@ -123,13 +123,13 @@ def _(op: Applied, grad: Tensor) -> Any:
     return lambda: op.bound.op(grad, outputs), lambda: raw.SelectV2(outputs < 0, grad * gradients, 0)
 
 
-@raw_op("Softplus(features: T) -> activations: T", T=FLOATS)
+@raw_op("Softplus(features: T) -> activations: T", T=FLOATS, batching="leading axes")
 def softplus(features: Value) -> Value:
     x = p.widened(features)
     return p.cast(p.maximum(x, 0) + p.log1p(p.exp(-p.absolute(x))), features.dtype)
 
 
-@raw_op("SoftplusGrad(gradients: T, features: T) -> backprops: T", T=FLOATS)
+@raw_op("SoftplusGrad(gradients: T, features: T) -> backprops: T", T=FLOATS, batching="leading axes")
 def softplus_grad(gradients: Value, features: Value) -> Value:
     _check_paired(gradients, features)
     return p.cast(p.widened(gradients) / (1 + p.exp(-p.widened(features))), gradients.dtype)
@@ -156,7 +156,7 @@ def softmax_terms(logits: Value) -> tuple[Value, Value, Value]:
     return shifted, weights, p.reduce_sum(weights, -1, keepdims=True)
 
 
-@raw_op("Softmax(logits: T) -> softmax: T", T=FLOATS)
+@raw_op("Softmax(logits: T) -> softmax: T", T=FLOATS, batching="leading axes")
 def softmax(logits: Value) -> Value:
     _, weights, total = softmax_terms(logits)
     return p.cast(weights / total, logits.dtype)
@@ -172,7 +172,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return through_softmax(grad, op.output)
 
 
-@raw_op("LogSoftmax(logits: T) -> logsoftmax: T", T=FLOATS)
+@raw_op("LogSoftmax(logits: T) -> logsoftmax: T", T=FLOATS, batching="leading axes")
 def log_softmax(logits: Value) -> Value:
     shifted, _, total = softmax_terms(logits)
     return p.cast(shifted - p.log(total), logits.dtype)

@@ -28,12 +28,12 @@ def _summed_down(op: Applied, for_x: Callable[[], Tensor], for_y: Callable[[], T
     )
 
 
-@raw_op("AddV2(x: T, y: T) -> z: T", T=NUMBERS)
+@raw_op("AddV2(x: T, y: T) -> z: T", T=NUMBERS, batching="broadcasting")
 def add(x: Value, y: Value) -> Value:
     return x + y
 
 
-add_or_join = raw_op("Add(x: T, y: T) -> z: T", T=NUMBERS | {dtypes.string})(add.meaning)
+add_or_join = raw_op("Add(x: T, y: T) -> z: T", T=NUMBERS | {dtypes.string}, batching="broadcasting")(add.meaning)
 
 
 @add.gradient
@@ -42,7 +42,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: grad, lambda: grad)
 
 
-@raw_op("Sub(x: T, y: T) -> z: T", T=NUMBERS)
+@raw_op("Sub(x: T, y: T) -> z: T", T=NUMBERS, batching="broadcasting")
 def subtract(x: Value, y: Value) -> Value:
     return x - y
 
@@ -52,7 +52,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: grad, lambda: -grad)
 
 
-@raw_op("Mul(x: T, y: T) -> z: T", T=REALS)
+@raw_op("Mul(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def multiply(x: Value, y: Value) -> Value:
     return x * y
 
@@ -63,7 +63,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: grad * y, lambda: grad * x)
 
 
-@raw_op("MulNoNan(x: T, y: T) -> z: T", T=FLOATS)
+@raw_op("MulNoNan(x: T, y: T) -> z: T", T=FLOATS, batching="broadcasting")
 def multiply_no_nan(x: Value, y: Value) -> Value:
     return p.select(p.equal(y, 0), 0, x * y)
 
@@ -74,12 +74,12 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: multiply_no_nan(grad, y), lambda: multiply_no_nan(x, grad))
 
 
-@raw_op("RealDiv(x: T, y: T) -> z: T", T=FLOATS)
+@raw_op("RealDiv(x: T, y: T) -> z: T", T=FLOATS, batching="broadcasting")
 def divide(x: Value, y: Value) -> Value:
     return x / y
 
 
-@raw_op("DivNoNan(x: T, y: T) -> z: T", T=FLOATS)
+@raw_op("DivNoNan(x: T, y: T) -> z: T", T=FLOATS, batching="broadcasting")
 def divide_no_nan(x: Value, y: Value) -> Value:
     return p.select(p.equal(y, 0), 0, x / y)
 
@@ -91,7 +91,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: over(grad, y), lambda: grad * over(-op.output, y))
 
 
-@raw_op("Xlogy(x: T, y: T) -> z: T", T=FLOATS)
+@raw_op("Xlogy(x: T, y: T) -> z: T", T=FLOATS, batching="broadcasting")
 def xlogy(x: Value, y: Value) -> Value:
     return p.select(p.equal(x, 0), 0, x * p.log(y))
 
@@ -108,13 +108,13 @@ def _divisor(y: Value) -> Value:
     return y
 
 
-@raw_op("FloorDiv(x: T, y: T) -> z: T", T=REALS, differentiable=False)
+@raw_op("FloorDiv(x: T, y: T) -> z: T", T=REALS, differentiable=False, batching="broadcasting")
 def floor_divide(x: Value, y: Value) -> Value:
     # Floats follow TensorFlow, not Python: the quotient is rounded first, so 1 // 0.1 is 10.
     return p.floor(x / y) if p.is_float(x) else x // _divisor(y)
 
 
-@raw_op("FloorMod(x: T, y: T) -> z: T", T=REALS)
+@raw_op("FloorMod(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def floor_mod(x: Value, y: Value) -> Value:
     return x % _divisor(y)
 
@@ -125,7 +125,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: grad, lambda: grad * -(x // y))
 
 
-@raw_op("Pow(x: T, y: T) -> z: T", T=REALS)
+@raw_op("Pow(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def power(x: Value, y: Value) -> Value:
     if y.ndim == 0 and p.is_constant(y) and (exponent := p.to_array(y).item()) in (1, 2, 3):
         return p.cast(functools.reduce(p.multiply, [p.widened(x)] * int(exponent)), x.dtype)  # far cheaper
@@ -148,12 +148,12 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, for_base, lambda: grad * op.output * raw.Log(raw.SelectV2(x > 0, x, 1)))
 
 
-@raw_op("Maximum(x: T, y: T) -> z: T", T=REALS)
+@raw_op("Maximum(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def maximum(x: Value, y: Value) -> Value:
     return p.maximum(x, y)
 
 
-@raw_op("Minimum(x: T, y: T) -> z: T", T=REALS)
+@raw_op("Minimum(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def minimum(x: Value, y: Value) -> Value:
     return p.minimum(x, y)
 
@@ -166,7 +166,7 @@ def _(op: Applied, grad: Tensor) -> Any:
     return _summed_down(op, lambda: raw.SelectV2(x_wins, grad, 0), lambda: raw.SelectV2(x_wins, 0, grad))
 
 
-@raw_op("SquaredDifference(x: T, y: T) -> z: T", T=REALS)
+@raw_op("SquaredDifference(x: T, y: T) -> z: T", T=REALS, batching="broadcasting")
 def squared_difference(x: Value, y: Value) -> Value:
     difference = x - y
     return difference * difference
@@ -183,7 +183,7 @@ def _summed_shape(inputs: list[Tensor]) -> Any:
     return functools.reduce(lambda shape, x: shape.merge_with(x.shape), inputs, inputs[0].shape)
 
 
-@raw_op("AddN(inputs: N * T) -> sum: T", T=NUMBERS | {dtypes.variant}, shape=_summed_shape)
+@raw_op("AddN(inputs: N * T) -> sum: T", T=NUMBERS | {dtypes.variant}, shape=_summed_shape, batching="leading axes")
 def add_n(inputs: list[Value]) -> Value:
     if inputs[0].dtype == object:
         return boxed(functools.reduce(lambda x, y: x.plus(y), map(unboxed, inputs)))

@@ -5,36 +5,36 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.primitives import Value
 
 
-@raw_op("LogicalAnd(x: bool, y: bool) -> z: bool", differentiable=False)
+@raw_op("LogicalAnd(x: bool, y: bool) -> z: bool", differentiable=False, batching="broadcasting")
 def logical_and(x: Value, y: Value) -> Value:
     return x & y
 
 
-@raw_op("LogicalOr(x: bool, y: bool) -> z: bool", differentiable=False)
+@raw_op("LogicalOr(x: bool, y: bool) -> z: bool", differentiable=False, batching="broadcasting")
 def logical_or(x: Value, y: Value) -> Value:
     return x | y
 
 
-@raw_op("LogicalNot(x: bool) -> y: bool", differentiable=False)
+@raw_op("LogicalNot(x: bool) -> y: bool", differentiable=False, batching="leading axes")
 def logical_not(x: Value) -> Value:
     return ~x
 
 
-@raw_op("BitwiseAnd(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+@raw_op("BitwiseAnd(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False, batching="broadcasting")
 def bitwise_and(x: Value, y: Value) -> Value:
     return x & y
 
 
-@raw_op("BitwiseOr(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+@raw_op("BitwiseOr(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False, batching="broadcasting")
 def bitwise_or(x: Value, y: Value) -> Value:
     return x | y
 
 
-@raw_op("BitwiseXor(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False)
+@raw_op("BitwiseXor(x: T, y: T) -> z: T", T=INTEGERS, differentiable=False, batching="broadcasting")
 def bitwise_xor(x: Value, y: Value) -> Value:
     return x ^ y
 
 
-@raw_op("Invert(x: T) -> y: T", T=INTEGERS, differentiable=False)
+@raw_op("Invert(x: T) -> y: T", T=INTEGERS, differentiable=False, batching="leading axes")
 def invert(x: Value) -> Value:
     return ~x

@@ -14,7 +14,7 @@ from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.primitives import Value
 
 
-@raw_op("Cast(x: SrcT) -> y: DstT")
+@raw_op("Cast(x: SrcT) -> y: DstT", batching="leading axes")
 def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
     source = as_dtype(x.dtype)
     if source is DstT:
@@ -34,7 +34,7 @@ def _(op: Applied, grads: list[Any], wanted: list[bool]) -> Gradient:
     return map_values(grads[0], lambda grad: raw.Cast(grad, DstT=op.inputs[0].dtype))
 
 
-@raw_op("Bitcast(input: T) -> output: type", T=NUMBERS, type=NUMBERS, differentiable=False)
+@raw_op("Bitcast(input: T) -> output: type", T=NUMBERS, type=NUMBERS, differentiable=False, batching="leading axes")
 def bitcast(input: Value, *, type: DType) -> Value:
     old, new = input.dtype.itemsize, type.size
     if old == new:

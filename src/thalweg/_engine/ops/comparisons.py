@@ -21,7 +21,7 @@ def _clash(x: Value, y: Value) -> bool:
 
 
 def _equality(name: str, test: Callable[..., Value], on_clash: bool) -> None:
-    @raw_op(f"{name}(x: T, y: T) -> z: bool", T=_COMPARABLE, differentiable=False)
+    @raw_op(f"{name}(x: T, y: T) -> z: bool", T=_COMPARABLE, differentiable=False, batching="broadcasting")
     def _(x: Value, y: Value, *, incompatible_shape_error: bool = True) -> Value:
         return p.constant(on_clash, bool) if not incompatible_shape_error and _clash(x, y) else test(x, y)
 
@@ -30,36 +30,36 @@ _equality("Equal", p.equal, False)
 _equality("NotEqual", p.not_equal, True)
 
 
-@raw_op("Less(x: T, y: T) -> z: bool", T=REALS, differentiable=False)
+@raw_op("Less(x: T, y: T) -> z: bool", T=REALS, differentiable=False, batching="broadcasting")
 def less(x: Value, y: Value) -> Value:
     return x < y
 
 
-@raw_op("LessEqual(x: T, y: T) -> z: bool", T=REALS, differentiable=False)
+@raw_op("LessEqual(x: T, y: T) -> z: bool", T=REALS, differentiable=False, batching="broadcasting")
 def less_equal(x: Value, y: Value) -> Value:
     return x <= y
 
 
-@raw_op("Greater(x: T, y: T) -> z: bool", T=REALS, differentiable=False)
+@raw_op("Greater(x: T, y: T) -> z: bool", T=REALS, differentiable=False, batching="broadcasting")
 def greater(x: Value, y: Value) -> Value:
     return x > y
 
 
-@raw_op("GreaterEqual(x: T, y: T) -> z: bool", T=REALS, differentiable=False)
+@raw_op("GreaterEqual(x: T, y: T) -> z: bool", T=REALS, differentiable=False, batching="broadcasting")
 def greater_equal(x: Value, y: Value) -> Value:
     return x >= y
 
 
-@raw_op("IsNan(x: T) -> y: bool", T=FLOATS, differentiable=False)
+@raw_op("IsNan(x: T) -> y: bool", T=FLOATS, differentiable=False, batching="leading axes")
 def is_nan(x: Value) -> Value:
     return p.not_equal(x, x)
 
 
-@raw_op("IsInf(x: T) -> y: bool", T=FLOATS, differentiable=False)
+@raw_op("IsInf(x: T) -> y: bool", T=FLOATS, differentiable=False, batching="leading axes")
 def is_inf(x: Value) -> Value:
     return p.equal(p.absolute(x), math.inf)
 
 
-@raw_op("IsFinite(x: T) -> y: bool", T=FLOATS, differentiable=False)
+@raw_op("IsFinite(x: T) -> y: bool", T=FLOATS, differentiable=False, batching="leading axes")
 def is_finite(x: Value) -> Value:
     return p.absolute(x) < math.inf

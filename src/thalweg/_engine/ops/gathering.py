@@ -201,7 +201,7 @@ def _(op: Applied, grad: Tensor) -> tuple[Any, ...]:
     return None, lambda: raw.Select(condition, grad, zeros), lambda: raw.Select(condition, zeros, grad)
 
 
-@raw_op("SelectV2(condition: bool, t: T, e: T) -> output: T")
+@raw_op("SelectV2(condition: bool, t: T, e: T) -> output: T", batching="broadcasting")
 def select_v2(condition: Value, t: Value, e: Value) -> Value:
     return p.select(condition, t, e)
 

@@ -24,7 +24,9 @@ def _define(
     allowed: Collection[DType] = FLOATS,
 ) -> None:
     """Defines `y = name(x)`. `gradient(grad, x, y)` is None for a step function."""
-    op = raw_op(f"{name}(x: T) -> y: T", T=allowed, differentiable=gradient is not None)(lambda x: meaning(x))
+    op = raw_op(f"{name}(x: T) -> y: T", T=allowed, differentiable=gradient is not None, batching="leading axes")(
+        lambda x: meaning(x)
+    )
     if gradient:
         op.gradient(lambda applied, grad: gradient(grad, applied.inputs[0], applied.output))
 
@@ -72,7 +74,7 @@ def _derivative(
     It is linear in `dy`, so its own gradient needs only `for_y(grad, y, dy)`.
     """
 
-    @raw_op(f"{name}(y: T, dy: T) -> z: T", T=FLOATS)
+    @raw_op(f"{name}(y: T, dy: T) -> z: T", T=FLOATS, batching="leading axes")
     def op(y: Value, dy: Value) -> Value:
         if y.shape != dy.shape:
             sizes.merge(y.shape, dy.shape)

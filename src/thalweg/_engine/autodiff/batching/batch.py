@@ -171,9 +171,10 @@ class Call:
 
     def by_rule(self) -> list[Value]:
         """The outputs that the op's rule gives."""
-        if self.op.type not in RULES:
+        found = RULES.get(self.op.type) or _DECLARED.get(self.op.bound.op.batching)
+        if found is None:
             raise NoRule("it has no batching rule")
-        returned = RULES[self.op.type](self, *self.op.bound.grouped(self.inputs))
+        returned = found(self, *self.op.bound.grouped(self.inputs))
         outputs = [] if returned is None else returned if isinstance(returned, list | tuple) else [returned]
         return [y if isinstance(y, Value) else Value(y, True) for y in outputs]
 
@@ -188,3 +189,15 @@ class Call:
     def like(self, function: Callable[..., Any], *inputs: Value) -> list[Value]:
         """Batches a function of one element that means the same as the op, in ops that have rules."""
         return self.batch.run(trace(function, inputs), inputs)
+
+
+def _any_leading_axes(call: Call, *_: Any) -> Any:
+    return call.unchanged([call.batch.stacked(x) for x in call.inputs])
+
+
+def _broadcasting(call: Call, *inputs: Value) -> Any:
+    rank = rank_of(call.op.outputs[0])
+    return call.unchanged([x.aligned(rank) for x in inputs])
+
+
+_DECLARED: dict[str | None, Rule] = {"leading axes": _any_leading_axes, "broadcasting": _broadcasting}

@@ -1,29 +1,10 @@
-"""Rules for ops that treat each element, or each row, by itself."""
+"""Rules for ops that pass values on, select them, or add a bias."""
 
 from typing import Any
 
-from thalweg._engine.autodiff.batching.batch import Call, Value, rank_of, rule
+from thalweg._engine.autodiff.batching.batch import Call, Value, rule
 from thalweg._engine.core import raw
 from thalweg._engine.core.tensor import Tensor
-
-
-@rule(
-    """Neg Abs Sign Square Sqrt Rsqrt Reciprocal Exp Expm1 Log Log1p Tanh Sigmoid Erf Erfc Sin Cos Floor Ceil Round
-    Relu Relu6 LeakyRelu Elu Selu Softplus Softmax LogSoftmax IsNan IsInf IsFinite LogicalNot Invert Cast Bitcast AddN
-    SqrtGrad RsqrtGrad ReciprocalGrad TanhGrad SigmoidGrad ReluGrad Relu6Grad LeakyReluGrad EluGrad SeluGrad
-    SoftplusGrad"""
-)
-def _any_leading_axes(call: Call, *_: Any) -> Any:
-    return call.unchanged([call.batch.stacked(x) for x in call.inputs])
-
-
-@rule(
-    """Add AddV2 Sub Mul MulNoNan RealDiv DivNoNan Xlogy FloorDiv FloorMod Pow Maximum Minimum SquaredDifference
-    Equal NotEqual Less LessEqual Greater GreaterEqual LogicalAnd LogicalOr BitwiseAnd BitwiseOr BitwiseXor SelectV2"""
-)
-def _broadcasting(call: Call, *inputs: Value) -> Any:
-    rank = rank_of(call.op.output)
-    return call.unchanged([x.aligned(rank) for x in inputs])
 
 
 @rule("Identity IdentityN Snapshot StopGradient")

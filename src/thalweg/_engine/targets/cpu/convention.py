@@ -9,13 +9,15 @@ table lists the slots of its own arguments, so one compiled kernel serves every 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg._engine.base.sizes import Size, Symbolic
 from thalweg._engine.compiler.schedule import Buffer
 from thalweg._engine.primitives.effects import MAX_CHECK_DETAILS
-from thalweg._engine.targets.cpu.machine import Machine
 from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val
+
+if TYPE_CHECKING:  # importing it loads LLVM
+    from thalweg._engine.targets.cpu.machine import Machine
 
 STATUS = 0  # 0, or why the region stopped: CANCELLED, or the number of the check that failed
 POOL = 1  # the thread pool's state, or 0 if the region runs alone
@@ -25,6 +27,7 @@ POLL = 5  # `void poll()`, which loops call now and then, and which may set the 
 DETAILS = 6  # integers for a failed check's message
 FIXED_SLOTS = DETAILS + MAX_CHECK_DETAILS
 CANCELLED = 2**32
+WAKING_CYCLES = 50_000  # less work than this is not worth waking a thread for
 
 
 class Work(NamedTuple):
