@@ -16,6 +16,7 @@ from . import (
     random as random,
     raw_ops as raw_ops,
     saved_model as saved_model,
+    sparse as sparse,
 )
 from ._engine.autodiff.gradients import AggregationMethod as AggregationMethod, gradients as gradients
 from ._engine.autodiff.tape import GradientTape as GradientTape, UnconnectedGradients as UnconnectedGradients
@@ -50,6 +51,7 @@ from ._engine.core.graph import Graph as Graph, Operation as Operation
 from ._engine.core.indexed_slices import IndexedSlices as IndexedSlices
 from ._engine.core.lifting import init_scope as init_scope, inside_function as inside_function
 from ._engine.core.module import Module as Module
+from ._engine.core.sparse_tensor import SparseTensor as SparseTensor, SparseTensorSpec as SparseTensorSpec
 from ._engine.core.spec import (
     IndexedSlicesSpec as IndexedSlicesSpec,
     TensorSpec as TensorSpec,

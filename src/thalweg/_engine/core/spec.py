@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from thalweg._engine.base import dtypes, nest
@@ -131,10 +132,39 @@ class TensorSpec(TypeSpec):
         return f"TensorSpec(shape={self._shape}, dtype={self._dtype!r}, name={self._name!r})"
 
 
+def _shapes_in(structure: nest.TreeDef) -> list[TensorShape]:
+    if structure is None:
+        return []
+    own = [structure[1]] if type(structure[1]) is TensorShape else []
+    return own + [shape for child in structure[2] for shape in _shapes_in(child)]
+
+
+def _with_shapes(structure: nest.TreeDef, shapes: Iterator[TensorShape | None]) -> nest.TreeDef:
+    if structure is None:
+        return None
+    cls, metadata, children = structure
+    metadata = next(shapes) if type(metadata) is TensorShape else metadata
+    return cls, metadata, tuple([child and _with_shapes(child, shapes) for child in children])
+
+
+def without_shapes(structure: nest.TreeDef) -> nest.TreeDef:
+    """A structure apart from the static shapes that its composites have as metadata."""
+    return _with_shapes(structure, itertools.repeat(None))
+
+
+def shapes_fit(a: nest.TreeDef, b: nest.TreeDef) -> bool:
+    """Whether two structures differ at most in how much they know of those shapes."""
+    return a == b or (
+        without_shapes(a) == without_shapes(b)
+        and all(map(TensorShape.is_compatible_with, _shapes_in(a), _shapes_in(b)))
+    )
+
+
 class CompositeSpec(TypeSpec):
     """Describes any value that has `__tf_flatten__`: its class, its metadata, and a spec for each of its tensors.
 
     A subclass declared with `describes=SomeClass` gives that class's specs a constructor and attributes of their own.
+    Metadata that is a TensorShape is the value's static shape, and is compared and widened like a tensor's.
     """
 
     _subclasses: ClassVar[dict[type, type[CompositeSpec]]] = {}
@@ -147,8 +177,13 @@ class CompositeSpec(TypeSpec):
     @staticmethod
     def of(structure: Any, parts: Iterable[Any]) -> CompositeSpec:
         """The spec with this structure, as `nest.split` gives it, and these leaves."""
-        spec = object.__new__(CompositeSpec._subclasses.get(structure[0], CompositeSpec))
-        spec._structure, spec._parts = structure, tuple(parts)
+        return CompositeSpec._subclasses.get(structure[0], CompositeSpec)._from_split(structure, tuple(parts))
+
+    @classmethod
+    def _from_split(cls, structure: nest.TreeDef, parts: tuple[Any, ...]) -> CompositeSpec:
+        """A subclass overrides this to forget sizes that shouldn't cause a retrace, such as the number of values."""
+        spec = object.__new__(cls)
+        spec._structure, spec._parts = structure, parts
         return spec
 
     @property
@@ -161,13 +196,14 @@ class CompositeSpec(TypeSpec):
     def _key(self) -> tuple[Any, ...]:
         """All but the shapes and dtypes."""
         parts = (Reference(x) if isinstance(x, Operand) else isinstance(x, TensorSpec) or (x,) for x in self._parts)
-        return self._structure, *parts
+        return without_shapes(self._structure), *parts
 
     def _pairs(self, other: Any) -> list[tuple[TensorSpec, TensorSpec]] | None:
         """The corresponding TensorSpecs, or None if the other differs in anything else."""
         if not isinstance(other, CompositeSpec) or self._key() != other._key():
             return None
-        return [pair for pair in zip(self._parts, other._parts) if isinstance(pair[0], TensorSpec)]
+        shapes = zip(*[map(TensorSpec, _shapes_in(spec._structure)) for spec in (self, other)])
+        return [*shapes, *[pair for pair in zip(self._parts, other._parts) if isinstance(pair[0], TensorSpec)]]
 
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         pairs = self._pairs(type_spec_from_value(spec_or_value) if is_composite(spec_or_value) else spec_or_value)
@@ -182,7 +218,9 @@ class CompositeSpec(TypeSpec):
         if pairs is None or any(a.dtype is not b.dtype for a, b in pairs):
             return None
         parts = (a._widened(b) if isinstance(a, TensorSpec) else a for a, b in zip(self._parts, other._parts))
-        return self.of(self._structure, parts)
+        return self.of(
+            _with_shapes(self._structure, (a.shape.most_specific_compatible_shape(b.shape) for a, b in pairs)), parts
+        )
 
     def __eq__(self, other: object) -> bool:
         pairs = self._pairs(other)

@@ -18,7 +18,15 @@ from thalweg._engine.base import arrays, dtypes, nest
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core.context import entered
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.spec import CompositeSpec, TensorSpec, TypeSpec, is_composite, type_spec_from_value
+from thalweg._engine.core.spec import (
+    CompositeSpec,
+    TensorSpec,
+    TypeSpec,
+    is_composite,
+    shapes_fit,
+    type_spec_from_value,
+    without_shapes,
+)
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 from thalweg._engine.primitives.graph import QUIET
 
@@ -110,7 +118,7 @@ def family_key(leaf: Any) -> Hashable:
         hash(structure)
     except TypeError:
         raise TypeError(f"The metadata from {leaf.value_type.__name__}.__tf_flatten__ must be hashable.") from None
-    return structure, *map(family_key, parts)
+    return without_shapes(structure), *map(family_key, parts)
 
 
 def _is_array(leaf: Any) -> bool:
@@ -261,7 +269,7 @@ def _children(expected: Any, given: Any) -> Iterable[tuple[Any, Any, Any]] | Non
         (ours, structure), (theirs, found) = nest.split(expected), nest.split(given)
     else:
         return None
-    return zip(range(len(ours)), ours, theirs) if structure == found else None
+    return zip(range(len(ours)), ours, theirs) if shapes_fit(structure, found) else None
 
 
 def _equal(a: Any, b: Any) -> bool:

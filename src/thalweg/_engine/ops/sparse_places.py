@@ -1,0 +1,222 @@
+"""What the sparse ops share: checking the places of a sparse tensor's values, and ordering, grouping and matching them.
+
+Work and memory follow the number of values, so a dense shape may have more elements than an int64 can count.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._engine import primitives as p
+from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.sizes import Size
+from thalweg._engine.core import raw
+from thalweg._engine.core.raw_op import RawOp, raw_op
+from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.rules import no_work
+from thalweg._engine.primitives import Value
+
+_FEW = 64  # up to this many rows, one call on the whole matrix beats one for each column
+
+
+class Sparse(NamedTuple):
+    """A sparse tensor's arrays, which fit each other."""
+
+    indices: Array
+    values: Array
+    shape: list[int]
+
+
+def sparse_op(text: str, **options: Any) -> Callable[[Callable[..., Any]], RawOp]:
+    """Defines a raw op that does its work on the host."""
+    return raw_op(text, work=no_work, **options)
+
+
+def count_and_rank(indices: Value, values: Value, shape: Value) -> tuple[Size, Size]:
+    """The number of values and the rank, if the shapes of the three parts agree on them."""
+    if indices.ndim != 2 or values.ndim != 1 or shape.ndim != 1:
+        raise BadOperand(
+            "a sparse tensor's indices, values and shape must have ranks 2, 1 and 1, "
+            f"but have ranks {indices.ndim}, {values.ndim} and {shape.ndim}"
+        )
+    wanted = values.shape + shape.shape
+    if indices.shape != wanted:
+        wanted = sizes.merge(indices.shape, wanted, "the shape of the indices and [number of values, rank]")
+    return wanted[0], wanted[1]
+
+
+def static_rank(*operands: Tensor) -> int | None:
+    """For shape rules: the rank that any of these matrices of indices or shape vectors tells."""
+    return next((x.shape[-1] for x in operands if x.shape.rank and x.shape[-1] is not None), None)
+
+
+def sparse_shapes(rank: int | None, count: int | None = None) -> list[list[int | None]]:
+    """For shape rules: the static shapes of a result's indices, values and dense shape."""
+    return [[count, rank], [count], [rank]]
+
+
+def check_inside(indices: Array, shape: Sequence[int]) -> None:
+    """Raises an error unless each row of the indices is a place in the shape."""
+    if min(shape, default=0) < 0:
+        raise BadOperand(f"the dense shape {list(shape)} has a negative size")
+    unsigned = indices.astype(np.int64, copy=False).view(np.uint64)  # negative indices become too large
+    if len(indices) <= _FEW:
+        if not np.count_nonzero(unsigned >= np.array(shape, np.uint64)):
+            return
+    elif all(int(column.max()) < size for column, size in zip(unsigned.T, shape)):
+        return
+    row = int((unsigned >= np.array(shape, np.uint64)).any(1).argmax())
+    raise BadOperand(f"indices[{row}] = {indices[row].tolist()} is outside the dense shape {list(shape)}")
+
+
+def checked(indices: Value, values: Value, shape: Value) -> Sparse:
+    """The operands that hold a sparse tensor. An op that calls this runs between a function's compiled segments."""
+    count_and_rank(indices, values, shape)
+    p.require_eager()
+    check_inside(indices, dims := shape.tolist())
+    return Sparse(indices.astype(np.int64, copy=False), values, dims)
+
+
+def offsets_of(indices: Array, shape: Sequence[int]) -> Array:
+    """Each place's number in row-major order. The shape's elements must be countable."""
+    if not shape:
+        return np.zeros(len(indices), np.int64)
+    offsets = indices[:, 0].astype(np.int64, copy=False)
+    for axis in range(1, len(shape)):
+        offsets = offsets * shape[axis]
+        offsets += indices[:, axis]
+    return offsets
+
+
+def places_of(offsets: Array, shape: Sequence[int]) -> Array:
+    """The inverse of `offsets_of`."""
+    indices = np.empty((len(offsets), len(shape)), np.int64)
+    for axis in range(len(shape) - 1, 0, -1):
+        rest = offsets // shape[axis]  # NumPy divides by a scalar far faster than it takes a remainder
+        indices[:, axis], offsets = offsets - rest * shape[axis], rest
+    if shape:
+        indices[:, 0] = offsets
+    return indices
+
+
+def keys_of(indices: Array, shape: Sequence[int]) -> Array:
+    """Integers that are ordered as the places are. Only keys from one call can be compared."""
+    if math.prod(filter(None, shape)) < 2**63:
+        return offsets_of(indices, shape)
+    return np.unique(indices, axis=0, return_inverse=True)[1].reshape(-1)
+
+
+def joint_keys(parts: Sequence[Array], shape: Sequence[int] | None = None) -> list[Array]:
+    """Keys for several matrices of indices. Without a shape, the indices may be any numbers."""
+    joined = np.concatenate(parts)
+    if shape is None:
+        shape = [int(column.max(initial=0)) + 1 for column in joined.view(np.uint64).T]
+    keys, ends = keys_of(joined, shape), np.cumsum([len(part) for part in parts]).tolist()
+    return [keys[end - len(part) : end] for part, end in zip(parts, ends)]
+
+
+def ordering(keys: Array) -> Array | None:
+    """The permutation that sorts non-negative keys and keeps equal ones in order, or None if they are sorted."""
+    if not np.count_nonzero(keys[1:] < keys[:-1]):
+        return None
+    bits = len(keys).bit_length()
+    if len(keys) <= _FEW or int(keys.max()) >> (63 - bits):
+        return keys.argsort(kind="stable")
+    tagged = keys << bits | np.arange(len(keys))  # NumPy sorts numbers several times faster than it sorts stably
+    tagged.sort()
+    return tagged & ((1 << bits) - 1)
+
+
+def taken(array: Array, order: Array | None) -> Array:
+    """The rows of an array in such an order."""
+    return array if order is None else array.take(order, 0)
+
+
+def run_starts(keys: Array) -> Array:
+    """Where each run of equal keys starts."""
+    changes = np.empty(len(keys), bool)
+    changes[:1] = True
+    np.not_equal(keys[1:], keys[:-1], out=changes[1:])
+    return changes.nonzero()[0]
+
+
+def run_lengths(starts: Array, count: int) -> Array:
+    """The length of each run, out of so many items."""
+    lengths = np.empty_like(starts)
+    lengths[:-1], lengths[-1:] = starts[1:], count
+    return lengths - starts
+
+
+def within_runs(lengths: Array) -> Array:
+    """0, 1, ..., length - 1 for each of the lengths, joined."""
+    steps = (lengths.cumsum() - lengths).repeat(lengths)
+    return np.arange(len(steps)) - steps
+
+
+class Groups:
+    """Items grouped by their keys, in the order of the keys."""
+
+    def __init__(self, keys: Array) -> None:
+        self.order, self._count = ordering(keys), len(keys)
+        self.starts = run_starts(taken(keys, self.order))
+
+    def firsts(self, items: Array) -> Array:
+        """The first item of each group."""
+        return items.take(self.starts if self.order is None else self.order.take(self.starts), 0)
+
+    def reduced(self, function: np.ufunc, items: Array) -> Array:
+        """Each group's items combined into one. Long sums are pairwise, and so accurate."""
+        if len(self.starts) == len(items):
+            return taken(items, self.order)
+        wide = p.widened(taken(items, self.order))
+        return function.reduceat(wide, self.starts, dtype=wide.dtype).astype(items.dtype, copy=False)
+
+    def spread(self, results: Array) -> Array:
+        """For each item, the result of its group."""
+        repeated = results.repeat(run_lengths(self.starts, self._count), 0)
+        if self.order is None:
+            return repeated
+        unsorted = np.empty_like(repeated)
+        unsorted[self.order] = repeated
+        return unsorted
+
+
+def looked_up(wanted: Array, keys: Array, values: Array) -> Array:
+    """The value that has each wanted key, or zero."""
+    if not len(keys):
+        return np.zeros(len(wanted), values.dtype)
+    order = ordering(keys)
+    keys = taken(keys, order)
+    found = keys.searchsorted(wanted)
+    results = taken(values, order).take(found, mode="clip")
+    results[keys.take(found, mode="clip") != wanted] = 0
+    return results
+
+
+def check_ordered(indices: Array, keys: Array) -> None:
+    """Raises an error unless the places are in row-major order, and none is repeated."""
+    if np.count_nonzero(wrong := keys[1:] <= keys[:-1]):
+        row = int(wrong.argmax()) + 1
+        cause = "is repeated" if keys[row] == keys[row - 1] else "is out of order; tf.sparse.reorder puts that right"
+        raise BadOperand(f"indices[{row}] = {indices[row].tolist()} {cause}")
+
+
+def filled(shape: Sequence[int], value: Any, dtype: Any) -> Array:
+    """A dense result, if a tensor can have that shape."""
+    return np.full(p.checked_shape(shape), value, dtype)
+
+
+def row_ends(rows: Array, count: int) -> Array:
+    """For sorted row numbers: where each of so many rows starts, and then where the last one ends."""
+    if len(rows) > 8 * count or count <= _FEW:
+        return rows.searchsorted(np.arange(count + 1))
+    return np.bincount(rows + 1, minlength=count + 1).cumsum()
+
+
+def conjugate(x: Tensor) -> Tensor:
+    """For gradients."""
+    return raw.Conj(x) if x.dtype.is_complex else x
