@@ -1,6 +1,7 @@
 """TensorFlow's ops as graphs hold them. They take keyword arguments only."""
 
 import inspect
+import keyword
 import typing  # not its `Any`, which would hide the op of that name
 from collections.abc import Callable
 
@@ -23,20 +24,22 @@ _KEYWORDS = {
 def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
     signature = op.signature
     keywords = _KEYWORDS.get(op.name, {})
-    spelled = {keyword: name for name, keyword in keywords.items()}
-    inputs = [keywords.get(argument.name, argument.name) for argument in signature.inputs]
+    spelled = {spelling: name for name, spelling in keywords.items()}
+    inputs = [keywords.get(a.name, a.name + "_" * keyword.iskeyword(a.name)) for a in signature.inputs]
     tensor_attrs = {name for name, kind in signature.parameters.items() if kind is Array}
 
-    def call(**arguments: typing.Any) -> typing.Any:
-        if missing := [name for name in inputs if name not in arguments]:
-            raise TypeError(f"{op.name} needs the inputs {missing}.")
+    def adapted(*tensors: typing.Any, **arguments: typing.Any) -> typing.Any:
         for name in tensor_attrs & arguments.keys():
             if not hasattr(arguments[name], "tensor_content"):
                 raise TypeError(f"The attribute {name} of {op.name} must be a TensorProto. Use tf.make_tensor_proto.")
             arguments[name] = decode_tensor(arguments[name])
-        tensors = [arguments.pop(name) for name in inputs]
         return op(*tensors, **{spelled.get(name, name): value for name, value in arguments.items()})
 
+    # Python binds keywords several times faster than a loop could.
+    listed = "".join(f"{name}, " for name in inputs)
+    target = adapted if tensor_attrs or spelled.keys() - inputs else op.__call__
+    source = f"lambda {'*, ' * bool(inputs)}{listed}**attrs: op({listed}**attrs)"
+    call = eval(compile(source, __file__, "eval"), {"op": target})
     defaults = {**signature.defaults, "name": None}
     parameters = [
         inspect.Parameter(
@@ -48,7 +51,7 @@ def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
     ]
     call.__name__ = call.__qualname__ = op.name
     call.__doc__ = f"The raw op `{signature.text}`."
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__signature__ = inspect.Signature(parameters)
     return call
 
 

@@ -14,7 +14,9 @@ from tests.ops.record import (
     loosened_specs,
     weights_for,
 )
+from thalweg._engine.autodiff.planned import BackwardPlans
 from thalweg._engine.core import registry
+from thalweg._engine.core.plans import Plans
 
 RECORDS = all_records()
 # These have no meaning outside a graph, a variable or a random stream, and have tests of their own.
@@ -49,6 +51,25 @@ def test_compiled_equals_eager(record, vector_bits_by_turns):
         for call in record.calls(dtype):
             run, tensors = record.bind(tf, call), constants(tf, call)
             assert_same(tf.function(run, jit_compile=True)(*tensors), run(*tensors), call, record.slack)
+
+
+@each(RECORDS)
+def test_plans_give_the_same_bits(record, monkeypatch):
+    def bits(function, tensors):
+        return [
+            (y.dtype, y.shape, y.numpy().tobytes() if y.dtype.size else np.asarray(y).tolist())
+            for y in function(*tensors)
+        ]
+
+    for call in record.calls(record.dtypes[0]):
+        run, tensors = record.bind(tf, call), constants(tf, call)
+        has_gradient = record.differentiable and any(map(is_inexact, tensors))
+        for function in (run, gradient_of(tf, run, weights_for(run(*tensors))))[: 1 + has_gradient]:
+            want = bits(function, tensors)
+            with monkeypatch.context() as patch:
+                for kind in (Plans, BackwardPlans):
+                    patch.setattr(kind, "calls_before", 1)
+                assert [bits(function, tensors) for _ in range(3)][-1] == want, call
 
 
 @each(RECORDS)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS, backpropagate
+from thalweg._engine.autodiff.backprop import CARRIES_GRADIENTS
+from thalweg._engine.autodiff.planned import gradients_of
 from thalweg._engine.autodiff.recorder import Recorder, heard_by, tracked
 from thalweg._engine.base import nest
 from thalweg._engine.core import raw, registry
@@ -36,7 +37,7 @@ _NONE = UnconnectedGradients.NONE
 
 def required(value: Any, role: str, problem: type[Exception] = TypeError) -> Tensor:
     """Like `tracked`, but other values are an error."""
-    tensor = tracked(value)
+    tensor = value._handle if type(value) is Variable else tracked(value)
     if tensor is None:
         raise problem(f"Only tensors and variables can be {role}, not {value!r}.")
     return tensor
@@ -144,7 +145,7 @@ class GradientTape(Recorder):
         seeds = [(y, seed(value, w)) for y, value, w in zip(ends, targets, weights) if y._dtype in CARRIES_GRADIENTS]
         # A source that isn't watched may still be an input of some recorded ops, which would give a partial gradient.
         watched = [x if id(x) in self._tensors or id(x) in map(id, ends) else None for x in starts]
-        gradients = backpropagate(self._applications, seeds, watched, keep_slices=True)
+        gradients = gradients_of(self._applications, seeds, watched)
         if not self._persistent:
             self._applications, self._tensors, self._spent = [], {}, True
         if zero:

@@ -90,17 +90,22 @@ class BoundOp:
         assert all(x.dtype == dtype.numpy for x, dtype in zip(results, self.output_dtypes)), f"{self.op} gave {results}"
         return results
 
+    def work(self, arrays: Sequence[Array]) -> int:
+        """Roughly how many elements an eager call handles."""
+        if self._work:
+            return self._work(*(self.grouped(arrays) if self._has_lists else arrays))
+        most = 0
+        for array in arrays:
+            if array.size > most:
+                most = array.size
+        return most
+
     def run(self, inputs: Sequence[EagerTensor]) -> list[Tensor]:
         """Computes the outputs: on NumPy if the work is small, or else with compiled code."""
-        arrays, work = [], 0
-        for tensor in inputs:  # this is every eager op's path, and a comprehension costs a call
-            arrays.append(array := tensor._array)
-            if array.size > work:
-                work = array.size
+        arrays = [tensor._array for tensor in inputs]
         try:
-            if self._work:
-                work = self._work(*(self.grouped(arrays) if self._has_lists else arrays))
-            values = QUIET.copy().run(self.evaluate, arrays) if work < LARGE else self._run_compiled(arrays)
+            small = self.work(arrays) < LARGE
+            values = QUIET.copy().run(self.evaluate, arrays) if small else self._run_compiled(arrays)
         except (BadOperand, Unsupported, MemoryError):
             raise
         except Exception:

@@ -100,6 +100,7 @@ class Graph:
     """Operations in the order in which they were made, which is also the order of their effects."""
 
     orders_effects = False  # whether all effects happen, as in a function, or only those that the fetches need
+    missed_a_value = False  # whether the code that built it asked for a static value in vain
 
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}

@@ -17,13 +17,16 @@ from thalweg._engine.base.origin import user_line
 from thalweg._engine.core import registry
 from thalweg._engine.core.bound_op import LARGE, BoundOp
 from thalweg._engine.core.context import context
+from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Applied, out_of_scope
+from thalweg._engine.core.plans import OpPlanner, Plans, described, held
 from thalweg._engine.core.signature import BadType, Signature
-from thalweg._engine.core.tensor import EagerTensor, Tensor
+from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 from thalweg._engine.primitives.graph import QUIET
 
 FAULTS = (BadOperand, Unsupported, MemoryError)
 _BOUND_OPS_KEPT = 1024
+_NOT_YET: Any = object()
 Batching = Literal["leading axes", "broadcasting"]
 
 
@@ -57,6 +60,7 @@ class RawOp:
         # For an op that holds graphs: runs their ops one by one, on eager tensors, so that tapes can follow.
         self.unrolled: Callable[..., Sequence[Tensor]] | None = None
         self.bound_ops: Lru[BoundOp] = Lru(_BOUND_OPS_KEPT)
+        self._plans = Plans()
         self._by_call: dict[tuple[Any, ...], BoundOp] = {}  # quicker than `bound_ops`, but forgets all when it is full
 
     def gradient(self, function: Callable[..., Any] | Selective) -> Any:
@@ -74,6 +78,30 @@ class RawOp:
         return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)
 
     def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
+        if context.graph is not None or self.state or self.effects or self.unrolled:
+            return self._call(inputs, name, attrs, None)
+        key: Any = ()
+        try:
+            for x in inputs:
+                key += (x._dtype, x._array.shape) if type(x) is EagerTensor else (described(x),)
+            if attrs:
+                for attr in attrs:
+                    key += attr, described(value) if type(value := attrs[attr]) is list else value
+            plans = self._plans
+            if plans.decisive:
+                for index in plans.decisive:
+                    key += (held(inputs[index]),)
+            plan = plans.table.get(key, _NOT_YET)
+        except (TypeError, IndexError):
+            if any(isinstance(x, Operand) and not isinstance(x, Tensor) for x in inputs):  # variables
+                return self(*[convert_to_tensor(x) if isinstance(x, Operand) else x for x in inputs], **attrs)
+            return self._call(inputs, name, attrs, None)
+        if plan is _NOT_YET:
+            return self._call(inputs, name, attrs, key)
+        result = plan and plan(*inputs)
+        return self._call(inputs, name, attrs, None) if result is None else result
+
+    def _call(self, inputs: Sequence[Any], name: str | None, attrs: dict[str, Any], plan_key: Any) -> Any:
         tensors: Sequence[Tensor] = inputs
         counts: tuple[int, ...] | None = None
         types: tuple[DType, ...] = ()
@@ -98,6 +126,8 @@ class RawOp:
                     self._by_call.clear()
                 self._by_call[key] = bound
         outputs = dispatch(bound, tensors, name)
+        if plan_key is not None and outputs:
+            self._plans.note(plan_key, lambda: OpPlanner(self._plans, bound, inputs, tensors).plan())
         if bound.single:
             return outputs[0]
         if not self.signature.outputs and context.graph is not None:

@@ -313,7 +313,10 @@ def static_value(tensor: Tensor, rely: bool = True) -> Array | None:
     known = tensor._known
     if rely and known is not None:
         tensor.relied_on = True
-    return known if known is not None and known.dtype == tensor._dtype.numpy else None
+    if known is not None and known.dtype == tensor._dtype.numpy:
+        return known
+    tensor.graph.missed_a_value |= rely
+    return None
 
 
 def out_of_scope(tensor: Any) -> TypeError:

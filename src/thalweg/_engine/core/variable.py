@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import OperatorNotAllowedInGraphError, UnimplementedError
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core import raw, registry
-from thalweg._engine.core.bound_op import to_sizes
+from thalweg._engine.core.bound_op import BoundOp, to_sizes
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.graph import FuncGraph, out_of_scope
+from thalweg._engine.core.graph import Applied, FuncGraph, out_of_scope
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.lifting import compute_now, follows_a_write, note_new_variable
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor, value_repr
@@ -48,6 +49,11 @@ def _initial_tensor(initial_value: Any, dtype: Any) -> Tensor:
     if isinstance(tensor, SymbolicTensor) and graph is None:
         raise out_of_scope(tensor)
     return graph.capture(tensor) if graph is not None else tensor
+
+
+@functools.cache
+def _reading(dtype: dtypes.DType) -> BoundOp:
+    return BoundOp(raw.ReadVariableOp, {"dtype": dtype}, (1,))
 
 
 class Variable(Operand):
@@ -153,7 +159,13 @@ class Variable(Operand):
         if context.plain:
             return EagerTensor(self._storage.read(), self._dtype)
         self.note_use()
-        return raw.ReadVariableOp(self._handle, dtype=self._dtype)
+        if context.graph is not None:
+            return raw.ReadVariableOp(self._handle, dtype=self._dtype)
+        value = EagerTensor(self._storage.read(), self._dtype)
+        applied = Applied(_reading(self._dtype), (self._handle,), (value,))
+        for tape in context.tapes:
+            tape.record(applied)
+        return value
 
     value = read_value
 

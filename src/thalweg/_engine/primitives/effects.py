@@ -12,7 +12,16 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import assembly, elementwise, reductions
-from thalweg._engine.primitives.graph import NOTHING, Effect, Primitive, Typed, Value, building, require_abstract
+from thalweg._engine.primitives.graph import (
+    NOTHING,
+    Effect,
+    Primitive,
+    Typed,
+    Value,
+    building,
+    on_numpy,
+    require_abstract,
+)
 
 _serials = itertools.count()
 
@@ -124,8 +133,19 @@ def check(ok: Value, message: str, *details: Value) -> None:
 
 def check_indices(indices: Value, limit: Size, what: str, lowest: int = 0) -> None:
     """Stops the program unless all the indices lie in [lowest, limit)."""
-    if indices.size == 0:
-        return
+    if indices.size != 0:
+        _check_indices(indices, limit=limit, what=what, lowest=lowest)
+
+
+def _check_indices_at_once(indices: Value, *, limit: int, what: str, lowest: int) -> None:
+    few = indices.ravel().tolist() if indices.size <= 32 else None  # Python's `min` starts ten times sooner
+    low, high = (min(few), max(few)) if few else (int(indices.min()), int(indices.max()))
+    if low < lowest or high >= limit:
+        raise BadOperand(f"{what} {low if low < lowest else high} is outside [0, {limit})")
+
+
+@on_numpy(_check_indices_at_once)
+def _check_indices(indices: Value, *, limit: Size, what: str, lowest: int) -> None:
     low, high = (elementwise.cast(f(indices), np.int64) for f in (reductions.reduce_min, reductions.reduce_max))
     end = assembly.constant(limit, np.int64)
     culprit = elementwise.select(low < lowest, low, high)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextvars
 import enum
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -121,7 +122,8 @@ class Node:
 class Graph:
     """Nodes in an order in which they can run. That order is also the order of their effects."""
 
-    def __init__(self, abstract: bool = False) -> None:
+    def __init__(self, abstract: bool = False, for_numpy: bool = False) -> None:
+        self.for_numpy = for_numpy  # built to repeat an eager call's NumPy calls, and never compiled
         self.abstract = abstract  # built only to infer shapes, so sizes may be `UNKNOWN`
         self.inputs: list[Node] = []
         self.nodes: list[Node] = []
@@ -219,6 +221,31 @@ def require_eager() -> None:
     """For ops that can't be part of a graph of primitives. Functions run them between their compiled segments."""
     if building() is not None:
         raise sizes.NotStatic
+
+
+def on_numpy(direct: Callable[..., Value]) -> Callable[[Callable[..., Value]], Callable[..., Value]]:
+    """Gives a composition of primitives a quicker form for small eager calls.
+
+    Both take values by position and the rest by keyword, and return one value, or None if they only check.
+    """
+
+    def decorate(composition: Callable[..., Value]) -> Callable[..., Value]:
+        @functools.wraps(composition)
+        def call(*operands: Value, **params: Any) -> Value:
+            graph = building()
+            if graph is None:
+                return direct(*operands, **params)
+            if not graph.for_numpy:
+                return composition(*operands, **params)
+            with Graph().building() as trial:
+                result = composition(*[trial.input(x.dtype, x.shape) for x in operands], **params)
+            typed = NOTHING if result is None else (result.dtype, result.shape)
+            effect = Effect.FAIL if result is None else Effect.PURE
+            return Primitive(composition.__name__, direct, lambda *_, **__: typed, effect=effect)(*operands, **params)
+
+        return call
+
+    return decorate
 
 
 def uniform_value(node: Node) -> Any:

@@ -16,7 +16,7 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import assembly, elementwise, views
-from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, building
+from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, on_numpy
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
@@ -68,11 +68,14 @@ def _reduce_run(combine: Primitive, x: Value, outer: Size, length: Size, inner: 
 def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:
     """Combines elements along some axes (by default, all) with an associative elementwise primitive."""
     listed = range(x.ndim) if axis is None else (axis,) if isinstance(axis, int) else axis
-    axes, shape, dtype = {views.axis_of(a, x.ndim) for a in listed}, list(x.shape), x.dtype
-    x, stop = elementwise.widened(x), x.ndim
-    if building() is None and 0 < math.prod(map(shape.__getitem__, axes)) <= _COLUMN_BLOCK:  # one round would do
-        ufunc: Any = combine.numpy
-        return elementwise.cast(ufunc.reduce(x, tuple(axes), x.dtype, None, keepdims), dtype)
+    axes = tuple({views.axis_of(a, x.ndim) for a in listed})
+    length = math.prod([x.shape[axis] for axis in axes])
+    reduced = _reduce_short if type(length) is int and 0 < length <= _COLUMN_BLOCK else _reduce_runs
+    return elementwise.cast(reduced(elementwise.widened(x), combine=combine, axes=axes, keepdims=keepdims), x.dtype)
+
+
+def _reduce_runs(x: Value, *, combine: Primitive, axes: tuple[int, ...], keepdims: bool) -> Value:
+    shape, stop = list(x.shape), x.ndim
     while stop:  # each run of neighbouring axes is one reduction, innermost first
         start = stop
         while start and (start - 1 in axes or (start < stop and shape[start - 1] == 1)):
@@ -82,7 +85,14 @@ def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None
             shape[start:stop] = [1] * (stop - start)
         stop = max(start - 1, 0)
     kept = tuple(size for i, size in enumerate(shape) if keepdims or i not in axes)
-    return elementwise.cast(views.RESHAPE(x, shape=kept), dtype)
+    return views.RESHAPE(x, shape=kept)
+
+
+def _reduce_at_once(x: Value, *, combine: Any, axes: tuple[int, ...], keepdims: bool) -> Value:
+    return combine.numpy.reduce(x, axes, x.dtype, None, keepdims)
+
+
+_reduce_short = on_numpy(_reduce_at_once)(_reduce_runs)
 
 
 reduce_sum = functools.partial(reduce, elementwise.add)
@@ -91,6 +101,10 @@ reduce_max = functools.partial(reduce, elementwise.maximum)
 reduce_min = functools.partial(reduce, elementwise.minimum)
 reduce_all = functools.partial(reduce, elementwise.bitwise_and)
 reduce_any = functools.partial(reduce, elementwise.bitwise_or)
+
+
+def _dot(a: Value, b: Value) -> Value:
+    return a.dot(b) if a.ndim == 2 else a @ b  # the method starts sooner
 
 
 def _dot_rule(a: Node, b: Node) -> Typed:
@@ -115,7 +129,7 @@ def _packed_dot(a: Value, panels: Value, columns: int) -> Value:
     return a @ np.concatenate(np.moveaxis(panels, -3, 0), -1)[..., :columns]
 
 
-DOT = Primitive("dot", np.matmul, _dot_rule)  # [..., m, k] by [..., k, n], with equal leading axes
+DOT = Primitive("dot", _dot, _dot_rule)  # [..., m, k] by [..., k, n], with equal leading axes
 PACK = Primitive("pack", _pack, _pack_rule)  # cuts [..., k, n] into panels of columns: [..., panels, k, width]
 PACKED_DOT = Primitive("packed_dot", _packed_dot, lambda a, panels, columns: (a.dtype, (*a.shape[:-1], columns)))
 
