@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import frameworks, measure
-from tests.ops.record import Call, Maker, all_records, assert_same, constants
+from tests.ops.record import Call, Maker, all_records, assert_same, by_keyword, constants
 
 COLUMNS = ("small eager", "small function", "large eager", "large function")
 _LARGE = 2**20  # elements
@@ -43,6 +43,8 @@ def seconds(tf, record, call, compiled, duration):
         function, args, kwargs = tf.function(record.bind(tf, call), autograph=False), tensors, {}
     else:
         function, (args, kwargs) = record.callable(tf, call), call.filled(tensors)
+        if record.name[0].isupper() and not record.function:  # as users call a raw op, with no wrapper's time
+            function, args, kwargs = getattr(tf.raw_ops, record.name), (), by_keyword(record.name, args) | kwargs
     time.sleep(_SETTLE)
     return measure.median_seconds(lambda: function(*args, **kwargs), duration / 4, duration, at_least=5)
 

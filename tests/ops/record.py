@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import importlib
-import inspect
 import os
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -123,8 +122,11 @@ class Record:
 
 def by_position(tf, name):
     """A raw op that takes its inputs by position."""
-    op, names = getattr(tf.raw_ops, name), list(inspect.signature(getattr(raw_ops, name)).parameters)
-    return lambda *inputs, **attrs: op(**dict(zip(names, inputs)), **attrs)
+    return lambda *inputs, **attrs: getattr(tf.raw_ops, name)(**by_keyword(name, inputs), **attrs)
+
+
+def by_keyword(name, inputs):
+    return dict(zip(getattr(raw_ops, name).__signature__.parameters, inputs))
 
 
 def all_records():

@@ -19,8 +19,8 @@ from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.base.sizes import UNKNOWN
 from thalweg._engine.core import registry
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, static_value
-from thalweg._engine.primitives.graph import QUIET, Graph, Node, Typed
-from thalweg._engine.runtime.specialiser import Specialiser
+from thalweg._engine.primitives.graph import NOTHING, QUIET, Graph, Node, Typed
+from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
 LARGE = 2**18  # elements of work from which an eager op goes to the compiler
 SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
@@ -122,23 +122,28 @@ class BoundOp:
             i: a for i, a in enumerate(arrays) if self._needs_values and a.dtype.kind == "i" and a.size <= SHAPE_LIKE
         }
         self._programs = self._programs or Lru(64)
-        key = tuple((i, a.shape, a.tobytes()) for i, a in fixed.items())
-        program = self._programs.get(key) or self._programs.put(key, self._specialiser(fixed, len(arrays)))
+        repeating = [i for i, a in enumerate(arrays) if 0 in a.strides and a.size > SHAPE_LIKE]
+        key = (*repeating, *[(i, a.shape, a.tobytes()) for i, a in fixed.items()])
+        program = self._programs.get(key) or self._programs.put(key, self._specialiser(fixed, repeating, len(arrays)))
+        arguments: list[Any] = [_unrepeated(a) if i in repeating else a for i, a in enumerate(arrays) if i not in fixed]
         try:
-            return program([a for i, a in enumerate(arrays) if i not in fixed])
+            return program(arguments + [Sizes(arrays[i].shape, NOTHING[0]) for i in repeating])
         except sizes.NotStatic:
             if self._needs_values:
                 return QUIET.copy().run(self.evaluate, arrays)
         self._needs_values = True
         return self._run_compiled(arrays)
 
-    def _specialiser(self, fixed: dict[int, Array], count: int) -> Specialiser:
+    def _specialiser(self, fixed: dict[int, Array], repeating: list[int], count: int) -> Specialiser:
         def lower(types: Sequence[Typed]) -> Graph:
             remaining = iter(types)
             with Graph().building() as graph:
                 nodes = [
                     graph.constant(fixed[i]) if i in fixed else graph.input(*next(remaining)) for i in range(count)
                 ]
+                for i, (_, shape) in zip(repeating, remaining):
+                    graph.input(*NOTHING)
+                    nodes[i] = p.broadcast_to(nodes[i], shape)
                 graph.outputs = self.lower(graph, nodes)
             return graph
 
@@ -158,6 +163,11 @@ class BoundOp:
         if self.single or shapes is None:
             shapes = [shapes] * len(self.output_dtypes)
         return [(as_shape(shape), None) for shape in shapes]
+
+
+def _unrepeated(array: Array) -> Array:
+    """What a broadcast view repeats. Native code would need the view itself written out in full."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
 
 
 def to_static_shape(shape: sizes.Shape) -> TensorShape:

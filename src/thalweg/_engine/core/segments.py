@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -27,14 +27,7 @@ from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.raw_op import FAULTS, explain
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, static_value
 from thalweg._engine.primitives.graph import NOTHING, Graph, Node, Typed
-from thalweg._engine.runtime.specialiser import Specialiser
-
-
-class _Sizes(NamedTuple):
-    """Passes integers to a Specialiser as if they were an array's shape."""
-
-    shape: tuple[int, ...]
-    dtype: Any
+from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
 
 def _boxed(item: Any) -> Array:
@@ -76,7 +69,7 @@ class _Segment:
                 arguments += map(np.asarray, leaves)
             elif place(x) in self.sizes and value.size <= SHAPE_LIKE:
                 forms.append(("sizes", value.shape))
-                arguments.append(_Sizes(tuple(value.ravel().tolist()), value.dtype))
+                arguments.append(Sizes(tuple(value.ravel().tolist()), value.dtype))
             else:
                 forms.append(("array", None))
                 arguments.append(value)

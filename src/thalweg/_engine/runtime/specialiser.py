@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
@@ -21,6 +21,13 @@ from thalweg._engine.runtime.prologue import Prologues
 
 _PROGRAMS_KEPT, _SHAPES_KEPT = 32, 256
 Shapes = tuple[tuple[int, ...], ...]
+
+
+class Sizes(NamedTuple):
+    """Passes integers to a Specialiser as if they were an array's shape."""
+
+    shape: tuple[int, ...]
+    dtype: Any
 
 
 class _General(NamedTuple):

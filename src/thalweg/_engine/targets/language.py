@@ -18,7 +18,11 @@ from thalweg._engine.base.sizes import Symbolic
 
 
 class Type(NamedTuple):
-    """A kind (f, i, u, b for bool, p for pointer), a width, and a vector length, which is 0 for a scalar."""
+    """A kind, a width, and a vector length, which is 0 for a scalar.
+
+    The kinds are f, i, u, b for bool, p for pointer, and h and B for float16 and bfloat16. Those last two are only
+    stored, selected and converted: arithmetic on them is done in float32.
+    """
 
     kind: str
     bits: int
@@ -26,7 +30,12 @@ class Type(NamedTuple):
 
     @classmethod
     def of(cls, dtype: np.dtype[Any]) -> Type:
-        return cls(dtype.kind, 1 if dtype.kind == "b" else 8 * dtype.itemsize)
+        kind = _NARROW_KINDS.get(dtype.name, dtype.kind) if dtype.itemsize == 2 else dtype.kind
+        return cls(kind, 1 if kind == "b" else 8 * dtype.itemsize)
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.kind in "hB"
 
     def by(self, lanes: int) -> Type:
         return Type(self.kind, self.bits, lanes)
@@ -42,7 +51,8 @@ class Type(NamedTuple):
         return f"<{self.lanes} x {scalar}>" if self.lanes else scalar
 
 
-_FLOAT_NAMES = {32: "float", 64: "double"}
+_FLOAT_NAMES = {16: "half", 32: "float", 64: "double"}
+_NARROW_KINDS = {"float16": "h", "bfloat16": "B"}
 BOOL, BYTE, INT32, INDEX, ADDRESS = Type("b", 1), Type("u", 8), Type("i", 32), Type("i", 64), Type("p", 64)
 FLOAT32, FLOAT64 = Type("f", 32), Type("f", 64)
 
@@ -116,6 +126,10 @@ class Val:
         old, new = self.type, target.by(self.type.lanes)
         if old == new:
             return self
+        if old.is_narrow:
+            return self._as_float32().to(new)
+        if new.is_narrow:
+            return self.to(FLOAT32)._rounded_to(new.kind)
         if new.kind == "b":
             return self.differs(0)
         if old.kind == "f" and new.kind != "f":
@@ -129,6 +143,18 @@ class Val:
         if new.bits == old.bits:
             return Val(self.f, new, self.name, self.depth)
         return self._converted("trunc" if new.bits < old.bits else "sext" if old.kind == "i" else "zext", new)
+
+    def _as_float32(self) -> Val:
+        if self.type.kind == "h":
+            return self.bits_as("f").to(FLOAT32)
+        return (self.bits_as("u").to(Type("u", 32)) << 16).bits_as("f")
+
+    def _rounded_to(self, kind: str) -> Val:
+        if kind == "h":
+            return self.to(Type("f", 16)).bits_as("h")
+        bits = self.bits_as("u")
+        nearest_even = self.f.select(self.differs(self), bits | 0x400000, bits + 0x7FFF + ((bits >> 16) & 1))
+        return (nearest_even >> 16).to(Type("u", 16)).bits_as("B")
 
     def bits_as(self, kind: str) -> Val:
         """The same bits, as another kind of the same width."""
@@ -297,6 +323,8 @@ class Function:
             return item
         if isinstance(item, Symbolic):
             return self.size(item).to(type).widen(type.lanes)
+        if type.is_narrow:
+            return self.value(item, FLOAT32.by(type.lanes)).to(type)
         if type.kind == "f":
             rounded = float(np.float32(item)) if type.bits == 32 else float(item)
             name = "0x" + struct.pack(">d", rounded).hex()

@@ -35,11 +35,14 @@ _EMITTERS = {
 
 
 def _is_native_value(node: Node) -> bool:
-    return (node.dtype.kind in "biu" or (node.dtype.kind == "f" and node.dtype.itemsize in (4, 8))) and node.size != 0
+    type = Type.of(node.dtype)
+    if type.kind == "h":
+        return host().converts_half and node.size != 0
+    return (type.kind in "biuB" or (type.kind == "f" and type.bits in (32, 64))) and node.size != 0
 
 
 def is_native(node: Node) -> bool:
-    """Whether generated code can compute the node. The rest, such as half precision and strings, runs on NumPy."""
+    """Whether generated code can compute the node. The rest, such as complex numbers and strings, runs on NumPy."""
     primitive = node.primitive
     if primitive.kind is Kind.CONTROL:
         graphs = node.params["graphs"]
@@ -56,7 +59,9 @@ def is_native(node: Node) -> bool:
     if primitive is reductions.REDUCE:
         return elementwise.handles(node.params["combine"], node.dtype)
     if primitive is reductions.DOT:
-        return node.dtype.kind == "f"
+        return node.dtype.itemsize >= 4
+    if primitive is indexing.scatter and node.params["add"]:
+        return not Type.of(node.dtype).is_narrow
     return primitive in SCHEDULABLE or primitive.kind is Kind.VIEW
 
 

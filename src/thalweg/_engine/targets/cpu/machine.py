@@ -29,6 +29,11 @@ class Machine(NamedTuple):
         return self.vector_bits // (element.bits if element else 32)
 
     @property
+    def converts_half(self) -> bool:
+        """Whether there are instructions between float16 and float32. Without them, LLVM would call a library."""
+        return self.is_arm or (self.is_x86 and self.vector_bits >= 256)
+
+    @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 

@@ -119,7 +119,8 @@ def _register_tile(
         for i, row in enumerate(totals):
             left = (rows[i].at(offset) if row_stride is None else rows[0].at(offset).at(i * row_stride)).load()
             for total, vector in zip(row, right):
-                total.set(f.math("fmuladd", left, vector, total.get()))
+                so_far = total.get()
+                total.set(f.math("fmuladd", left, vector, so_far) if element.kind == "f" else left * vector + so_far)
     places = [
         (total, Pointer(c, element).at(i * tile.width + j * tile.lanes))
         for i, row in enumerate(totals)
