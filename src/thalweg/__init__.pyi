@@ -9,14 +9,19 @@ from . import (
     experimental as experimental,
     graph_util as graph_util,
     image as image,
+    io as io,
     linalg as linalg,
+    lookup as lookup,
     math as math,
     nest as nest,
     nn as nn,
+    ragged as ragged,
     random as random,
     raw_ops as raw_ops,
     saved_model as saved_model,
+    sets as sets,
     sparse as sparse,
+    strings as strings,
 )
 from ._engine.autodiff.gradients import AggregationMethod as AggregationMethod, gradients as gradients
 from ._engine.autodiff.tape import GradientTape as GradientTape, UnconnectedGradients as UnconnectedGradients
@@ -83,22 +88,48 @@ from ._top.clipping import (
 from ._top.creation import (
     eye as eye,
     fill as fill,
+    linspace as linspace,
+    meshgrid as meshgrid,
     one_hot as one_hot,
     ones as ones,
     ones_like as ones_like,
     range as range,
+    sequence_mask as sequence_mask,
     zeros as zeros,
     zeros_like as zeros_like,
 )
 from ._top.hessians import hessians as hessians
 from ._top.higher_order import foldl as foldl, foldr as foldr, map_fn as map_fn, scan as scan
-from ._top.joining import concat as concat, pad as pad, split as split, stack as stack, tile as tile, unstack as unstack
+from ._top.histograms import (
+    histogram_fixed_width as histogram_fixed_width,
+    histogram_fixed_width_bins as histogram_fixed_width_bins,
+)
+from ._top.joining import (
+    concat as concat,
+    pad as pad,
+    parallel_stack as parallel_stack,
+    repeat as repeat,
+    split as split,
+    stack as stack,
+    tile as tile,
+    unstack as unstack,
+)
 from ._top.printing import print as print
 from ._top.protos import make_ndarray as make_ndarray, make_tensor_proto as make_tensor_proto
+from ._top.rearranging import (
+    batch_to_space as batch_to_space,
+    required_space_to_batch_paddings as required_space_to_batch_paddings,
+    reverse_sequence as reverse_sequence,
+    roll as roll,
+    space_to_batch as space_to_batch,
+    space_to_batch_nd as space_to_batch_nd,
+)
 from ._top.registered_gradients import RegisterGradient as RegisterGradient, no_gradient as no_gradient
 from ._top.scopes import control_dependencies as control_dependencies, device as device, group as group, no_op as no_op
 from ._top.selection import (
     boolean_mask as boolean_mask,
+    dynamic_partition as dynamic_partition,
+    dynamic_stitch as dynamic_stitch,
     gather as gather,
     gather_nd as gather_nd,
     newaxis as newaxis,
@@ -106,38 +137,67 @@ from ._top.selection import (
     scatter_nd as scatter_nd,
     slice as slice,
     strided_slice as strided_slice,
+    tensor_scatter_nd_add as tensor_scatter_nd_add,
+    tensor_scatter_nd_max as tensor_scatter_nd_max,
+    tensor_scatter_nd_min as tensor_scatter_nd_min,
+    tensor_scatter_nd_sub as tensor_scatter_nd_sub,
+    tensor_scatter_nd_update as tensor_scatter_nd_update,
     unique as unique,
+    unique_with_counts as unique_with_counts,
+    unravel_index as unravel_index,
     where as where,
 )
 from ._top.shapes import (
+    broadcast_dynamic_shape as broadcast_dynamic_shape,
+    broadcast_static_shape as broadcast_static_shape,
     broadcast_to as broadcast_to,
     ensure_shape as ensure_shape,
     expand_dims as expand_dims,
     rank as rank,
     reshape as reshape,
     shape as shape,
+    shape_n as shape_n,
     size as size,
     squeeze as squeeze,
     transpose as transpose,
 )
+from ._top.sorting import approx_top_k as approx_top_k, argsort as argsort, searchsorted as searchsorted, sort as sort
 from ._top.values import (
     Assert as Assert,
     bitcast as bitcast,
     cast as cast,
     get_static_value as get_static_value,
+    guarantee_const as guarantee_const,
     identity as identity,
+    identity_n as identity_n,
     is_tensor as is_tensor,
     stop_gradient as stop_gradient,
 )
+from ._top.windows import (
+    conv as conv,
+    conv2d_backprop_filter_v2 as conv2d_backprop_filter_v2,
+    conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
+    extract_volume_patches as extract_volume_patches,
+)
+from .dtypes import complex as complex
 from .graph_util import import_graph_def as import_graph_def
 from .linalg import einsum as einsum, matmul as matmul, tensordot as tensordot
 from .math import (
     abs as abs,
+    acos as acos,
+    acosh as acosh,
     add as add,
     add_n as add_n,
     argmax as argmax,
     argmin as argmin,
+    asin as asin,
+    asinh as asinh,
+    atan as atan,
+    atan2 as atan2,
+    atanh as atanh,
     cos as cos,
+    cosh as cosh,
+    cumsum as cumsum,
     divide as divide,
     equal as equal,
     exp as exp,
@@ -168,11 +228,18 @@ from .math import (
     sigmoid as sigmoid,
     sign as sign,
     sin as sin,
+    sinh as sinh,
     sqrt as sqrt,
     square as square,
     subtract as subtract,
+    tan as tan,
     tanh as tanh,
     truediv as truediv,
+    truncatediv as truncatediv,
+    truncatemod as truncatemod,
 )
+from .ragged import RaggedTensor as RaggedTensor, RaggedTensorSpec as RaggedTensorSpec
+from .sparse._arithmetic import edit_distance as edit_distance
+from .strings._elementwise import as_string as as_string, fingerprint as fingerprint
 
 __version__: str

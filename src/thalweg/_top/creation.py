@@ -109,3 +109,42 @@ def eye(
         return matrix
     batch = cast(convert_to_tensor(batch_shape, dtype_hint=dtypes.int32), dtypes.int32)
     return raw.BroadcastTo(matrix, raw.ConcatV2([batch, raw.Shape(matrix)], 0))
+
+
+def sequence_mask(lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None) -> Tensor:
+    """Adds a last axis of size `maxlen` (by default, the greatest length) that is true before each length."""
+    lengths = convert_to_tensor(lengths)
+    maxlen = raw.Maximum(raw.Max(raw.Reshape(lengths, [-1]), 0), 0) if maxlen is None else convert_to_tensor(maxlen)
+    if maxlen.ndim:
+        raise ValueError(f"maxlen must be a scalar, but has shape {maxlen.shape}.")
+    positions = range(maxlen if maxlen.dtype in _RANGE_DTYPES else cast(maxlen, dtypes.int64))
+    return cast(raw.Less(positions, cast(raw.ExpandDims(lengths, -1), positions.dtype), name=name), dtype)
+
+
+def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: Any = 0) -> Tensor:
+    """`num` evenly spaced values from `start` to exactly `stop`, along a new axis. Integers give float64."""
+    start = convert_to_tensor(start)
+    stop = convert_to_tensor(stop, start.dtype)
+    if start.dtype.is_integer:
+        start, stop = cast(start, dtypes.float64), cast(stop, dtypes.float64)
+    shape = raw.Shape(stop - start)  # compiled code never computes the difference
+    start, stop = (raw.ExpandDims(raw.BroadcastTo(x, shape), axis) for x in (start, stop))
+    span, rank = stop - start, raw.Rank(start) if start.ndim is None else start.ndim
+    num = cast(convert_to_tensor(num, dtype_hint=dtypes.int32), dtypes.int32)
+    along = one_hot(convert_to_tensor(axis) % rank, rank, dtype=dtypes.int32) * (num - 1) + 1
+    steps = raw.Reshape(range(num), along)
+    inside = start + span / cast(raw.Maximum(num - 1, 1), span.dtype) * cast(steps, span.dtype)
+    return raw.SelectV2(raw.Equal(steps, 0), start, raw.SelectV2(raw.Equal(steps, num - 1), stop, inside), name=name)
+
+
+def meshgrid(*args: Any, indexing: str = "xy", name: str | None = "meshgrid") -> list[Tensor]:
+    """For each vector, a grid that has it along an axis of its own. The indexing "xy" swaps the first two axes."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}.')
+    vectors = [raw.Reshape(x, [-1]) for x in args]
+    axes = [axis for axis, _ in enumerate(vectors)]
+    if indexing == "xy":
+        axes[:2] = axes[:2][::-1]
+    shape = convert_to_tensor([raw.Size(vectors[axis]) for axis in axes], dtypes.int32)
+    lines = [raw.Reshape(x, [-1] + [1] * (len(axes) - 1 - axis)) for x, axis in zip(vectors, axes)]
+    return [raw.BroadcastTo(line, shape, name=name) for line in lines]

@@ -1,11 +1,15 @@
 """Joining tensors, taking them apart, repeating and padding them."""
 
+import contextlib
 import numbers
 from typing import Any
 
+from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.tensor import EagerTensor, Tensor
+from thalweg._engine.ops.shapes import size_of
 
 
 def _check_axis(axis: int, rank: int | None) -> None:
@@ -77,3 +81,38 @@ def pad(
     if type(constant_values) is int and constant_values == 0:  # the default, which suits strings and booleans too
         return raw.Pad(tensor, paddings, name=name)
     return raw.PadV2(tensor, paddings, constant_values, name=name)
+
+
+def parallel_stack(values: Any, name: str | None = "parallel_stack") -> Tensor:
+    """`stack` along a new first axis, for tensors whose shape is fully known."""
+    rows = [raw.ExpandDims(x, 0) for x in values]
+    if not rows:
+        raise ValueError("tf.parallel_stack needs at least one tensor.")
+    return raw.ParallelConcat(rows, shape=[len(rows), *rows[0].shape[1:]], name=name)
+
+
+def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
+    """Repeats each slice along an axis, by one count or by one each. With no axis, it flattens the input first."""
+    x, counts = convert_to_tensor(input), convert_to_tensor(repeats, dtype_hint=dtypes.int32)
+    if not counts.dtype.is_integer or not isinstance(axis, numbers.Integral | None):
+        raise TypeError(f"tf.repeat needs integer repeats and an integer axis, not {counts.dtype.name} and {axis!r}.")
+    counts.shape.with_rank_at_most(1)
+    if axis is None or x.ndim == 0:
+        x, axis = raw.Reshape(x, [-1]), axis or 0
+    _check_axis(axis, x.ndim)
+    if context.plain and type(x) is EagerTensor and type(counts) is EagerTensor:
+        with contextlib.suppress(ValueError, TypeError, MemoryError):  # the general path raises the proper error
+            return EagerTensor(x._array.repeat(counts._array, axis), x.dtype)
+    length = raw.Cast(size_of(x, axis), DstT=dtypes.int64)
+    counts = raw.Cast(counts, DstT=dtypes.int64)
+    if counts.shape.num_elements() == 1:
+        table = raw.Pack([length, raw.Reshape(counts, [])])
+        sources = raw.Reshape(raw.BroadcastTo(raw.ExpandDims(raw.Range(0, length, 1), 1), table), [-1])
+        return raw.GatherV2(x, sources, axis, name=name)
+    if counts.ndim and x.shape[axis] is not None and counts.shape[0] not in (None, x.shape[axis]):
+        raise ValueError(f"{counts.shape[0]} repeats don't fit an axis of size {x.shape[axis]}.")
+    counts = raw.BroadcastTo(counts, [length])
+    raw.Assert(raw.All(counts >= 0, 0), ["tf.repeat got a negative count:", counts])
+    # Each place in the result takes the slice after those that have ended by then.
+    ended = raw.UnsortedSegmentSum(raw.OnesLike(counts), raw.Cumsum(counts, 0), raw.Sum(counts, 0) + 1)
+    return raw.GatherV2(x, raw.Cumsum(ended[:-1], 0), axis, name=name)

@@ -99,6 +99,39 @@ def scatter_nd(indices: Any, updates: Any, shape: Any, bad_indices_policy: str =
     return raw.ScatterNd(indices, updates, shape, bad_indices_policy=bad_indices_policy, name=name)
 
 
+def tensor_scatter_nd_update(tensor: Any, indices: Any, updates: Any, name: str | None = None) -> Tensor:
+    """A copy of `tensor` with the updates at the coordinates along the last axis of `indices`."""
+    return raw.TensorScatterUpdate(tensor, indices, updates, name=name)
+
+
+def tensor_scatter_nd_add(
+    tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
+) -> Tensor:
+    """As `tensor_scatter_nd_update`, but adds each update."""
+    return raw.TensorScatterAdd(tensor, indices, updates, bad_indices_policy=bad_indices_policy, name=name)
+
+
+def tensor_scatter_nd_sub(
+    tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
+) -> Tensor:
+    """As `tensor_scatter_nd_update`, but subtracts each update."""
+    return raw.TensorScatterSub(tensor, indices, updates, bad_indices_policy=bad_indices_policy, name=name)
+
+
+def tensor_scatter_nd_min(
+    tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
+) -> Tensor:
+    """As `tensor_scatter_nd_update`, but keeps the least of an element and its updates."""
+    return raw.TensorScatterMin(tensor, indices, updates, bad_indices_policy=bad_indices_policy, name=name)
+
+
+def tensor_scatter_nd_max(
+    tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
+) -> Tensor:
+    """As `tensor_scatter_nd_update`, but keeps the greatest of an element and its updates."""
+    return raw.TensorScatterMax(tensor, indices, updates, bad_indices_policy=bad_indices_policy, name=name)
+
+
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     """Replaces the axes that the mask covers, from `axis` on, by one that holds the slices where it is true."""
     known = 0 if axis is None else static_value(convert_to_tensor(axis))
@@ -110,6 +143,26 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "b
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
     """`y`, a vector's distinct elements in order of first appearance, and `idx`, each element's place in `y`."""
     return raw.Unique(x, out_idx=out_idx, name=name)
+
+
+def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
+    """As `unique`, and also `count`: how often each element of `y` appears."""
+    return raw.UniqueWithCounts(x, out_idx=out_idx, name=name)
+
+
+def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
+    """The coordinates, in a tensor of shape `dims`, of positions in its flattened form: one row for each axis."""
+    return raw.UnravelIndex(indices, dims, name=name)
+
+
+def dynamic_partition(data: Any, partitions: Any, num_partitions: int, name: str | None = None) -> list[Tensor]:
+    """Deals the slices of `data` out to a list of tensors, each to the one that `partitions` names for it."""
+    return raw.DynamicPartition(data, partitions, num_partitions=num_partitions, name=name)
+
+
+def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
+    """Merges tensors, so that `result[indices[m][i]] = data[m][i]`. Where indices repeat, the last one wins."""
+    return raw.DynamicStitch(indices, data, name=name)
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:

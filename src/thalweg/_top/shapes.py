@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import errors
-from thalweg._engine.base.shapes import as_shape
+from thalweg._engine.base import dtypes, errors, sizes
+from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core import raw
+from thalweg._engine.core.bound_op import to_sizes, to_static_shape
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
 
@@ -44,11 +45,9 @@ def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
 def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str | None = "transpose") -> Tensor:
     """Makes axis `perm[i]` the result's axis `i`. By default it reverses the order of the axes."""
     a = convert_to_tensor(a)
-    if conjugate and a.dtype.is_complex:
-        raise errors.UnimplementedError(None, None, "tf.transpose doesn't support conjugate=True for complex tensors.")
     if perm is None:
         perm = raw.Range(raw.Rank(a) - 1, -1, -1) if a.ndim is None else list(range(a.ndim))[::-1]
-    return raw.Transpose(a, perm, name=name)
+    return (raw.ConjugateTranspose if conjugate and a.dtype.is_complex else raw.Transpose)(a, perm, name=name)
 
 
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
@@ -59,3 +58,22 @@ def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
 def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same value with more of its shape known. Unlike `set_shape`, it checks the shape when the graph runs."""
     return raw.EnsureShape(x, shape=as_shape(shape), name=name)
+
+
+def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
+    """The shape of each tensor in a list."""
+    return raw.ShapeN(input, out_type=out_type, name=name)
+
+
+def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
+    """The shape that two shapes broadcast to, all as vectors."""
+    return raw.BroadcastArgs(shape_x, shape_y)
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    """The TensorShape that two TensorShapes broadcast to."""
+    x, y = to_sizes(as_shape(shape_x)), to_sizes(as_shape(shape_y))
+    try:
+        return TensorShape(None) if x is None or y is None else to_static_shape(sizes.broadcast(x, y))
+    except errors.BadOperand as fault:
+        raise ValueError(f"The {fault}.") from None

@@ -33,6 +33,16 @@ def identity(input: Any, name: str | None = None) -> Tensor:
     return map_values(input, lambda values: raw.Identity(values, name=name))
 
 
+def identity_n(input: Any, name: str | None = None) -> list[Tensor]:
+    """`identity` of each tensor in a list, as one op."""
+    return raw.IdentityN(input, name=name)
+
+
+def guarantee_const(input: Any, name: str | None = None) -> Tensor:
+    """The same value, marked as one that won't change."""
+    return raw.GuaranteeConst(input, name=name)
+
+
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:
     """The same value, which gradients treat as a constant."""
     return raw.StopGradient(input, name=name)

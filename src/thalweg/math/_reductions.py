@@ -8,6 +8,7 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor, from_array
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.complex_numbers import conjugated, real_part
 
 
 def _reduce(op: Any, input_tensor: Any, axis: Any, keepdims: bool, name: str | None) -> Tensor:
@@ -57,12 +58,34 @@ def reduce_any(input_tensor: Any, axis: Any = None, keepdims: bool = False, name
     return _reduce(raw.Any, input_tensor, axis, keepdims, name)
 
 
+def reduce_euclidean_norm(
+    input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
+) -> Tensor:
+    """The square root of the sum of the squared magnitudes."""
+    return _reduce(raw.EuclideanNorm, input_tensor, axis, keepdims, name)
+
+
+def count_nonzero(
+    input: Any, axis: Any = None, keepdims: bool | None = None, dtype: Any = dtypes.int64, name: str | None = None
+) -> Tensor:
+    """How many elements are not zero, false or the empty string."""
+    x = convert_to_tensor(input)
+    marks = raw.Cast(raw.NotEqual(x, raw.ZerosLike(x)), DstT=dtypes.int64)
+    return raw.Cast(reduce_sum(marks, axis, bool(keepdims)), DstT=dtype, name=name)
+
+
+def zero_fraction(value: Any, name: str | None = None) -> Tensor:
+    """The share of the elements that are zero, as a float32 scalar. It is NaN if there are none."""
+    x = convert_to_tensor(value)
+    return reduce_mean(raw.Cast(raw.Equal(x, raw.ZerosLike(x)), DstT=dtypes.float32), name=name)
+
+
 def reduce_variance(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """The mean squared distance from the mean."""
     x = convert_to_tensor(input_tensor)
-    if not x.dtype.is_floating:
-        raise TypeError(f"A variance needs floats, not {x.dtype.name}.")
-    return reduce_mean(raw.SquaredDifference(x, reduce_mean(x, axis, True)), axis, keepdims, name)
+    if x.dtype not in dtypes.INEXACT:
+        raise TypeError(f"A variance needs floats or complex numbers, not {x.dtype.name}.")
+    return reduce_mean(real_part(raw.SquaredDifference(x, reduce_mean(x, axis, True))), axis, keepdims, name)
 
 
 def reduce_std(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
@@ -85,8 +108,9 @@ def l2_normalize(x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | Non
     if axis is not None and dim is not None:
         raise ValueError("Give l2_normalize either axis or dim, not both.")
     x = convert_to_tensor(x)
-    squares = reduce_sum(raw.Square(x), axis if dim is None else dim, True)
-    return raw.Mul(x, raw.Rsqrt(raw.Maximum(squares, epsilon)), name=name)
+    squares = real_part(x * conjugated(x)) if x.dtype.is_complex else raw.Square(x)
+    scale = raw.Rsqrt(raw.Maximum(reduce_sum(squares, axis if dim is None else dim, True), epsilon))
+    return raw.Mul(x, raw.Cast(scale, DstT=x.dtype) if x.dtype.is_complex else scale, name=name)
 
 
 def argmax(input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: str | None = None) -> Tensor:

@@ -39,4 +39,8 @@ RECORDS = [
         ["int32"],
         bad=lambda a: [Call(np.array(False), ["why", a(5)])],
     ),
+    *(
+        Record(name, lambda a: [Call(a(2, 3))], ["float32"], differentiable=False)
+        for name in ("DeepCopy", "GuaranteeConst", "PreventGradient")
+    ),
 ]

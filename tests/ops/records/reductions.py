@@ -87,4 +87,10 @@ RECORDS = [
         ["float32"],
         differentiable=False,
     ),
+    Record("EuclideanNorm", along_axes, [*SINGLE, "int32"], bad=bad_axes),
+    Record(
+        "EuclideanNorm", lambda a: [Call(a(2, 3), 1)], ["complex128"], differs="TensorFlow's complex gradient is wrong"
+    ),
+    Record("math.count_nonzero", public, ["int32", "string", "bool"]),
+    Record("math.zero_fraction", lambda a: [Call(a(3, 17)), Call(a(0))], ["int32"], differentiable=False),
 ]

@@ -119,4 +119,15 @@ RECORDS = [
         ["float32", "float64", "float16", "int32"],
         bad=lambda a: [Call(a(2), ints([0, 2]), 2), Call(a(3), ints([0, 1]), 2), Call(a(1), ints([-1]), -1)],
     ),
+    Record(
+        "TensorStridedSliceUpdate",
+        lambda a: [
+            Call(a(5, 35), [4, 1], [0, 99], [-3, 2], a(2, 17)),
+            Call(a(3, 4), ints([-1]), [0], [1], a(), shrink_axis_mask=1),
+        ],
+        ["float32", "float64"],
+        bad=lambda a: [Call(a(5), [0], [3], [0], a(3))],
+        looped=True,
+        large=lambda a: Call(a(2**10, 2**10), [1], [-1], [2], a(511, 2**10)),
+    ),
 ]

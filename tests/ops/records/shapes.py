@@ -63,4 +63,12 @@ RECORDS = [
         ["int32"],
         bad=lambda a: [Call([2], [3])],
     ),
+    Record("Reverse", lambda a: [Call(a(3, 17), [False, True])], FEW, bad=lambda a: [Call(a(2), [True, True])]),
+    Record(
+        "BroadcastArgs",
+        lambda a: [Call([2, 1, 4], [3, 1]), Call(a.of([]), a.of([5]))],
+        ["int32"],
+        bad=lambda a: [Call([2], [3])],
+        large=lambda a: None,
+    ),
 ]

@@ -56,6 +56,30 @@ def snapshot(input: Value) -> Value:
     return p.barrier(input)
 
 
+@raw_op("DeepCopy(x: T) -> y: T", work=no_work, batching="leading axes")
+def deep_copy(x: Value) -> Value:
+    return x  # tensors never change
+
+
+@raw_op("GuaranteeConst(input: T) -> output: T", work=no_work, batching="leading axes")
+def guarantee_const(input: Value, *, T: DType) -> Value:
+    if T.name == "resource":
+        raise BadOperand("a variable's handle is not a constant")
+    return input
+
+
+@raw_op("PreventGradient(input: T) -> output: T", work=no_work, hints={"message": ""}, batching="leading axes")
+def prevent_gradient(input: Value) -> Value:
+    return input
+
+
+@prevent_gradient.gradient
+def _(op: Applied, grad: Tensor) -> None:
+    raise LookupError(f"A PreventGradient op forbids this gradient: {op.attrs['message'] or 'it gives no reason'}")
+
+
+@deep_copy.gradient
+@guarantee_const.gradient
 @snapshot.gradient
 @identity.gradient
 @identity_n.gradient

@@ -1,5 +1,6 @@
 """Broadcasting, and undoing it in gradients."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from thalweg._engine.core.conversion import from_array
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
-from thalweg._engine.ops.rules import given_by_input, no_work
+from thalweg._engine.ops.rules import given_by_input, no_work, of_rank
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.ops.variants import boxed, unboxed
 from thalweg._engine.primitives import Value
@@ -42,6 +43,15 @@ def unbroadcast(grad: Tensor, x: Tensor) -> Tensor:
     return total if total.shape._dims == shape else raw.Reshape(total, shape_of(x))
 
 
+def summed_down(op: Applied, for_x: Callable[[], Tensor], for_y: Callable[[], Tensor]) -> Any:
+    """The gradients of a broadcasting op, given each in the result's shape. Only those wanted are computed."""
+    x, y = op.inputs
+    return (
+        for_x if y.ndim == 0 else lambda: unbroadcast(for_x(), x),
+        for_y if x.ndim == 0 else lambda: unbroadcast(for_y(), y),
+    )
+
+
 @raw_op(
     "BroadcastTo(input: T, shape: Tidx) -> output: T",
     Tidx=INDICES,
@@ -56,6 +66,11 @@ def broadcast_to(input: Value, shape: Value) -> Value:
 @broadcast_to.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
     return unbroadcast(grad, op.inputs[0])
+
+
+@raw_op("BroadcastArgs(s0: T, s1: T) -> r0: T", T=INDICES, ranks={"s0": 1, "s1": 1}, shape=of_rank(1))
+def broadcast_args(s0: Value, s1: Value) -> Value:
+    return p.from_sizes(sizes.broadcast(*(tuple(p.to_sizes(s)) for s in (s0, s1))), s0.dtype)
 
 
 @raw_op(

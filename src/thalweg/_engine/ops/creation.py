@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import dtypes
-from thalweg._engine.base.dtypes import INDICES, REALS
+from thalweg._engine.base import dtypes, sizes
+from thalweg._engine.base.dtypes import FLOATS, INDICES, REALS, DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
@@ -54,6 +54,38 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
     else:
         count = -((first - stop) // step)
     return start + p.iota(count, start.dtype) * delta
+
+
+@raw_op(
+    "LinSpace(start: T, stop: T, num: Tidx) -> output: T",
+    T=FLOATS,
+    Tidx=INDICES,
+    ranks={"start": 0, "stop": 0, "num": 0},
+    shape=of_rank(1),
+    differentiable=False,
+)
+def lin_space(start: Value, stop: Value, num: Value) -> Value:
+    count, first, last = p.to_sizes(num), p.widened(start), p.widened(stop)
+    if count < 1:
+        raise BadOperand(f"num must be positive, but is {count}")
+    step = (last - first) / p.constant(sizes.larger(count - 1, 1), first.dtype)
+    inside = first + p.iota(sizes.larger(count - 1, 0), first.dtype) * step
+    return p.cast(p.concatenate([inside, p.reshape(first if count == 1 else last, (1,))], 0), start.dtype)
+
+
+# The elements are zeros even without `init`.
+@raw_op(
+    "Empty(shape: int32) -> output: dtype",
+    ranks={"shape": 1},
+    shape=given_by_input(0),
+    work=no_work,
+    hints={"init": False},
+    differentiable=False,
+)
+def empty(shape: Value, *, dtype: DType) -> Value:
+    if dtype in (dtypes.resource, dtypes.variant):
+        raise BadOperand(f"the dtype {dtype.name} has no zero")
+    return p.full(p.to_sizes(shape), b"" if dtype is dtypes.string else 0, dtype.numpy)
 
 
 @raw_op(

@@ -20,6 +20,7 @@ from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.shapes import axis_in, shape_of, size_of
 from thalweg._engine.ops.variables import storage_of
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.reductions import DOUBLED
 
 ANY_INDICES = INDICES | {dtypes.int16}
 
@@ -160,6 +161,31 @@ _resource_scatter("ResourceScatterAdd", add=True)
 _resource_scatter("ResourceScatterSub", add=True, negate=True)
 
 
+def add_rows(table: Value, places: Value, rows: Value) -> Value:
+    """Adds each row to the table's row at its place. Where very many may meet, it does so in double precision."""
+    dtype, count = table.dtype, rows.shape[0]
+    table, rows = p.widened(table), p.widened(rows)
+    if table.dtype in DOUBLED and count > 2**10 and (count > 2**16 or count > 16 * table.shape[0]):
+        table, rows = (p.cast(x, DOUBLED[x.dtype]) for x in (table, rows))
+    return p.cast(p.scatter(table, places, rows, add=True), dtype)
+
+
+def segment_rows(data: Value, ids: Value, count: sizes.Size) -> tuple[Value, Value, sizes.Shape]:
+    """The data as a matrix with a row for each id, the ids as a checked vector, and the shape of the segments."""
+    leading = sizes.merge(data.shape[: ids.ndim], ids.shape, "the data's first sizes and the ids' shape")
+    shape = p.checked_shape((count, *data.shape[len(leading) :]))
+    p.check_indices(ids, count, "segment", lowest=-(2**63))  # rows with negative ids are dropped
+    rows = p.reshape(data, (math.prod(leading), math.prod(shape[1:])))
+    return rows, p.reshape(ids, rows.shape[:1]), shape
+
+
+def of_own_segment(segments: Tensor, ids: Tensor) -> Tensor:
+    """For gradients: the row of `segments` for each id, or zeros for a negative one."""
+    for_dropped = raw.BroadcastTo(raw.Cast(0, DstT=segments.dtype), raw.ConcatV2([[1], shape_of(segments)[1:]], 0))
+    rows = raw.Maximum(raw.Cast(ids, DstT=dtypes.int64) + 1, 0)
+    return raw.GatherV2(raw.ConcatV2([for_dropped, segments], 0), rows, 0)
+
+
 @raw_op(
     "UnsortedSegmentSum(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> output: T",
     T=NUMBERS,
@@ -168,21 +194,13 @@ _resource_scatter("ResourceScatterSub", add=True, negate=True)
     ranks={"num_segments": 0},
 )
 def unsorted_segment_sum(data: Value, segment_ids: Value, num_segments: Value) -> Value:
-    leading = sizes.merge(
-        data.shape[: segment_ids.ndim], segment_ids.shape, "the data's first sizes and the ids' shape"
-    )
-    shape = p.checked_shape((p.to_sizes(num_segments), *data.shape[len(leading) :]))
-    p.check_indices(segment_ids, shape[0], "segment", lowest=-(2**63))  # rows with negative ids are dropped
-    rows = p.reshape(p.widened(data), (math.prod(leading), math.prod(shape[1:])))
-    sums = p.segment_sum(rows, p.reshape(segment_ids, rows.shape[:1]), segments=shape[0])
-    return p.cast(p.reshape(sums, shape), data.dtype)
+    rows, ids, shape = segment_rows(data, segment_ids, p.to_sizes(num_segments))
+    return p.reshape(add_rows(p.full((shape[0], rows.shape[1]), 0, data.dtype), ids, rows), shape)
 
 
 @unsorted_segment_sum.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
-    for_dropped = raw.BroadcastTo(raw.Cast(0, DstT=grad.dtype), raw.ConcatV2([[1], shape_of(grad)[1:]], 0))
-    rows = raw.Maximum(raw.Cast(op.inputs[1], DstT=dtypes.int64) + 1, 0)
-    return raw.GatherV2(raw.ConcatV2([for_dropped, grad], 0), rows, 0)
+    return of_own_segment(grad, op.inputs[1])
 
 
 @raw_op("Select(condition: bool, t: T, e: T) -> output: T", shape=lambda condition, t, e: t.shape.merge_with(e.shape))

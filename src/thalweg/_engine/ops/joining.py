@@ -7,9 +7,10 @@ from typing import Any
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes
-from thalweg._engine.base.dtypes import INDICES
+from thalweg._engine.base.dtypes import INDICES, NUMBERS
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.base.sizes import Size
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.base.sizes import Size, merge
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
@@ -64,11 +65,53 @@ def concat(values: list[Value], axis: Value) -> Value:
     return p.concatenate(values, axis_in(axis, values[0].ndim))
 
 
-@concat.gradient
-def _(op: Applied, grad: Tensor) -> list[Tensor]:
-    *values, axis = op.inputs
+@raw_op(
+    "Concat(concat_dim: int32, values: N * T) -> output: T",
+    ranks={"concat_dim": 0},
+    shape=lambda concat_dim, values: _resized_shape(values, concat_dim),
+)
+def concat_v1(concat_dim: Value, values: list[Value]) -> Value:
+    return concat.meaning(values, concat_dim)
+
+
+def _parted(grad: Tensor, values: Sequence[Tensor], axis: Tensor) -> list[Tensor]:
     lengths = [size_of(x, axis) for x in values]
     return raw.SplitV(grad, lengths, raw.Cast(axis, DstT=dtypes.int32), num_split=len(values))
+
+
+concat.gradient(lambda op, grad: _parted(grad, op.inputs[:-1], op.inputs[-1]))
+concat_v1.gradient(lambda op, grad: [None, *_parted(grad, op.inputs[1:], op.inputs[0])])
+
+
+@raw_op(
+    "ConcatOffset(concat_dim: int32, shape: N * shape_type) -> offset: N * shape_type",
+    shape_type=INDICES,
+    ranks={"concat_dim": 0, "shape": 1},
+    shape=lambda concat_dim, shape: [x.shape for x in shape],
+    differentiable=False,
+)
+def concat_offset(concat_dim: Value, shape: list[Value]) -> list[Value]:
+    shapes = [p.to_sizes(x) for x in shape]
+    rank, dtype = len(shapes[0]), shape[0].dtype
+    axis = axis_in(concat_dim, rank)
+    beside = [(*each[:axis], *each[axis + 1 :]) for each in shapes]
+    if any(len(each) != rank for each in shapes):
+        raise BadOperand(f"the shapes {shapes} differ in rank")
+    for other in beside:
+        merge(beside[0], other, f"the sizes beside axis {axis}")
+    starts = itertools.accumulate((each[axis] for each in shapes[:-1]), initial=0)
+    return [p.from_sizes([start if i == axis else 0 for i in range(rank)], dtype) for start in starts]
+
+
+@raw_op("ParallelConcat(values: N * T) -> output: T", shape=lambda values, shape: shape)
+def parallel_concat(values: list[Value], *, shape: TensorShape) -> Value:
+    if not shape.rank or not shape.is_fully_defined() or shape[0] != len(values):
+        raise BadOperand(f"the shape must be fully defined, and start with {len(values)}, but is {shape}")
+    rows = [p.reshape(x, merge(x.shape, (1, *shape[1:]), "the shapes of a value and a row")) for x in values]
+    return p.concatenate(rows, 0)
+
+
+parallel_concat.gradient(lambda op, grad: raw.Split(0, grad, num_split=len(op.inputs)))
 
 
 def _pieces(value: Value, axis: int, lengths: Sequence[Size]) -> list[Value]:
@@ -122,7 +165,8 @@ def _(op: Applied, *grads: Tensor) -> Tensor:
     return _rejoined(grads, op.inputs[2])
 
 
-def _interleaved(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+def interleaved(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    """One item from each, by turns."""
     return [item for pair in zip(first, second) for item in pair]
 
 
@@ -137,8 +181,8 @@ def tile(input: Value, multiples: Value) -> Value:
     counts = p.to_sizes(multiples)
     if len(counts) != input.ndim or any(count < 0 for count in counts):
         raise BadOperand(f"multiples must be {input.ndim} counts, one for each axis, but is {counts}")
-    spaced = p.reshape(input, _interleaved([1] * input.ndim, input.shape))
-    repeated = p.broadcast_to(spaced, _interleaved(counts, input.shape))
+    spaced = p.reshape(input, interleaved([1] * input.ndim, input.shape))
+    repeated = p.broadcast_to(spaced, interleaved(counts, input.shape))
     return p.reshape(repeated, [0 if 0 in pair else math.prod(pair) for pair in zip(counts, input.shape)])
 
 
@@ -147,3 +191,15 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     x, multiples = op.inputs
     pairs = raw.Reshape(raw.Pack([raw.Cast(multiples, DstT=dtypes.int32), shape_of(x)], axis=1), [-1])
     return raw.Sum(raw.Reshape(grad, pairs), raw.Range(0, raw.Size(pairs), 2))
+
+
+@raw_op("TileGrad(input: T, multiples: int32) -> output: T", T=NUMBERS, ranks={"multiples": 1}, shape=ranked_by(1))
+def tile_grad(input: Value, multiples: Value) -> Value:
+    counts = p.to_sizes(multiples)
+    if len(counts) != input.ndim or any(n < 1 or size % n != 0 for size, n in zip(input.shape, counts)):
+        raise BadOperand(f"multiples must have a positive divisor for each axis, but is {counts}")
+    spaced = p.reshape(input, interleaved(counts, [size // n for size, n in zip(input.shape, counts)]))
+    return p.reduce_sum(spaced, range(0, spaced.ndim, 2))
+
+
+tile_grad.gradient(lambda op, grad: tile(grad, op.inputs[1]))

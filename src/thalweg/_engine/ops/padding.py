@@ -20,7 +20,8 @@ Mirror = Literal["REFLECT", "SYMMETRIC"]
 _COMMON: dict[str, Any] = {"Tpaddings": INDICES, "shape": ranked_by(1), "ranks": {"paddings": 2}}
 
 
-def _widths(paddings: Value, rank: int) -> list[tuple[Size, Size]]:
+def widths_in(paddings: Value, rank: int) -> list[tuple[Size, Size]]:
+    """The (before, after) pair that a matrix holds for each of so many axes."""
     if paddings.shape[0] != rank or paddings.shape[1] != 2:
         raise BadOperand(f"paddings must have shape [{rank}, 2], but has shape {list(paddings.shape)}")
     widths = p.to_sizes(paddings)
@@ -31,7 +32,7 @@ def _widths(paddings: Value, rank: int) -> list[tuple[Size, Size]]:
 
 @raw_op("Pad(input: T, paddings: Tpaddings) -> output: T", **_COMMON)
 def pad(input: Value, paddings: Value) -> Value:
-    return p.pad(input, _widths(paddings, input.ndim), zero_for(input))
+    return p.pad(input, widths_in(paddings, input.ndim), zero_for(input))
 
 
 @raw_op(
@@ -41,7 +42,7 @@ def pad(input: Value, paddings: Value) -> Value:
     ranks={"paddings": 2, "constant_values": 0},
 )
 def pad_v2(input: Value, paddings: Value, constant_values: Value) -> Value:
-    return p.pad(input, _widths(paddings, input.ndim), constant_values)
+    return p.pad(input, widths_in(paddings, input.ndim), constant_values)
 
 
 @pad.gradient
@@ -69,7 +70,7 @@ def _mirrored_starts(length: Size, before: Size, after: Size, mode: Mirror) -> t
 
 @raw_op("MirrorPad(input: T, paddings: Tpaddings) -> output: T", **_COMMON)
 def mirror_pad(input: Value, paddings: Value, *, mode: Mirror) -> Value:
-    for axis, (before, after) in enumerate(_widths(paddings, input.ndim)):
+    for axis, (before, after) in enumerate(widths_in(paddings, input.ndim)):
         if not (before == 0 and after == 0):
             starts = _mirrored_starts(input.shape[axis], before, after, mode)
             head, tail = (p.reverse(p.slice_axis(input, axis, *run), axis) for run in zip(starts, (before, after)))
@@ -84,7 +85,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
 
 @raw_op("MirrorPadGrad(input: T, paddings: Tpaddings) -> output: T", T=NUMBERS, **_COMMON)
 def mirror_pad_grad(input: Value, paddings: Value, *, mode: Mirror) -> Value:
-    for axis, (before, after) in enumerate(_widths(paddings, input.ndim)):
+    for axis, (before, after) in enumerate(widths_in(paddings, input.ndim)):
         length = input.shape[axis] - before - after
         starts = _mirrored_starts(length, before, after, mode)
         total = p.slice_axis(input, axis, before, length)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
+from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
 
@@ -39,17 +41,25 @@ def _reduction(name: str, reduce: Callable[..., Value], allowed: Collection[DTyp
 
 
 def _mean(x: Value, axes: Collection[int], keep_dims: bool) -> Value:
-    wide = p.widened(x) if p.is_float(x) else p.cast(x, f"{x.dtype.kind}8")
+    inexact = x.dtype.kind not in "iu"
+    wide = p.widened(x) if inexact else p.cast(x, f"{x.dtype.kind}8")
     total = p.reduce_sum(wide, axes, keep_dims)
     count = p.constant(math.prod([x.shape[axis] for axis in axes]), wide.dtype)
-    if p.is_float(x):
+    if inexact:
         return p.cast(total / count, x.dtype)
     return p.cast(p.select(total < 0, total + count - 1, total) // count, x.dtype)  # rounds towards zero
 
 
+def _norm(x: Value, axes: Collection[int], keep_dims: bool) -> Value:
+    parts = [p.real(x), p.imag(x)] if x.dtype.kind == "c" else [x]
+    wide = [p.cast(part, np.float64) for part in parts]  # so that a square doesn't overflow where the norm wouldn't
+    return p.cast(p.sqrt(p.reduce_sum(sum(part * part for part in wide), axes, keep_dims)), x.dtype)
+
+
 sum_ = _reduction("Sum", p.reduce_sum, NUMBERS)
-mean = _reduction("Mean", _mean, REALS)
-prod = _reduction("Prod", p.reduce_prod, REALS)
+mean = _reduction("Mean", _mean, NUMBERS)
+prod = _reduction("Prod", p.reduce_prod, NUMBERS)
+euclidean_norm = _reduction("EuclideanNorm", _norm, NUMBERS)
 max_ = _reduction("Max", p.reduce_max, REALS)
 min_ = _reduction("Min", p.reduce_min, REALS)
 all_ = _reduction("All", p.reduce_all, None)
@@ -79,18 +89,24 @@ def _spread(op: Applied, grad: Tensor) -> Tensor:
     return raw.BroadcastTo(_aligned(op, grad), shape_of(op.inputs[0]))
 
 
-def _as(dtype: DType, x: Tensor) -> Tensor:
+def as_type(dtype: DType, x: Tensor) -> Tensor:
+    """For gradients: a cast that adds no op if it would change nothing."""
     return x if x.dtype is dtype else raw.Cast(x, DstT=dtype)
 
 
-def _counting(x: Tensor) -> DType:
+def doubled(x: Tensor) -> Tensor:
+    """For gradients: in double precision."""
+    return as_type(dtypes.complex128 if x.dtype.is_complex else dtypes.float64, x)
+
+
+def counting_type(x: Tensor) -> DType:
     """A dtype for counting the elements of `x`: half precision can't."""
     return dtypes.float32 if x.dtype.size == 2 else x.dtype
 
 
 @mean.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
-    x, wide = op.inputs[0], _counting(grad)
+    x, wide = op.inputs[0], counting_type(grad)
     lengths: Any = x.shape._dims or ()
     if grad.ndim != 0 or x.ndim is None:
         axes = _static_axes(op)
@@ -98,34 +114,57 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     count: Tensor | int
     if None in lengths:
         before, after = (raw.Size(tensor, out_type=dtypes.int64) for tensor in (x, op.output))
-        count = _as(wide, raw.Maximum(before // raw.Maximum(after, 1), 1))
+        count = as_type(wide, raw.Maximum(before // raw.Maximum(after, 1), 1))
     else:
         count = max(math.prod(lengths), 1)
-    return _spread(op, _as(x.dtype, _as(wide, grad) / count))
+    return _spread(op, as_type(x.dtype, as_type(wide, grad) / count))
 
 
 @max_.gradient
 @min_.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
     x, axes = op.inputs
-    winners = _as(_counting(x), raw.Equal(x, _aligned(op, op.output)))  # ties share the gradient
-    return _as(x.dtype, winners / sum_(winners, axes, keep_dims=True)) * _aligned(op, grad)
+    winners = as_type(counting_type(x), raw.Equal(x, _aligned(op, op.output)))  # ties share the gradient
+    return as_type(x.dtype, winners / sum_(winners, axes, keep_dims=True)) * _aligned(op, grad)
+
+
+def product_of_others(factors: Tensor, total: Callable[..., Tensor], product: Callable[..., Tensor]) -> Tensor:
+    """A product's slope at each factor. `total` and `product` give each element the result for its whole group."""
+
+    def of_others(terms: Tensor) -> Tensor:
+        return total(terms) - terms
+
+    def other_count(marks: Tensor) -> Tensor:
+        return of_others(as_type(dtypes.int32, marks))
+
+    # Dividing a factor out needs a wide range. Zeros, infinities and NaNs are set apart, and counted.
+    x = conjugated(doubled(factors))
+    is_zero = raw.Equal(x, 0)
+    ordinary, zeros = raw.SelectV2(is_zero, 1, x), other_count(is_zero)
+    # A lone other zero stays a factor, so that second derivatives see it.
+    lone_zero = raw.SelectV2(raw.Equal(zeros, 1), of_others(raw.SelectV2(is_zero, x, 0)), 0)
+    apart = raw.SelectV2(zeros > 0, lone_zero, 1)
+    if x.dtype.is_floating:
+        one = raw.OnesLike(x)
+        ordinary = raw.SelectV2(raw.IsFinite(x), ordinary, raw.SelectV2(x < 0, -one, one))
+        unbounded = raw.SelectV2(other_count(raw.IsInf(x)) > 0, math.inf, one)
+        apart *= raw.SelectV2(other_count(raw.IsNan(x)) > 0, math.nan, unbounded)
+    return as_type(factors.dtype, raw.MulNoNan(product(ordinary) / ordinary, apart))
 
 
 @prod.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
-    def sum_of_others(terms: Tensor) -> Tensor:
-        return sum_(terms, axes, keep_dims=True) - terms
+    def along_axes(reduce: RawOp, terms: Tensor) -> Tensor:
+        return reduce(terms, op.inputs[1], keep_dims=True)
 
-    # Each element's slope is the product of the others. Dividing it out needs a wide range, and zeros set apart.
-    x, axes = _as(dtypes.float64, op.inputs[0]), op.inputs[1]
-    is_zero = raw.Equal(x, 0)
-    nonzero = raw.SelectV2(is_zero, 1, x)
-    other_zeros = sum_of_others(_as(dtypes.int32, is_zero))
-    # A lone other zero stays a factor, so that second derivatives see it.
-    lone_zero = raw.SelectV2(raw.Equal(other_zeros, 1), sum_of_others(raw.SelectV2(is_zero, x, 0)), 0)
-    slope = prod(nonzero, axes, keep_dims=True) / nonzero * raw.SelectV2(other_zeros > 0, lone_zero, 1)
-    return _as(grad.dtype, slope) * _aligned(op, grad)
+    return product_of_others(op.inputs[0], partial(along_axes, sum_), partial(along_axes, prod)) * _aligned(op, grad)
+
+
+@euclidean_norm.gradient
+def _(op: Applied, grad: Tensor) -> Tensor:
+    if grad.dtype.is_complex:  # the norm has no imaginary part
+        grad = (grad + raw.Conj(grad)) / 2
+    return raw.DivNoNan(op.inputs[0], _aligned(op, op.output)) * _aligned(op, grad)
 
 
 def _position_shape(input: Tensor, dimension: Tensor, output_type: DType) -> Any:

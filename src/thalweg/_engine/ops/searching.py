@@ -1,13 +1,23 @@
 """Ops whose results have sizes that depend on values. They run on NumPy, between a function's compiled segments."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes
-from thalweg._engine.base.dtypes import INDICES, NUMBERS, DType
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import INDICES, NUMBERS, REALS, DType
+from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.rules import no_work
+from thalweg._engine.ops.shapes import axis_in
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.ordering import grouped
+
+_HASHABLE = REALS | {dtypes.bool, dtypes.string}
 
 
 @raw_op(
@@ -25,16 +35,63 @@ def where(input: Value) -> Value:
     return places[:, None] if array.ndim == 1 else np.stack(np.unravel_index(places, array.shape), 1)
 
 
+def _distinct(x: Value, axis: Value | None = None) -> tuple[Array, Array]:
+    """The distinct slices along an axis, in order of first appearance, and which of them each slice is."""
+    array, listed = p.to_array(x), [] if axis is None else p.to_array(axis).tolist()
+    if len(listed) > 1 or not (listed or array.ndim == 1):
+        raise BadOperand(f"it needs one axis, or none for a vector, but got {listed}")
+    index = p.axis_of(listed[0], array.ndim) if listed else 0
+    firsts, groups = grouped(array.reshape(-1))
+    if array.ndim > 1:  # a slice is known by the groups of its elements
+        slices = np.moveaxis(groups.reshape(array.shape), index, 0)
+        width = math.prod(slices.shape[1:]) * groups.itemsize
+        keys = np.ascontiguousarray(slices).reshape(-1).view(f"V{width}") if width else np.zeros(len(slices))
+        firsts, groups = grouped(keys.astype(object))
+    return array.take(firsts, index), groups
+
+
+def _distinct_shapes(x: Tensor, axis: Tensor | None = None) -> tuple[Any, Any]:
+    known = None if axis is None else static_value(axis)
+    if axis is None or (known is not None and not known.size):
+        return [None], x.shape.with_rank(1)
+    if x.shape.rank is None or known is None:
+        return x.shape.rank and [None] * x.shape.rank, [None]
+    index = axis_in(known, x.shape.rank)
+    return [*x.shape[:index], None, *x.shape[index + 1 :]], [x.shape[index]]
+
+
+def _unique(name: str, has_axis: bool, counts: bool) -> None:
+    inputs, options = ("x: T, axis: Taxis", {"Taxis": INDICES}) if has_axis else ("x: T", {})
+
+    @raw_op(
+        f"{name}({inputs}) -> y: T, idx: out_idx{', count: out_idx' * counts}",
+        T=_HASHABLE,
+        out_idx=INDICES,
+        ranks={"axis" if has_axis else "x": 1},
+        shape=lambda *inputs, out_idx: (*_distinct_shapes(*inputs), *[[None]] * counts),
+        work=no_work,
+        **options,  # type: ignore[arg-type]
+    )
+    def _(*operands: Value, out_idx: DType = dtypes.int32) -> tuple[Value, ...]:
+        y, groups = _distinct(*operands)
+        return (y, groups, np.bincount(groups)) if counts else (y, groups)
+
+
+_unique("Unique", has_axis=False, counts=False)
+_unique("UniqueV2", has_axis=True, counts=False)
+_unique("UniqueWithCounts", has_axis=False, counts=True)
+_unique("UniqueWithCountsV2", has_axis=True, counts=True)
+
+
 @raw_op(
-    "Unique(x: T) -> y: T, idx: out_idx",
+    "ListDiff(x: T, y: T) -> out: T, idx: out_idx",
+    T=_HASHABLE,
     out_idx=INDICES,
-    ranks={"x": 1},
-    shape=lambda x, out_idx: ([None], x.shape.with_rank(1)),
+    ranks={"x": 1, "y": 1},
+    shape=lambda x, y, out_idx: ([None], [None]),
     work=no_work,
 )
-def unique(x: Value, *, out_idx: DType = dtypes.int32) -> tuple[Value, Value]:
-    array = p.to_array(x)
-    comparable = array.astype(np.float32) if array.dtype.kind == "V" else array  # NumPy can't sort bfloat16's NaNs
-    _, firsts, groups = np.unique(comparable, return_index=True, return_inverse=True, equal_nan=False)
-    order = firsts.argsort()
-    return array[firsts[order]], order.argsort()[groups]
+def list_diff(x: Value, y: Value, *, out_idx: DType = dtypes.int32) -> tuple[Value, Value]:
+    firsts, groups = grouped(np.concatenate([p.to_array(y), p.to_array(x)]))
+    (places,) = (groups[y.size :] >= firsts.searchsorted(y.size)).nonzero()  # those that first appear after y
+    return p.to_array(x)[places], places

@@ -140,7 +140,7 @@ def transpose(x: Value, perm: Value) -> Value:
 
 
 @transpose.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
+def transpose_gradient(op: Applied, grad: Tensor) -> Tensor:
     perm = op.inputs[1]
     if (known := static_value(perm)) is not None:
         return raw.Transpose(grad, np.argsort(known % max(known.size, 1)).astype(np.int32))
@@ -170,6 +170,12 @@ def reverse(tensor: Value, axis: Value) -> Value:
     return tensor
 
 
-@reverse.gradient
-def _(op: Applied, grad: Tensor) -> Tensor:
-    return raw.ReverseV2(grad, op.inputs[1])
+@raw_op("Reverse(tensor: T, dims: bool) -> output: T", ranks={"dims": 1}, shape=like_input(0), work=no_work)
+def reverse_v1(tensor: Value, dims: Value) -> Value:
+    if dims.size != tensor.ndim:
+        raise BadOperand(f"dims must have a flag for each of the {tensor.ndim} axes, but has {dims.size}")
+    return reverse.meaning(tensor, np.flatnonzero(p.to_array(dims)))
+
+
+reverse.gradient(lambda op, grad: reverse(grad, op.inputs[1]))
+reverse_v1.gradient(lambda op, grad: reverse_v1(grad, op.inputs[1]))

@@ -19,9 +19,10 @@ from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor, static_value
+from thalweg._engine.ops.broadcasting import unbroadcast
 from thalweg._engine.ops.gathering import ANY_INDICES, take
 from thalweg._engine.ops.masking import masked
-from thalweg._engine.ops.rules import no_work, shape_held_by
+from thalweg._engine.ops.rules import like_input, no_work, shape_held_by
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import Node, require_abstract
@@ -241,6 +242,58 @@ def strided_slice_grad(
 @strided_slice_grad.gradient
 def _(op: Applied, grad: Tensor) -> tuple[Tensor | None, ...]:
     return None, None, None, None, raw.StridedSlice(grad, *op.inputs[1:4], **op.bound.parameters)
+
+
+def with_slice(x: Value, begin: Value, end: Value, strides: Value, value: Value, *masks: int) -> Value:
+    """`x`, with the value broadcast into a strided slice of it."""
+    runs, shape = _resolve(x.shape, begin, end, strides, *masks)
+    if value.ndim > len(shape) and all(size == 1 for size in value.shape[: value.ndim - len(shape)]):
+        value = p.reshape(value, value.shape[value.ndim - len(shape) :])
+    if value.ndim > len(shape) or any(
+        a != 1 and a != b and b is not UNKNOWN for a, b in zip(value.shape[::-1], shape[::-1])
+    ):
+        raise BadOperand(f"a value of shape {list(value.shape)} doesn't fit a slice of shape {shape}")
+    places, count = p.constant(0, np.int64), math.prod(shape)
+    for run, length in zip(runs, x.shape):
+        start = p.constant(run.start, np.int64) if run.late is None else run.late
+        taken = start + p.iota(run.size, np.int64) * run.step
+        places = p.expand_dims(places, -1) * p.constant(length, np.int64) + taken
+    rows = p.reshape(p.broadcast_to(value, shape), (count, 1))
+    return p.reshape(p.scatter(p.reshape(x, (x.size, 1)), p.reshape(places, (count,)), rows, add=False), x.shape)
+
+
+@raw_op(
+    "TensorStridedSliceUpdate(input: T, begin: Index, end: Index, strides: Index, value: T) -> output: T",
+    Index=INDICES,
+    ranks=_BOUNDS_ARE_VECTORS,
+    shape=like_input(0),
+)
+def strided_slice_update(
+    input: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    value: Value,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Value:
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    return with_slice(input, begin, end, strides, value, *masks)
+
+
+@strided_slice_update.gradient
+def _(op: Applied, grad: Tensor) -> tuple[Any, ...]:
+    (_, *bounds, value), masks = op.inputs, op.bound.parameters
+
+    def of_value() -> Tensor:
+        part = strided_slice(grad, *bounds, **masks)
+        return unbroadcast(raw.BroadcastTo(part, raw.BroadcastArgs(shape_of(part), shape_of(value))), value)
+
+    return lambda: strided_slice_update(grad, *bounds, raw.ZerosLike(value), **masks), None, None, None, of_value
 
 
 _PLAIN_KEYS = frozenset({int, slice, NoneType, EllipsisType})

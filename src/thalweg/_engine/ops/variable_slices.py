@@ -3,11 +3,8 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from thalweg._engine import primitives as p
 from thalweg._engine.base.dtypes import INDICES, as_dtype
-from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.variable import Variable
@@ -39,17 +36,7 @@ def assign_slice(
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     storage = storage_of(ref, as_dtype(value.dtype))
     with storage.lock:
-        old = p.read(storage)
-        count = old.size
-        everywhere = p.reshape(p.iota(count, np.int64), old.shape)
-        places = slicing.strided_slice.meaning(everywhere, begin, end, strides, **dict(zip(slicing.MASKS, masks)))
-        if value.ndim > places.ndim and all(size == 1 for size in value.shape[: value.ndim - places.ndim]):
-            value = p.reshape(value, value.shape[value.ndim - places.ndim :])
-        if value.ndim > places.ndim or any(a != 1 and a != b for a, b in zip(value.shape[::-1], places.shape[::-1])):
-            raise BadOperand(f"a value of shape {list(value.shape)} doesn't fit a slice of shape {list(places.shape)}")
-        rows = p.reshape(p.broadcast_to(value, places.shape), (places.size, 1))
-        new = p.scatter(p.reshape(old, (count, 1)), p.reshape(places, (places.size,)), rows, add=False)
-        p.write(storage, p.reshape(new, old.shape))
+        p.write(storage, slicing.with_slice(p.read(storage), begin, end, strides, value, *masks))
 
 
 def _assign(variable: Variable, key: Any, val: Any, name: str | None = None) -> Any:

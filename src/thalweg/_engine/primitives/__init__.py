@@ -24,10 +24,17 @@ from thalweg._engine.primitives.convolution import (
     spread_taps,
     spread_windows,
 )
-from thalweg._engine.primitives.effects import Storage, check, check_indices, host_call, read, write
+from thalweg._engine.primitives.effects import Storage, check, check_indices, host_call, host_value, read, write
 from thalweg._engine.primitives.elementwise import (
     absolute,
+    acos,
+    acosh,
     add,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
     barrier,
     bitcast,
     bitwise_and,
@@ -35,39 +42,45 @@ from thalweg._engine.primitives.elementwise import (
     bitwise_xor,
     cast,
     ceil,
+    conj,
     cos,
+    cosh,
     divide,
     equal,
-    erf,
-    erfc,
     exp,
     expm1,
     floor,
     floor_divide,
     floor_mod,
+    imag,
     invert,
     is_float,
     less,
     less_equal,
     log,
     log1p,
+    make_complex,
     maximum,
     minimum,
     multiply,
     negative,
     not_equal,
     power,
+    real,
     rint,
     select,
     shift_left,
     shift_right,
     sin,
+    sinh,
     sqrt,
     subtract,
+    tan,
     tanh,
+    truncate_mod,
     widened,
 )
-from thalweg._engine.primitives.graph import Value, require_abstract, require_eager
+from thalweg._engine.primitives.graph import Value, on_numpy, require_abstract, require_eager
 from thalweg._engine.primitives.indexing import gather, scatter, segment_sum
 from thalweg._engine.primitives.reductions import (
     identity_of,
@@ -80,6 +93,7 @@ from thalweg._engine.primitives.reductions import (
     reduce_prod,
     reduce_sum,
 )
+from thalweg._engine.primitives.special import digamma, erf, erfc, erfinv, lgamma, ndtri
 from thalweg._engine.primitives.views import (
     axis_of,
     broadcast_to,

@@ -156,3 +156,10 @@ def host_call(function: Callable[..., Any], operands: Sequence[Value], results: 
     """Runs a Python function on NumPy arrays, in program order. It returns one array for each (dtype, shape)."""
     returned = CALL(*operands, function=function)
     return [RESULT(returned, index=index, typed=typed) for index, typed in enumerate(results)]
+
+
+def host_value(function: Callable[..., Array], operands: Sequence[Value], dtype: Any, shape: Shape) -> Value:
+    """`host_call` for a function that returns one array."""
+    if building() is None:
+        return function(*map(np.asarray, operands))
+    return host_call(lambda *arrays: [function(*arrays)], operands, [(np.dtype(dtype), shape)])[0]

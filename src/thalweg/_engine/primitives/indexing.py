@@ -22,11 +22,14 @@ def _gather_rule(x: Node, indices: Node) -> Typed:
 
 
 def _scatter(x: Value, indices: Value, rows: Value, add: bool, distinct: bool = False) -> Value:
-    result, inside = np.array(x), (indices >= 0) & (indices < len(x))
-    if add:
-        np.add.at(result, indices[inside], rows[inside])
+    result, inside = np.array(x, order="C"), (indices >= 0) & (indices < len(x))
+    if not inside.all():
+        indices, rows = indices[inside], rows[inside]
+    if add:  # `at` is only fast on vectors
+        places = indices if x.shape[1] == 1 else indices.astype(np.intp)[:, None] * x.shape[1] + np.arange(x.shape[1])
+        np.add.at(result.reshape(-1), places.reshape(-1), rows.reshape(-1))
     else:
-        result[indices[inside]] = rows[inside]
+        result[indices] = rows
     return result
 
 

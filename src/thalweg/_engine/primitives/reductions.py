@@ -20,7 +20,7 @@ from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, 
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
-_DOUBLED: dict[NumpyType, Any] = {np.dtype(np.float32): np.float64, np.dtype(np.complex64): np.complex128}
+DOUBLED: dict[NumpyType, Any] = {np.dtype(np.float32): np.float64, np.dtype(np.complex64): np.complex128}
 
 
 def _reduce(x: Value, combine: Primitive, block: int | None) -> Value:
@@ -60,8 +60,8 @@ def _reduce_run(combine: Primitive, x: Value, outer: Size, length: Size, inner: 
     if not length > block:
         return x if length == 1 else REDUCE(x, combine=combine, block=None)
     partials = REDUCE(x, combine=combine, block=block)
-    if combine is elementwise.add and x.dtype in _DOUBLED:
-        partials = elementwise.cast(partials, _DOUBLED[x.dtype])
+    if combine is elementwise.add and x.dtype in DOUBLED:
+        partials = elementwise.cast(partials, DOUBLED[x.dtype])
     return elementwise.cast(REDUCE(partials, combine=combine, block=None), x.dtype)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import BadOperand, OpError, Unsupported
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.primitives.graph import Graph, Typed
 from thalweg._engine.runtime.interpreter import Runnable
@@ -79,7 +80,14 @@ class Specialiser:
                 return general.program.bind(values)
         symbols = sizes.Symbols()
         patterns = self._generalise(shapes, symbols)
-        graph = self._lower([(array.dtype, pattern) for array, pattern in zip(arrays, patterns)])
+        try:
+            graph = self._lower([(array.dtype, pattern) for array, pattern in zip(arrays, patterns)])
+        except (BadOperand, Unsupported, OpError):
+            if not symbols.hints:
+                raise
+            symbols, patterns, graph = sizes.Symbols(), list(shapes), None
+        if graph is None:  # the message would show symbols, so fail again on the sizes themselves
+            graph = self._lower([(array.dtype, array.shape) for array in arrays])
         program = Program(graph, self._name, self._always_compile, self._prologues)
         self._programs.appendleft(_General(program, patterns, symbols))
         self.lowerings += 1

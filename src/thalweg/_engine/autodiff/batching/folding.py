@@ -24,16 +24,19 @@ def _unfolded(call: Call, y: Tensor, axis: int = 0, output: int = 0) -> Tensor:
 
 def _folded_shape(call: Call, shape: Value, axis: int = 0) -> Tensor:
     """The shape of folded images or filters, from that of one element's."""
-    if shape.shape != [4]:
-        raise NoRule("its rule needs a shape of four sizes")
-    return shape.shared * [call.batch.size if i == axis else 1 for i in range(4)]
+    rank = len(call.op.attrs["data_format"])
+    if shape.shape != [rank]:
+        raise NoRule(f"its rule needs a shape of {rank} sizes")
+    return shape.shared * [call.batch.size if i == axis else 1 for i in range(rank)]
 
 
 def _along_first_axis(call: Call, *inputs: Tensor) -> list[Tensor]:
     return [_unfolded(call, y, 0, index) for index, y in enumerate(call.unchanged(inputs))]
 
 
+@rule("MaxPool3D MaxPool3DGrad MaxPool3DGradGrad AvgPool3D ExtractImagePatches ExtractVolumePatches LRN LRNGrad")
 @rule("MaxPool MaxPoolGrad MaxPoolGradGrad AvgPool ResizeBilinearGrad SparseSoftmaxCrossEntropyWithLogits")
+@rule("LowerBound UpperBound SpaceToDepth DepthToSpace InTopK")
 def _rows(call: Call, *inputs: Value) -> Any:
     return _along_first_axis(call, *(_folded(call, x) for x in inputs))
 
@@ -44,7 +47,7 @@ def _broadcast_rows(call: Call, features: Value, labels: Value) -> Any:
     return _rows(call, *(Value(raw.BroadcastTo(x.aligned(2), shape), True) for x in (features, labels)))
 
 
-@rule("AvgPoolGrad")
+@rule("AvgPoolGrad AvgPool3DGrad")
 def _avg_pool_grad(call: Call, shape: Value, grad: Value) -> Any:
     return _along_first_axis(call, _folded_shape(call, shape), _folded(call, grad))
 
@@ -86,26 +89,26 @@ def _batch_norm_grad(call: Call, grad: Value, x: Value, *vectors: Value) -> Any:
 
 def _features(call: Call) -> int:
     """The axis of the filter that groups share out."""
-    return 2 if call.op.type.startswith("Depthwise") else 3
+    return 2 if call.op.type.startswith("Depthwise") else len(call.op.attrs["data_format"]) - 1
 
 
 def _grouped(call: Call, images: Value, filter_width: Any) -> Tensor:
     """A convolution's input. If it is shared and is a single group, all the elements' features can read one copy."""
     axis = _channels(call)
-    if not images.batched and _features(call) == 3 and filter_width is not None and filter_width == images.shape[axis]:
+    if not images.batched and _features(call) > 2 and filter_width is not None and filter_width == images.shape[axis]:
         return images.tensor
     return _folded(call, images, axis)
 
 
-@rule("Conv2D DepthwiseConv2dNative")
+@rule("Conv2D Conv3D DepthwiseConv2dNative")
 def _convolution(call: Call, images: Value, filter: Value) -> Any:
     if not filter.batched:
         return _along_first_axis(call, _folded(call, images), filter.tensor)
-    y = call(_grouped(call, images, filter.shape[2]), _folded(call, filter, _features(call)))
+    y = call(_grouped(call, images, filter.shape[-2]), _folded(call, filter, _features(call)))
     return _unfolded(call, y, _channels(call))
 
 
-@rule("Conv2DBackpropInput DepthwiseConv2dNativeBackpropInput")
+@rule("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput")
 def _input_gradient(call: Call, shape: Value, filter: Value, grad: Value) -> Any:
     if shape.shape == [2]:  # only the height and width
         sizes = sizes_of(grad.tensor)[-4], shape.shared[0], shape.shared[1], sizes_of(filter.tensor)[-2]
@@ -117,7 +120,12 @@ def _input_gradient(call: Call, shape: Value, filter: Value, grad: Value) -> Any
     return _unfolded(call, x, axis)
 
 
-@rule("Conv2DBackpropFilter DepthwiseConv2dNativeBackpropFilter")
+@rule("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter")
 def _filter_gradient(call: Call, images: Value, shape: Value, grad: Value) -> Tensor:
-    axis, grouped = _features(call), _grouped(call, images, call.op.output.shape[2])
+    axis, grouped = _features(call), _grouped(call, images, call.op.output.shape[-2])
     return _unfolded(call, call(grouped, _folded_shape(call, shape, axis), _folded(call, grad, _channels(call))), axis)
+
+
+@rule("InTopKV2")
+def _in_top_k(call: Call, predictions: Value, targets: Value, k: Value) -> Any:
+    return _along_first_axis(call, _folded(call, predictions), _folded(call, targets), k.shared)

@@ -48,8 +48,14 @@ def _scatter_nd(call: Call, indices: Value, updates: Value, shape: Value) -> Ten
     return call(coordinates, call.batch.stacked(updates), sized(call, whole))
 
 
-@rule("UnsortedSegmentSum")
-def _segment_sum(call: Call, data: Value, ids: Value, count: Value) -> Tensor:
+@rule("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax ScatterNdNonAliasingAdd")
+def _tensor_scatter(call: Call, *inputs: Value) -> Tensor:
+    tensor, indices, updates = map(call.batch.stacked, inputs)
+    return call(tensor, with_own_coordinates(indices, 1), updates)
+
+
+@rule("UnsortedSegmentSum UnsortedSegmentProd UnsortedSegmentMax UnsortedSegmentMin")
+def _segments(call: Call, data: Value, ids: Value, count: Value) -> Tensor:
     if not ids.batched:
         return move_axis(call(move_axis(data.tensor, 0, ids.rank), ids.tensor, count.shared), 1, 0)
     # Each element gets a block of segments. Ids that are negative or too large must stay outside all the blocks.
