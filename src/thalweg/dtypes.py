@@ -25,3 +25,4 @@ from thalweg._engine.base.dtypes import (
     variant,
 )
 from thalweg._top.values import cast
+from thalweg.math._complex import complex

@@ -6,6 +6,7 @@ from thalweg._engine.base.dtypes import as_dtype
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.matmul import multiply
 from thalweg._engine.ops.operators import paired
 
@@ -30,7 +31,8 @@ def matmul(
     a, b = paired(a, b)
     flip_a, flip_b = bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b)
     if output_type is None or a.dtype is b.dtype is as_dtype(output_type):
-        return multiply(a, b, flip_a, flip_b, name)
+        return multiply(conjugated(a) if adjoint_a else a, conjugated(b) if adjoint_b else b, flip_a, flip_b, name)
+    a, b = conjugated(a) if transpose_a else a, conjugated(b) if transpose_b else b  # the op only has adjoints
     return raw.BatchMatMulV3(a, b, Tout=output_type, adj_x=flip_a, adj_y=flip_b, name=name)
 
 
@@ -52,8 +54,8 @@ def matvec(
 def matrix_transpose(a: Any, name: str | None = "matrix_transpose", conjugate: bool = False) -> Tensor:
     """Swaps the last two axes."""
     a = convert_to_tensor(a)
-    if conjugate and a.dtype.is_complex:
-        raise NotImplementedError("matrix_transpose doesn't support conjugate=True for complex numbers.")
+    if conjugate:
+        a = conjugated(a)
     if a.shape.rank in (0, 1):
         raise ValueError(f"matrix_transpose needs a rank of 2 or more, but the shape is {a.shape}.")
     if (rank := a.shape.rank) is not None:

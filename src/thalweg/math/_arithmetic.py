@@ -52,7 +52,7 @@ def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
 
 
 def realdiv(x: Any, y: Any, name: str | None = None) -> Tensor:
-    """`x / y`, for floats only."""
+    """`x / y`, for floats and complex numbers only."""
     return raw.RealDiv(x, y, name=name)
 
 
@@ -87,3 +87,33 @@ def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     if not terms:
         raise ValueError("add_n needs a list of one or more tensors.")
     return raw.AddN(terms, name=name)
+
+
+def truncatediv(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The quotient, rounded towards zero."""
+    return raw.TruncateDiv(x, y, name=name)
+
+
+def truncatemod(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """The remainder, with the sign of `x`."""
+    return raw.TruncateMod(x, y, name=name)
+
+
+def xlog1py(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x * log1p(y)`, but 0 wherever `x` is 0."""
+    return raw.Xlog1py(x, y, name=name)
+
+
+def xdivy(x: Any, y: Any, name: str | None = None) -> Tensor:
+    """`x / y`, but 0 wherever `x` is 0."""
+    return raw.Xdivy(x, y, name=name)
+
+
+def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
+    """The angle of the point (x, y), between -pi and pi."""
+    return raw.Atan2(y, x, name=name)
+
+
+def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
+    """The float next to `x1`, in the direction of `x2`."""
+    return raw.NextAfter(x1, x2, name=name)

@@ -3,7 +3,9 @@
 from typing import Any
 
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.complex_numbers import magnitude
 
 
 def negative(x: Any, name: str | None = None) -> Tensor:
@@ -12,8 +14,8 @@ def negative(x: Any, name: str | None = None) -> Tensor:
 
 
 def abs(x: Any, name: str | None = None) -> Tensor:
-    """The magnitude."""
-    return raw.Abs(x, name=name)
+    """The magnitude, which is real."""
+    return magnitude(x if isinstance(x, Tensor) else convert_to_tensor(x), name)
 
 
 def sign(x: Any, name: str | None = None) -> Tensor:
@@ -91,6 +93,51 @@ def cos(x: Any, name: str | None = None) -> Tensor:
     return raw.Cos(x, name=name)
 
 
+def tan(x: Any, name: str | None = None) -> Tensor:
+    """The tangent of an angle in radians."""
+    return raw.Tan(x, name=name)
+
+
+def asin(x: Any, name: str | None = None) -> Tensor:
+    """The angle, between -pi/2 and pi/2, whose sine is `x`."""
+    return raw.Asin(x, name=name)
+
+
+def acos(x: Any, name: str | None = None) -> Tensor:
+    """The angle, between 0 and pi, whose cosine is `x`."""
+    return raw.Acos(x, name=name)
+
+
+def atan(x: Any, name: str | None = None) -> Tensor:
+    """The angle, between -pi/2 and pi/2, whose tangent is `x`."""
+    return raw.Atan(x, name=name)
+
+
+def sinh(x: Any, name: str | None = None) -> Tensor:
+    """The hyperbolic sine."""
+    return raw.Sinh(x, name=name)
+
+
+def cosh(x: Any, name: str | None = None) -> Tensor:
+    """The hyperbolic cosine."""
+    return raw.Cosh(x, name=name)
+
+
+def asinh(x: Any, name: str | None = None) -> Tensor:
+    """The inverse of `sinh`."""
+    return raw.Asinh(x, name=name)
+
+
+def acosh(x: Any, name: str | None = None) -> Tensor:
+    """The inverse of `cosh`. It is NaN for real numbers below 1."""
+    return raw.Acosh(x, name=name)
+
+
+def atanh(x: Any, name: str | None = None) -> Tensor:
+    """The inverse of `tanh`. It is NaN for real numbers beyond -1 and 1."""
+    return raw.Atanh(x, name=name)
+
+
 def floor(x: Any, name: str | None = None) -> Tensor:
     """Rounds down."""
     return raw.Floor(x, name=name)
@@ -104,3 +151,8 @@ def ceil(x: Any, name: str | None = None) -> Tensor:
 def round(x: Any, name: str | None = None) -> Tensor:
     """Rounds to the nearest whole number, and halves to the even one."""
     return raw.Round(x, name=name)
+
+
+def rint(x: Any, name: str | None = None) -> Tensor:
+    """Like `round`, for floats only."""
+    return raw.Rint(x, name=name)

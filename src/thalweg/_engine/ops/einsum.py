@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.base.dtypes import REALS
+from thalweg._engine.base.dtypes import NUMBERS
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.broadcasting import unbroadcast
+from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.primitives import Value
 
 DOTS = "..."
@@ -135,7 +136,7 @@ def _shape(inputs: list[Tensor], equation: str) -> Any:
     return None if DOTS in output else [None] * len(output)
 
 
-@raw_op("Einsum(inputs: N * T) -> output: T", T=REALS, work=_work, shape=_shape)
+@raw_op("Einsum(inputs: N * T) -> output: T", T=NUMBERS, work=_work, shape=_shape)
 def einsum(inputs: list[Value], *, equation: str) -> Value:
     if len(inputs) > 2:
         raise BadOperand(f"the op takes one or two operands, not {len(inputs)}")
@@ -172,7 +173,7 @@ def _(op: Applied, grad: Tensor) -> Any:
         given = ",".join([output, *(terms[i] for i in others)])
         shared = "".join(dict.fromkeys(letter for letter in letters(term) if letter in given))
         found = DOTS * (DOTS in output) + shared
-        result = einsum([grad, *(op.inputs[i] for i in others)], equation=f"{given}->{found}")
+        result = einsum([grad, *(conjugated(op.inputs[i]) for i in others)], equation=f"{given}->{found}")
         if DOTS in output:  # the ellipsis comes first, so its broadcasting is undone in the usual way
             result = unbroadcast(result, x if term == found else einsum([x], equation=f"{term}->{found}"))
             found = DOTS * (DOTS in term) + shared

@@ -9,7 +9,7 @@ from thalweg._engine.core.conversion import convert_to_tensor, first_dtype, from
 from thalweg._engine.core.raw_op import RawOp
 from thalweg._engine.core.tensor import OPERATORS, Operand, Tensor
 from thalweg._engine.core.variable import Variable
-from thalweg._engine.ops import arithmetic, bitwise, matmul, slicing, variable_slices
+from thalweg._engine.ops import arithmetic, bitwise, complex_numbers, matmul, slicing, variable_slices
 
 Binary = Callable[..., Tensor]  # takes x, y and an optional name
 
@@ -85,7 +85,7 @@ _METHODS: dict[str, Callable[..., Any]] = {
     **_REFLECTING,
     **{f"r{name}": (lambda y, x, f=f: f(x, y)) for name, f in _REFLECTING.items()},
     "neg": lambda x: raw.Neg(x),
-    "abs": lambda x: raw.Abs(x),
+    "abs": lambda x: complex_numbers.magnitude(convert_to_tensor(x)),
     "invert": lambda x: (raw.LogicalNot if x._dtype is dtypes.bool else raw.Invert)(x),
     "eq": lambda x, y: y is not None and raw.Equal(*paired(x, y), incompatible_shape_error=False),
     "ne": lambda x, y: y is None or raw.NotEqual(*paired(x, y), incompatible_shape_error=False),

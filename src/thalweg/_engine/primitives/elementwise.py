@@ -1,7 +1,6 @@
 """Primitives that work element by element. Operands broadcast, and have one dtype."""
 
-import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,61 +9,84 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.primitives.graph import Kind, Node, NumpyType, Primitive, Typed, Value
 
 BOOL = np.dtype(bool)
+_WHOLES = {np.dtype(f"f{size}"): np.dtype(f"c{2 * size}") for size in (4, 8)}
+_PARTS = {whole: part for part, whole in _WHOLES.items()}
 
 
-def _elementwise(name: str, numpy: Callable[..., Any], result: NumpyType | None = None, on_sizes: Any = None) -> Any:
+def define(
+    name: str, numpy: Callable[..., Any], result: Mapping[Any, Any] | NumpyType | None = None, on_sizes: Any = None
+) -> Any:
+    """An elementwise primitive. `result` is its dtype, or maps the operands' dtype to it where the two differ."""
+
     def rule(*operands: Node) -> Typed:
         dtype = operands[0].dtype
         assert all(x.dtype == dtype for x in operands), f"{name} of mixed dtypes: {operands}"
-        return result or dtype, sizes.broadcast(*(x.shape for x in operands))
+        typed = result.get(dtype, dtype) if isinstance(result, Mapping) else result or dtype
+        return typed, sizes.broadcast(*(x.shape for x in operands))
 
     return Primitive(name, numpy, rule, Kind.ELEMENTWISE, on_sizes=on_sizes)
 
 
-def _special(name: str) -> Callable[[Value], Value]:
-    # SciPy takes longer to import than the rest of the package, so it waits for its first use.
-    return lambda x: getattr(importlib.import_module("scipy.special"), name)(x).astype(x.dtype)
-
-
-add = _elementwise("add", np.add, on_sizes=np.add)
-subtract = _elementwise("subtract", np.subtract, on_sizes=np.subtract)
-multiply = _elementwise("multiply", np.multiply, on_sizes=np.multiply)
-divide = _elementwise("divide", np.true_divide)  # not for integers
+add = define("add", np.add, on_sizes=np.add)
+subtract = define("subtract", np.subtract, on_sizes=np.subtract)
+multiply = define("multiply", np.multiply, on_sizes=np.multiply)
+divide = define("divide", np.true_divide)  # not for integers
 # An integer divisor of zero gives zero; raw ops check for it first.
-floor_divide = _elementwise("floor_divide", np.floor_divide, on_sizes=np.floor_divide)
-floor_mod = _elementwise("floor_mod", np.mod, on_sizes=np.mod)
-power = _elementwise("power", np.power)
-maximum = _elementwise("maximum", np.maximum, on_sizes=np.frompyfunc(sizes.larger, 2, 1))  # NaN wins
-minimum = _elementwise("minimum", np.minimum, on_sizes=np.frompyfunc(sizes.smaller, 2, 1))
-negative = _elementwise("negative", np.negative, on_sizes=np.negative)
-absolute = _elementwise("absolute", np.absolute)  # not for complex numbers
+floor_divide = define("floor_divide", np.floor_divide, on_sizes=np.floor_divide)
+floor_mod = define("floor_mod", np.mod, on_sizes=np.mod)
+truncate_mod = define("truncate_mod", np.fmod)
+power = define("power", np.power)
+maximum = define("maximum", np.maximum, on_sizes=np.frompyfunc(sizes.larger, 2, 1))  # NaN wins
+minimum = define("minimum", np.minimum, on_sizes=np.frompyfunc(sizes.smaller, 2, 1))
+negative = define("negative", np.negative, on_sizes=np.negative)
+absolute = define("absolute", np.absolute, _PARTS)
 
-floor = _elementwise("floor", np.floor)
-ceil = _elementwise("ceil", np.ceil)
-rint = _elementwise("rint", np.rint)
-sqrt = _elementwise("sqrt", np.sqrt)
-exp = _elementwise("exp", np.exp)
-expm1 = _elementwise("expm1", np.expm1)
-log = _elementwise("log", np.log)
-log1p = _elementwise("log1p", np.log1p)
-tanh = _elementwise("tanh", np.tanh)
-sin = _elementwise("sin", np.sin)
-cos = _elementwise("cos", np.cos)
-erf = _elementwise("erf", _special("erf"))
-erfc = _elementwise("erfc", _special("erfc"))
+floor = define("floor", np.floor)
+ceil = define("ceil", np.ceil)
+rint = define("rint", np.rint)
+sqrt = define("sqrt", np.sqrt)
+exp = define("exp", np.exp)
+expm1 = define("expm1", np.expm1)
+log = define("log", np.log)
+log1p = define("log1p", np.log1p)
+tanh = define("tanh", np.tanh)
+sin = define("sin", np.sin)
+cos = define("cos", np.cos)
+tan = define("tan", np.tan)
+asin = define("asin", np.arcsin)
+acos = define("acos", np.arccos)
+atan = define("atan", np.arctan)
+atan2 = define("atan2", np.arctan2)
+sinh = define("sinh", np.sinh)
+cosh = define("cosh", np.cosh)
+asinh = define("asinh", np.arcsinh)
+acosh = define("acosh", np.arccosh)
+atanh = define("atanh", np.arctanh)
 
-equal = _elementwise("equal", np.equal, BOOL)
-not_equal = _elementwise("not_equal", np.not_equal, BOOL)
-less = _elementwise("less", np.less, BOOL)
-less_equal = _elementwise("less_equal", np.less_equal, BOOL)
+
+def _make_complex(real: Value, imag: Value) -> Value:
+    result = np.empty(np.broadcast(real, imag).shape, _WHOLES[real.dtype])
+    result.real, result.imag = real, imag
+    return result
+
+
+make_complex = define("make_complex", _make_complex, _WHOLES)
+real = define("real", np.real, _PARTS)
+imag = define("imag", np.imag, _PARTS)
+CONJ = define("conj", np.conj)
+
+equal = define("equal", np.equal, BOOL)
+not_equal = define("not_equal", np.not_equal, BOOL)
+less = define("less", np.less, BOOL)
+less_equal = define("less_equal", np.less_equal, BOOL)
 
 # For integers and booleans. A shift by the width or more shifts everything out.
-bitwise_and = _elementwise("bitwise_and", np.bitwise_and)
-bitwise_or = _elementwise("bitwise_or", np.bitwise_or)
-bitwise_xor = _elementwise("bitwise_xor", np.bitwise_xor)
-invert = _elementwise("invert", np.invert)
-shift_left = _elementwise("shift_left", np.left_shift)
-shift_right = _elementwise("shift_right", np.right_shift)
+bitwise_and = define("bitwise_and", np.bitwise_and)
+bitwise_or = define("bitwise_or", np.bitwise_or)
+bitwise_xor = define("bitwise_xor", np.bitwise_xor)
+invert = define("invert", np.invert)
+shift_left = define("shift_left", np.left_shift)
+shift_right = define("shift_right", np.right_shift)
 
 
 def _select_rule(condition: Node, x: Node, y: Node) -> Typed:
@@ -81,7 +103,7 @@ def _cast(x: Value, dtype: NumpyType) -> Value:
 
 
 # Gives a view a buffer of its own.
-COPY = _elementwise("copy", lambda x: arrays.copy(np.asarray(x)))
+COPY = define("copy", lambda x: arrays.copy(np.asarray(x)))
 # The same values, but the compiler doesn't know it: work on the result is neither merged nor fused with earlier work.
 barrier = Primitive("barrier", lambda x: x, lambda x: (x.dtype, x.shape))
 select = Primitive("select", np.where, _select_rule, Kind.ELEMENTWISE)
@@ -99,6 +121,11 @@ def bitcast(x: Value, dtype: Any) -> Value:
     dtype = np.dtype(dtype)
     assert dtype.itemsize == x.dtype.itemsize
     return x if x.dtype == dtype else BITCAST(x, dtype=dtype)
+
+
+def conj(x: Value) -> Value:
+    """The conjugate of complex numbers; others unchanged."""
+    return CONJ(x) if x.dtype.kind == "c" else x
 
 
 def is_float(x: Value) -> bool:

@@ -10,7 +10,7 @@ from thalweg._engine import primitives as p
 from thalweg._engine.primitives import elementwise
 from thalweg._engine.primitives.graph import NumpyType, Primitive
 from thalweg._engine.targets import vector_math
-from thalweg._engine.targets.language import Type, Val
+from thalweg._engine.targets.language import FLOAT32, Type, Val
 
 
 def _extreme(pick: str) -> Callable[[Val, Val], Val]:
@@ -32,6 +32,12 @@ def _floor_divmod(x: Val, y: Val) -> tuple[Val, Val]:
     quotient, rest = f.binary("sdiv", x, divisor), f.binary("srem", x, divisor)
     rounded_up = rest.differs(0) & ((rest ^ divisor) < 0)
     return f.select(trapping, x * y, quotient - rounded_up.to(x.type)), f.select(rounded_up, rest + divisor, rest)
+
+
+def _truncate_mod(x: Val, y: Val) -> Val:
+    if x.type.kind == "u":
+        return _floor_divmod(x, y)[1]
+    return x.f.binary("srem", x, x.f.select(y.equals(0) | y.equals(-1), 1, y))
 
 
 def _shift(shift: Callable[[Val, Any], Val]) -> Callable[[Val, Val], Val]:
@@ -57,6 +63,7 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.divide: (_FLOAT, operator.truediv),
     p.floor_divide: (_INTEGER, lambda x, y: _floor_divmod(x, y)[0]),
     p.floor_mod: (_INTEGER, lambda x, y: _floor_divmod(x, y)[1]),
+    p.truncate_mod: (_INTEGER, _truncate_mod),
     p.power: (_FLOAT32, vector_math.power),
     p.maximum: (_ANY, _extreme("larger")),
     p.minimum: (_ANY, _extreme("smaller")),
@@ -89,22 +96,38 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.barrier: (_ANY, lambda x: x),
     elementwise.COPY: (_ANY, lambda x: x),
     elementwise.CAST: (_ANY, lambda x, dtype: x.to(Type.of(dtype))),
-    elementwise.BITCAST: (_NUMBER, lambda x, dtype: x.bits_as(dtype.kind)),
+    elementwise.BITCAST: (_NUMBER, lambda x, dtype: x.bits_as(Type.of(dtype).kind)),
 }
+_ON_BITS = (p.select, p.barrier, elementwise.COPY, elementwise.CAST, elementwise.BITCAST)
 # Rough costs in instructions, for deciding what is worth sharing between threads.
-_COSTS = {p.divide: 4, p.sqrt: 6, p.floor_divide: 64, p.floor_mod: 64, p.power: 128, p.sin: 96, p.cos: 96}
+_COSTS = {
+    p.divide: 4,
+    p.sqrt: 6,
+    p.floor_divide: 64,
+    p.floor_mod: 64,
+    p.truncate_mod: 64,
+    p.power: 128,
+    p.sin: 96,
+    p.cos: 96,
+}
 _COSTS |= dict.fromkeys((p.exp, p.expm1, p.log, p.log1p, p.tanh), 20) | dict.fromkeys((p.erf, p.erfc), 40)
 
 
 def handles(primitive: Primitive, dtype: NumpyType) -> bool:
     """Whether `emit` can apply the primitive to operands of this dtype."""
     accepted = _EMITTERS[primitive][0] if primitive in _EMITTERS else ""
+    if Type.of(dtype).is_narrow:
+        dtype = np.dtype(np.float32)
     return dtype.kind in accepted if isinstance(accepted, str) else dtype == accepted
 
 
 def emit(primitive: Primitive, *operands: Val, **params: Any) -> Val:
     """Applies a primitive to scalars or vectors."""
-    return _EMITTERS[primitive][1](*operands, **params)
+    type = operands[-1].type
+    if not type.is_narrow or primitive in _ON_BITS:
+        return _EMITTERS[primitive][1](*operands, **params)
+    result = emit(primitive, *[x.to(FLOAT32) for x in operands], **params)
+    return result.to(type) if result.type.kind == "f" else result
 
 
 def cost(primitive: Primitive) -> int:

@@ -7,6 +7,7 @@ from thalweg._engine.autodiff.batching.batch import Call, NoRule, Value, rule
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.einsum import parse
 
 
@@ -37,7 +38,9 @@ def _matmul(call: Call, a: Value, b: Value) -> Tensor:
 def _batch_matmul(call: Call, a: Value, b: Value) -> Tensor:
     dtype = call.op.output.dtype
     a, b = (x if x.tensor.dtype is dtype else Value(raw.Cast(x.tensor, DstT=dtype), x.batched) for x in (a, b))
-    return _product(a, b, call.op.attrs["adj_x"], call.op.attrs["adj_y"])
+    adjoints = call.op.attrs["adj_x"], call.op.attrs["adj_y"]
+    a, b = (Value(conjugated(x.tensor), x.batched) if adjoint else x for x, adjoint in zip((a, b), adjoints))
+    return _product(a, b, *adjoints)
 
 
 @rule("L2Loss")
