@@ -1,4 +1,5 @@
-"""Images, whose last three axes are height, width and channels."""
+"""Images, whose last three axes are height, width and channels. `__init__.pyi` lists the names."""
 
-from thalweg.image._boxes import crop_and_resize, non_max_suppression
-from thalweg.image._resizing import ResizeMethod, resize
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -90,7 +90,7 @@ def stateless_integers(shape: Value, key: Value, counter: Value, alg: Value, min
     return p.reshape(philox.integers(_source(key, counter, alg), math.prod(dims), minval, maxval), dims)
 
 
-def _new_stream(seed: int, seed2: int, **_: Any) -> p.Storage:
+def new_stream(seed: int, seed2: int, **_: Any) -> p.Storage:
     """Holds [key, low half of the counter, high half]. Two zero seeds ask for a stream that is new each time."""
     if not (seed or seed2):
         return p.Storage(np.array([secrets.randbits(64), 0, secrets.randbits(64)], np.uint64), (3,))
@@ -128,7 +128,7 @@ def _draw(stateless: RawOp, stream: p.Storage, shape: Value, *bounds: Value, **a
     return stateless(*[EagerTensor(x, as_dtype(x.dtype)) for x in inputs], **attrs)._array
 
 
-_STATEFUL: dict[str, Any] = _DRAWS | {"T": INDICES, "work": no_work, "state": _new_stream}
+_STATEFUL: dict[str, Any] = _DRAWS | {"T": INDICES, "work": no_work, "state": new_stream}
 
 
 @raw_op("RandomUniform(shape: T) -> output: dtype", dtype=FLOATS, **_STATEFUL)

@@ -1,5 +1,8 @@
 """Non-maximum suppression: choosing the best boxes that don't overlap."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from thalweg._engine import primitives as p
@@ -7,84 +10,229 @@ from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.rules import no_work, of_rank
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.images import suppress_boxes
+from thalweg._engine.routines.routine import threads
 
-_BOX_TYPES = {dtypes.float16, dtypes.float32}
-_BOX_RANKS = {"boxes": 2, "scores": 1, "max_output_size": 0, "iou_threshold": 0}
-_BLOCK = 64  # boxes that are compared with each other at once: one bit each in a word
-
-
-def _overlapping(a: Array, b: Array, threshold: Array) -> Array:
-    """Whether each box of `a` overlaps each of `b` too much. Their rows are top, left, bottom, right and area."""
-    a, b = a[:, :, None], b[:, None]
-    sides = np.minimum(a[2:4], b[2:4])
-    sides -= np.maximum(a[:2], b[:2])
-    np.maximum(sides, 0, out=sides)
-    shared = sides[0] * sides[1]
-    return shared / (a[4] + b[4] - shared) > threshold  # two empty boxes give NaN, and so don't overlap
+_TYPES = {dtypes.float16, dtypes.float32}
+_SCALARS = "max_output_size iou_threshold overlap_threshold score_threshold soft_nms_sigma"
+_RANKS = {"boxes": 2, "overlaps": 2, "scores": 1} | dict.fromkeys(_SCALARS.split(), 0)
+_COMMON: dict[str, Any] = {"ranks": _RANKS, "work": no_work, "differentiable": False}
+_INPUTS = "boxes: T, scores: T, max_output_size: int32"
+_THRESHOLDS = "iou_threshold: T_threshold, score_threshold: T_threshold"
+_LOWEST = np.finfo(np.float32).min
+_WIDEST_VECTOR = 16
+_FEW = 512  # scores that are quicker to sort directly
 
 
-def _survivors(block: Array, threshold: Array) -> list[int]:
-    """The boxes that no earlier survivor overlaps."""
-    bits = np.uint64(1) << np.arange(block.shape[1], dtype=np.uint64)
-    kept, suppressed = [], 0
-    for index, victims in enumerate((_overlapping(block, block, threshold) @ bits).tolist()):
-        if not suppressed >> index & 1:
-            kept.append(index)
-            suppressed |= victims
-    return kept
+def _ranked(scores: Array) -> Array:
+    """Along the last axis, the indices from the best float32 score down, with ties in their order. There is no NaN."""
+    if scores.size < _FEW:
+        return (-scores).argsort(kind="stable").astype(np.int32)
+    # NumPy sorts integers with vector instructions, and many times faster than it finds a stable order.
+    bits = (0 - scores).view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(scores.shape[-1])
+    keys.sort()
+    return keys.astype(np.int32)
+
+
+def _check_settings(limit: Array | int, threshold: Array | float = 0) -> None:
+    if not 0 <= threshold <= 1:
+        raise BadOperand(f"iou_threshold must lie in [0, 1], but is {threshold}")
+    if limit < 0:
+        raise BadOperand(f"the number of boxes to select can't be negative, but is {limit}")
+
+
+def _suppress_by_class(boxes: Array, scores: Array, limit: int, threshold: float, lowest: Any) -> tuple[Array, Array]:
+    """For each row of scores[batch, classes, count], the boxes that survive, padded with zeros, and their number."""
+    _check_settings(limit, threshold)
+    limit, eligible = min(limit, scores.shape[2]), scores > lowest
+    ranked = _ranked(np.where(eligible, scores.astype(np.float32, copy=False), -np.inf))
+    counts, chosen = eligible.sum(2), np.zeros((*scores.shape[:2], limit), np.int32)
+    kept = np.zeros((threads(), 5, limit + _WIDEST_VECTOR), np.float32)
+    operands = boxes.astype(np.float32, copy=False), ranked, counts, chosen, kept, threshold
+    suppress_boxes(*operands, items=counts.size, cycles=50 * limit)
+    return chosen, counts
+
+
+def _values(boxes: Value, scores: Value, *settings: Value) -> list[Array]:
+    sizes.merge(boxes.shape, (*scores.shape, 4), "the shape of boxes and [number of scores, 4]")
+    return [p.to_array(x) for x in (boxes, scores, *settings)]
 
 
 def _suppress(*operands: Value) -> Array:
     """Takes boxes from the best score down, and skips those that overlap one already taken."""
-    sizes.merge(operands[0].shape, (*operands[1].shape, 4), "the shape of boxes and [number of scores, 4]")
-    boxes, scores, limit, threshold, lowest = map(p.to_array, operands)
-    if not 0 <= threshold <= 1:
-        raise BadOperand(f"iou_threshold must lie in [0, 1], but is {threshold}")
-    if limit < 0:
-        raise BadOperand(f"max_output_size can't be negative, but is {limit}")
-    waiting = (-scores).argsort(kind="stable")[: np.count_nonzero(scores > lowest)]
-    if len(waiting) < 2:
-        return waiting[:limit]
-    corners = boxes.T.astype(np.float32)
+    boxes, scores, limit, threshold, lowest = _values(*operands)
+    chosen, count = _suppress_by_class(boxes[None, :, None], scores[None, None], int(limit), float(threshold), lowest)
+    return chosen[0, 0, : count.item()]
+
+
+def _rescore(scores: Array, limit: int, lowest: Array, lowered: Callable[[int, Array, Array], Array]) -> list[Array]:
+    """Takes the best box, and gives the rest the scores `lowered(best, rest, scores)`, until there are enough."""
+    waiting, chosen, final = np.arange(len(scores)), [], []
+    while len(chosen) < limit and (eligible := scores > lowest).any():
+        waiting, scores = waiting[eligible], scores[eligible]
+        best = scores.argmax()
+        chosen.append(waiting[best])
+        final.append(scores[best])
+        scores = lowered(waiting[best], waiting, scores)
+        scores[best] = -np.inf
+    return [np.array(chosen, np.int32), np.array(final, scores.dtype)]
+
+
+def _decay(boxes: Array, sigma: float) -> Callable[[int, Array, Array], Array]:
+    """Soft suppression (Bodla and others, 2017): a score falls by a Gaussian of the intersection over union."""
+    corners = np.ascontiguousarray(boxes.T, np.float32)
     low, high = np.minimum(corners[:2], corners[2:]), np.maximum(corners[:2], corners[2:])
-    table = np.concatenate([low, high, (high - low).prod(0, keepdims=True)])
-    taken: list[int] = []
-    while len(waiting) and len(taken) < limit:
-        block, waiting = waiting[:_BLOCK], waiting[_BLOCK:]
-        kept = block[_survivors(table.take(block, 1), threshold)]
-        taken += kept.tolist()
-        if len(waiting):
-            waiting = waiting[~_overlapping(table.take(kept, 1), table.take(waiting, 1), threshold).any(0)]
-    return np.array(taken[:limit], np.int32)
+    areas = (high - low).prod(0)
+
+    def lowered(best: int, rest: Array, scores: Array) -> Array:
+        tall, wide = np.maximum(np.minimum(high, high[:, best, None]) - np.maximum(low, low[:, best, None]), 0)
+        shared = tall * wide
+        overlap = np.fmax(shared / (areas + areas[best] - shared), 0)[rest]
+        return scores * np.exp(overlap * overlap * (-0.5 / sigma)).astype(scores.dtype)
+
+    return lowered
+
+
+def _padded(vectors: list[Array], limit: Value, pad: bool) -> tuple[Any, ...]:
+    count = len(vectors[0])
+    if pad:
+        vectors = [np.concatenate([x, np.zeros(p.to_array(limit) - count, x.dtype)]) for x in vectors]
+    return (*vectors, count)
+
+
+def _padded_shapes(vectors: int) -> Callable[..., Any]:
+    def rule(boxes: Tensor, scores: Tensor, limit: Tensor, *_: Tensor, pad_to_max_output_size: bool) -> list[Any]:
+        length = static_value(limit) if pad_to_max_output_size else None
+        return [[None if length is None or length < 0 else int(length)]] * vectors + [[]]
+
+    return rule
 
 
 @raw_op(
-    "NonMaxSuppressionV2(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold)"
-    " -> selected_indices: int32",
-    T=_BOX_TYPES,
-    T_threshold=_BOX_TYPES,
-    ranks=_BOX_RANKS,
+    "NonMaxSuppression(boxes: float32, scores: float32, max_output_size: int32) -> selected_indices: int32",
     shape=of_rank(1),
-    work=no_work,
-    differentiable=False,
+    **_COMMON,
+)
+def non_max_suppression(boxes: Value, scores: Value, max_output_size: Value, *, iou_threshold: float = 0.5) -> Value:
+    return _suppress(boxes, scores, max_output_size, iou_threshold, _LOWEST)
+
+
+@raw_op(
+    f"NonMaxSuppressionV2({_INPUTS}, iou_threshold: T_threshold) -> selected_indices: int32",
+    T=_TYPES,
+    T_threshold=_TYPES,
+    shape=of_rank(1),
+    **_COMMON,
 )
 def non_max_suppression_v2(boxes: Value, scores: Value, max_output_size: Value, iou_threshold: Value) -> Value:
     return _suppress(boxes, scores, max_output_size, iou_threshold, np.finfo(scores.dtype).min)
 
 
 @raw_op(
-    "NonMaxSuppressionV3(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold,"
-    " score_threshold: T_threshold) -> selected_indices: int32",
-    T=_BOX_TYPES,
-    T_threshold=_BOX_TYPES,
-    ranks={**_BOX_RANKS, "score_threshold": 0},
+    f"NonMaxSuppressionV3({_INPUTS}, {_THRESHOLDS}) -> selected_indices: int32",
+    T=_TYPES,
+    T_threshold=_TYPES,
     shape=of_rank(1),
-    work=no_work,
-    differentiable=False,
+    **_COMMON,
 )
-def non_max_suppression_v3(
-    boxes: Value, scores: Value, max_output_size: Value, iou_threshold: Value, score_threshold: Value
-) -> Value:
-    return _suppress(boxes, scores, max_output_size, iou_threshold, score_threshold)
+def non_max_suppression_v3(*operands: Value) -> Value:
+    return _suppress(*operands)
+
+
+@raw_op(
+    f"NonMaxSuppressionV4({_INPUTS}, {_THRESHOLDS}) -> selected_indices: int32, valid_outputs: int32",
+    T=_TYPES,
+    T_threshold=_TYPES,
+    shape=_padded_shapes(1),
+    **_COMMON,
+)
+def non_max_suppression_v4(
+    boxes: Value, scores: Value, limit: Value, threshold: Value, lowest: Value, *, pad_to_max_output_size: bool = False
+) -> tuple[Value, ...]:
+    return _padded([_suppress(boxes, scores, limit, threshold, lowest)], limit, pad_to_max_output_size)
+
+
+@raw_op(
+    f"NonMaxSuppressionV5({_INPUTS}, iou_threshold: T, score_threshold: T, soft_nms_sigma: T)"
+    " -> selected_indices: int32, selected_scores: T, valid_outputs: int32",
+    T=_TYPES,
+    shape=_padded_shapes(2),
+    **_COMMON,
+)
+def non_max_suppression_v5(*operands: Value, pad_to_max_output_size: bool = False) -> tuple[Value, ...]:
+    boxes, scores, limit, threshold, lowest, sigma = _values(*operands)
+    if not sigma >= 0:
+        raise BadOperand(f"soft_nms_sigma can't be negative, but is {sigma}")
+    if sigma:
+        _check_settings(limit, threshold)
+        return _padded(_rescore(scores, int(limit), lowest, _decay(boxes, float(sigma))), limit, pad_to_max_output_size)
+    chosen = _suppress(boxes, scores, limit, threshold, lowest)
+    return _padded([chosen, scores[chosen]], limit, pad_to_max_output_size)
+
+
+@raw_op(
+    "NonMaxSuppressionWithOverlaps(overlaps: float32, scores: float32, max_output_size: int32,"
+    " overlap_threshold: float32, score_threshold: float32) -> selected_indices: int32",
+    shape=of_rank(1),
+    **_COMMON,
+)
+def non_max_suppression_with_overlaps(*operands: Value) -> Value:
+    sizes.merge(operands[0].shape, operands[1].shape * 2, "the shape of overlaps and that of all pairs of scores")
+    overlaps, scores, limit, threshold, lowest = map(p.to_array, operands)
+    _check_settings(limit)
+    return _rescore(
+        scores, int(limit), lowest, lambda best, rest, left: np.where(overlaps[rest, best] > threshold, -np.inf, left)
+    )[0]
+
+
+def _best_of_all_classes(boxes: Array, scores: Array, *settings: Array, length: int, clip: bool) -> list[Array]:
+    per_class, threshold, lowest = settings
+    (batch, _, classes), by_class = scores.shape, np.ascontiguousarray(scores.transpose(0, 2, 1))
+    chosen, counts = _suppress_by_class(boxes, by_class, int(per_class), float(threshold), lowest)
+    limit = chosen.shape[2]
+    survivors = np.where(np.arange(limit) < counts[..., None], np.take_along_axis(by_class, chosen, 2), -np.inf)
+    valid = np.minimum(counts.sum(1), length).astype(np.int32)
+    image, place = (np.arange(length) < valid[:, None]).nonzero()
+    kind, rank = np.divmod(_ranked(survivors.reshape(batch, classes * limit))[image, place], limit)
+    box = chosen[image, kind, rank]
+    found = boxes[image, box, kind % boxes.shape[2]]
+    results = [np.zeros((batch, length, *rest), np.float32) for rest in ((4,), (), ())]
+    for result, values in zip(results, (found.clip(0, 1) if clip else found, scores[image, box, kind], kind)):
+        result[image, place] = values
+    return [*results, valid]
+
+
+@raw_op(
+    "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32,"
+    " max_total_size: int32, iou_threshold: float32, score_threshold: float32)"
+    " -> nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32",
+    **_COMMON | {"ranks": _RANKS | {"boxes": 4, "scores": 3, "max_output_size_per_class": 0, "max_total_size": 0}},
+)
+def combined_non_max_suppression(
+    boxes: Value,
+    scores: Value,
+    max_output_size_per_class: Value,
+    max_total_size: Value,
+    *thresholds: Value,
+    pad_per_class: bool = False,
+    clip_boxes: bool = True,
+) -> list[Value]:
+    batch, _, variants, _ = sizes.merge(
+        boxes.shape, (*scores.shape[:2], boxes.shape[2], 4), "the shape of boxes and [batch, boxes, classes or 1, 4]"
+    )
+    if variants > 1 or variants < 1:
+        sizes.merge((variants,), scores.shape[2:], "the numbers of classes in boxes and scores")
+    per_class, length = p.to_sizes(max_output_size_per_class), p.to_sizes(max_total_size)
+    if per_class <= 0 or length <= 0:
+        raise BadOperand(f"the numbers of boxes to select must be positive, but are {per_class} and {length}")
+    if pad_per_class:
+        length = sizes.smaller(length, per_class * scores.shape[2])
+    return p.host_call(
+        lambda length, *operands: _best_of_all_classes(*operands, length=int(length), clip=clip_boxes),
+        [p.constant(length, np.int64), boxes, scores, max_output_size_per_class, *thresholds],
+        [*((boxes.dtype, (batch, length, *rest)) for rest in ((4,), (), ())), (np.dtype(np.int32), (batch,))],
+    )
