@@ -1,7 +1,8 @@
-"""A Session's own copy of all that a graph's ops keep between runs: variables, and random streams."""
+"""A Session's own copy of all that a graph's ops keep between runs: variables, tables and random streams."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from thalweg._engine.ops.declarations import BY_HANDLE, REFERENCES
 from thalweg._engine.ops.variables import Declared
 
 DECLARATIONS = ("VarHandleOp", *REFERENCES)
+_serials = itertools.count()
 
 
 def declaration_of(tensor: SymbolicTensor) -> Operation | None:
@@ -40,6 +42,7 @@ class SessionState:
     def __init__(self) -> None:
         self._variables: dict[tuple[str, str], Declared] = {}
         self._stateful: dict[Operation, BoundOp] = {}
+        self._suffix = f"/session{next(_serials)}"
 
     def variable(self, declaration: Operation) -> Declared:
         """The variable that an op declares. Ops with one `shared_name` declare the same one."""
@@ -80,6 +83,9 @@ class SessionState:
         bound = operation.bound
         if operation not in self._stateful and _has_state(operation):
             attrs = {name: self._own(value) for name, value in bound.attrs.items()}
+            if "shared_name" in attrs:  # a table or the like, which ops of one name share, but only in this session
+                attrs["container"] += self._suffix
+                attrs["shared_name"] = attrs["shared_name"] or operation.name * attrs.get("use_node_name_sharing", 0)
             self._stateful.setdefault(operation, BoundOp(bound.op, attrs, bound.counts))
         return context.graph.add(self._stateful.get(operation, bound), inputs, operation.name, operation.origin).outputs
 

@@ -170,3 +170,16 @@ def hashes(
     result = np.empty(strings.size, np.uint64)
     _hash_each(strings.reshape(-1), result, buckets, *key, function=function, items=strings.size, cycles=40)
     return result.reshape(strings.shape)
+
+
+@routine
+def _fingerprint_rows(f: Routine, rows: Elements, result: Elements) -> None:
+    with f.items() as i:
+        result[i] = fingerprint64(f, rows.row(i))
+
+
+def row_fingerprints(rows: Array) -> Array:
+    """The Fingerprint64 of each row of a matrix of bytes."""
+    result = np.empty(len(rows), np.uint64)
+    _fingerprint_rows(rows, result, items=len(rows), cycles=30 + rows.shape[1] / 4)
+    return result

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import array
 import importlib
+import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -80,6 +81,12 @@ class Elements:
     def word(self, index: Any, type: Type) -> Val:
         """The bytes from this one on, read as a little-endian number."""
         return self._f.effect(type, f"load {type}, {self._at(index, type.bits // 8).address}, align 1")
+
+    def row(self, index: Any) -> Elements:
+        """One slice along the first axis, for reading."""
+        inside = self._f.binary("icmp ult", index, self.shape[0], BOOL)
+        self._f.fail_if(~inside, "an index is out of range")
+        return Elements(self._start.at(math.prod(self.shape[1:], start=index)), self.shape[1:])
 
     def string(self, index: Any) -> Elements:
         """One string of a string tensor, read in place."""
