@@ -42,6 +42,17 @@ def softplus(features: Any, name: str | None = None) -> Tensor:
     return raw.Softplus(features, name=name)
 
 
+def softsign(features: Any, name: str | None = None) -> Tensor:
+    """`features / (1 + abs(features))`."""
+    return raw.Softsign(features, name=name)
+
+
+def crelu(features: Any, axis: int = -1, name: str | None = None) -> Tensor:
+    """`relu` of the features and of their negatives, joined along an axis."""
+    x = convert_to_tensor(features)
+    return raw.Relu(raw.ConcatV2([x, -x], axis), name=name)
+
+
 def gelu(features: Any, approximate: bool = False, name: str | None = None) -> Tensor:
     """Each feature times the standard normal distribution function at it, or an approximation of that by tanh."""
     x = convert_to_tensor(features)
@@ -60,6 +71,9 @@ def silu(features: Any, beta: Any = 1.0) -> Tensor:
     if isinstance(beta, int | float):
         return x * raw.Sigmoid(x if beta == 1 else x * beta)
     return x * raw.Sigmoid(x * raw.Cast(beta, DstT=x.dtype))
+
+
+swish = silu
 
 
 def _along(op: Callable[..., Tensor], logits: Any, axis: int | None, name: str | None) -> Tensor:

@@ -31,6 +31,7 @@ def softmax(name):
         name,
         lambda a: [Call(a(3, 35)), Call(a(2, 3, 10)), Call(a(1)), Call(a(0, 3))],
         edges=lambda a: [Call(a.of([[1000, 999, -np.inf], [-1000, -1001, -1002]]))],
+        large=lambda a: Call(a(1024, 1000)),
         bad=lambda a: [Call(a())] * (name == "LogSoftmax"),  # for Softmax, the class depends on TensorFlow's build
     )
 
@@ -41,6 +42,7 @@ def along_axis(name):
         lambda a: [Call(a(2, 5)), Call(a(2, 3, 4), 0), Call(a(2, 3, 4), axis=-2)],
         WIDE,
         bad=lambda a: [Call(a(2, 3), 2)],
+        large=lambda a: Call(a(1024, 1000)),
     )
 
 
@@ -55,6 +57,9 @@ RECORDS = [
     *activation("Elu"),
     *activation("Selu"),
     *activation("Softplus"),
+    *activation("Softsign"),
+    Record("nn.crelu", lambda a: [Call(a(3, 5)), Call(a(3, 5), axis=0)], WIDE),
+    Record("BiasAddV1", lambda a: [Call(a(3, 17), a(17))], WIDE, bad=lambda a: [Call(a(2, 3), a(2))], looped=True),
     softmax("Softmax"),
     softmax("LogSoftmax"),
     Record(
@@ -62,8 +67,13 @@ RECORDS = [
         lambda a: [Call(a(3, 17), a(17)), Call(a(2, 3, 4, 5), a(3), data_format="NCHW"), Call(a(0, 2, 3), a(3))],
         (*FLOATS, "int32"),
         bad=lambda a: [Call(a(2, 3), a(1)), Call(a(2, 3), a(1, 3))],
+        large=lambda a: Call(a(4096, 256), a(256)),
     ),
-    Record("BiasAddGrad", lambda a: [Call(a(3, 2, 17)), Call(a(2, 3, 4, 5), data_format="NCHW"), Call(a(0, 3))]),
+    Record(
+        "BiasAddGrad",
+        lambda a: [Call(a(3, 2, 17)), Call(a(2, 3, 4, 5), data_format="NCHW"), Call(a(0, 3))],
+        large=lambda a: Call(a(4096, 256)),
+    ),
     along_axis("nn.softmax"),
     along_axis("nn.log_softmax"),
     Record("nn.leaky_relu", lambda a: [Call(a(9)), Call(a(9), 0.5)], ["float32", "int32"]),
@@ -75,5 +85,6 @@ RECORDS = [
         lambda a: [Call(a(2, 3), a(3)), Call(a(2, 3, 4), a(3), "NCW")],
         WIDE,
         bad=lambda a: [Call(a(2, 3), a(3), "CN")],
+        large=lambda a: Call(a(4096, 256), a(256)),
     ),
 ]

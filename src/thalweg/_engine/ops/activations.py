@@ -146,6 +146,30 @@ def _(op: Applied, grad: Tensor) -> Any:
     return lambda: softplus_grad(grad, features), lambda: softplus_grad(grad * op.output, -features)
 
 
+@raw_op("Softsign(features: T) -> activations: T", T=FLOATS, batching="leading axes")
+def softsign(features: Value) -> Value:
+    x = p.widened(features)
+    return p.cast(x / (p.absolute(x) + 1), features.dtype)
+
+
+@raw_op("SoftsignGrad(gradients: T, features: T) -> backprops: T", T=FLOATS, batching="leading axes")
+def softsign_grad(gradients: Value, features: Value) -> Value:
+    _check_paired(gradients, features)
+    divisor = p.absolute(p.widened(features)) + 1
+    return p.cast(p.widened(gradients) / (divisor * divisor), gradients.dtype)
+
+
+@softsign.gradient
+def _(op: Applied, grad: Tensor) -> Tensor:
+    return softsign_grad(grad, op.inputs[0])
+
+
+@softsign_grad.gradient
+def _(op: Applied, grad: Tensor) -> Any:
+    x = op.inputs[1]
+    return lambda: softsign_grad(grad, x), lambda: grad * op.output * raw.Sign(x) * -2 / (raw.Abs(x) + 1)
+
+
 def softmax_terms(logits: Value) -> tuple[Value, Value, Value]:
     """Each row less its maximum, the exponentials of those, and each row's sum of them; in at least 32 bits."""
     if logits.ndim == 0:
@@ -199,6 +223,16 @@ def bias_add(value: Value, bias: Value, *, data_format: Layout = "NHWC") -> Valu
 @bias_add.gradient
 def _(op: Applied, grad: Tensor) -> Any:
     return grad, lambda: bias_add_grad(grad, data_format=op.attrs["data_format"])
+
+
+@raw_op("BiasAddV1(value: T, bias: T) -> output: T", T=NUMBERS, ranks={"bias": 1}, shape=like_input(0))
+def bias_add_v1(value: Value, bias: Value) -> Value:
+    return bias_add.meaning(value, bias)
+
+
+@bias_add_v1.gradient
+def _(op: Applied, grad: Tensor) -> Any:
+    return grad, lambda: bias_add_grad(grad)
 
 
 @raw_op("BiasAddGrad(out_backprop: T) -> output: T", T=NUMBERS, shape=of_rank(1))

@@ -76,6 +76,11 @@ def _interleaved(lanes: Words, count: Size) -> Value:
     return p.slice_axis(p.reshape(stacked, (stacked.size,)), 0, 0, count)
 
 
+def words(source: Source, count: Size) -> Value:
+    """A vector of the stream's words, as uint32."""
+    return _interleaved(_bits(source, count, np.dtype(np.uint32)), count)
+
+
 def _unit(bits: Value, dtype: NumpyType) -> Value:
     """Random bits as the mantissa of a float in [1, 2), moved to [0, 1)."""
     unsigned = np.dtype(f"u{dtype.itemsize}")

@@ -1,7 +1,10 @@
-"""The attributes that convolutions and pools share: layout, strides, dilations and padding."""
+"""What ops with a sliding window share: layout, strides, dilations, padding, and choosing among a window's taps."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
+
+import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
@@ -10,9 +13,11 @@ from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import Value
 
 Layout = Literal["NHWC", "NCHW"]
+VolumeLayout = Literal["NDHWC", "NCDHW"]
+Implicit = Literal["SAME", "VALID"]
 Padding = Literal["SAME", "VALID", "EXPLICIT"]
 Ints = tuple[int, ...]
-ONES = (1, 1, 1, 1)
+Slides = Sequence[p.Slide]
 
 
 def channels_last(x: Value, data_format: str) -> Value:
@@ -25,29 +30,29 @@ def in_layout(x: Value, data_format: str) -> Value:
     return p.move_axis(x, -1, 1) if data_format[1] == "C" else x
 
 
-def in_nhwc_order(items: Sequence[Size], data_format: Layout, what: str) -> Shape:
-    """One item for each axis, from the layout's order to batch, height, width, channels."""
-    if len(items) != 4:
-        raise BadOperand(f"{what} must have one entry for each of 4 axes, but is {list(items)}")
-    return tuple(items[data_format.index(axis)] for axis in "NHWC")
+def in_channels_last_order(items: Sequence[Size], data_format: str, what: str) -> Shape:
+    """One item for each axis, from the layout's order to batch, spatial axes, channels."""
+    if len(items) != len(data_format):
+        raise BadOperand(f"{what} must have one entry for each of {len(data_format)} axes, but is {list(items)}")
+    return (items[0], *items[2:], items[1]) if data_format[1] == "C" else tuple(items)
 
 
-def spatial(attribute: Ints, data_format: Layout, what: str) -> Ints:
-    """The height and width entries of strides, dilations or a window's size."""
-    batch, height, width, channels = in_nhwc_order(attribute, data_format, what)
+def spatial(attribute: Ints, data_format: str, what: str) -> Ints:
+    """The spatial entries of strides, dilations or a window's size."""
+    ordered = in_channels_last_order(attribute, data_format, what)
     if min(attribute) < 1:
         raise BadOperand(f"{what} must be positive, but is {list(attribute)}")
-    if batch != 1 or channels != 1:
+    if ordered[0] != 1 or ordered[-1] != 1:
         raise Unsupported(f"{what} must be 1 along the batch and channel axes, but is {list(attribute)}")
-    return height, width
+    return ordered[1:-1]
 
 
-def _explicit_pairs(padding: Padding, widths: Ints, data_format: Layout) -> Sequence[tuple[int, int]]:
-    if len(widths) != (8 if padding == "EXPLICIT" else 0):
-        raise BadOperand(f"explicit_paddings must have 8 entries if padding is EXPLICIT, or else none: {list(widths)}")
+def _explicit_pairs(padding: Padding, widths: Ints, data_format: str) -> Sequence[tuple[int, int]]:
+    if len(widths) != (2 * len(data_format) if padding == "EXPLICIT" else 0):
+        raise BadOperand(f"explicit_paddings must be two an axis if padding is EXPLICIT, or else empty: {list(widths)}")
     if not widths:
-        return (0, 0), (0, 0)
-    batch, *pairs, channels = in_nhwc_order(list(zip(widths[::2], widths[1::2])), data_format, "explicit_paddings")
+        return [(0, 0)] * (len(data_format) - 2)
+    batch, *pairs, channels = in_channels_last_order(list(zip(widths[::2], widths[1::2])), data_format, "the padding")
     if min(widths) < 0 or any(batch + channels):
         raise BadOperand(f"explicit_paddings can't be negative, or pad the batch or channels: {list(widths)}")
     return pairs
@@ -58,17 +63,17 @@ def slides_over(
     taps: Shape,
     strides: Ints,
     padding: Padding,
-    explicit_paddings: Ints,
-    data_format: Layout,
-    dilations: Ints = ONES,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    dilations: Ints | None = None,
 ) -> list[p.Slide]:
-    """How a window of `taps` moves over images of an NHWC shape. The attributes are in `data_format`'s order."""
+    """How a window of `taps` moves over a shape with its channels last. The attributes are in `data_format`'s order."""
     slides = []
     for size, tap_count, stride, dilation, (before, after) in zip(
-        shape[1:3],
+        shape[1:-1],
         taps,
         spatial(strides, data_format, "strides"),
-        spatial(dilations, data_format, "dilations"),
+        [1] * len(taps) if dilations is None else spatial(dilations, data_format, "dilations"),
         _explicit_pairs(padding, explicit_paddings, data_format),
     ):
         span = (tap_count - 1) * dilation + 1
@@ -83,8 +88,36 @@ def slides_over(
     return slides
 
 
-def per_window(y: Value, batch: Size, slides: Sequence[p.Slide], channels: Size, data_format: Layout) -> Value:
+def per_window(y: Value, batch: Size, slides: Slides, channels: Size, data_format: str = "NHWC") -> Value:
     """An operand that must be shaped like the forward op's output, with its channels last."""
     y = channels_last(y, data_format)
     expected = (batch, *(slide.count for slide in slides), channels)
-    return p.reshape(y, sizes.merge(y.shape, expected, "in NHWC order, the given and the computed output shapes"))
+    return p.reshape(y, sizes.merge(y.shape, expected, "with channels last, the given and the computed output shapes"))
+
+
+def tap_axes(slides: Slides) -> range:
+    """The axes of `p.patches` that run over a window."""
+    return range(1 + len(slides), 1 + 2 * len(slides))
+
+
+def for_each_tap(y: Value) -> Value:
+    """Views a value for each window so that it broadcasts against `p.patches`."""
+    return p.reshape(y, (*y.shape[:-1], *[1] * (y.ndim - 2), y.shape[-1]))
+
+
+def tap_numbers(slides: Slides) -> Value:
+    """0, 1, 2, ... over a window, shaped to broadcast against `p.patches`."""
+    taps = [slide.taps for slide in slides]
+    return p.reshape(p.iota(math.prod(taps), np.int32), (*taps, 1))
+
+
+def first_marked(marks: Value, slides: Slides) -> Value:
+    """For each window, the number of the first tap that is marked; or of taps, if none is."""
+    numbers = tap_numbers(slides)
+    return p.reduce_min(p.select(marks, numbers, p.constant(numbers.size, np.int32)), tap_axes(slides))
+
+
+def send_to_taps(y: Value, chosen: Value, slides: Slides) -> Value:
+    """For each input element, the sum of `y` over the windows whose chosen tap lies on it."""
+    hits = p.equal(p.spread_windows(chosen, slides, fill=-1), p.spread_taps(tap_numbers(slides), slides, fill=-2))
+    return p.collect(p.select(hits, p.spread_windows(y, slides), 0), slides)
