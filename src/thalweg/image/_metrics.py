@@ -4,8 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
@@ -130,10 +128,7 @@ def image_gradients(image: Any) -> tuple[Tensor, Tensor]:
 
 def sobel_edges(image: Any) -> Tensor:
     """For a batch, the Sobel filters down and across, along a new last axis. The edges are reflected."""
-    x = convert_to_tensor(image)
-    down = np.outer([-1, 0, 1], [1, 2, 1])
-    kernels = convert_to_tensor(np.stack([down, down.T], -1)[:, :, None].astype(x.dtype.numpy))
-    padded = raw.MirrorPad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], mode="REFLECT")
-    kernels = raw.Tile(kernels, [1, 1, length(x, 3), 1])
-    edges = raw.DepthwiseConv2dNative(padded, kernels, strides=[1, 1, 1, 1], padding="VALID")
-    return raw.Reshape(edges, [*(length(x, axis) for axis in range(4)), 2])
+    x = raw.MirrorPad(image, [[0, 0], [1, 1], [1, 1], [0, 0]], mode="REFLECT")
+    down, across = x[:, 2:] - x[:, :-2], x[:, :, 2:] - x[:, :, :-2]
+    down = down[:, :, :-2] + 2 * down[:, :, 1:-1] + down[:, :, 2:]
+    return raw.Pack([down, across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]], axis=-1)

@@ -26,6 +26,7 @@ class ResizeMethod:
 
 
 Resizer = Callable[[Tensor, Tensor], Tensor]  # of a batch and its new size
+_METHODS = [value for key, value in vars(ResizeMethod).items() if key.isupper()]
 _PLAIN_OPS = {"bilinear": "ResizeBilinear", "bicubic": "ResizeBicubic", "nearest": "ResizeNearestNeighbor"}
 _ANTIALIASING_KERNELS = {"bilinear": "triangle", "bicubic": "keyscubic"}
 
@@ -40,14 +41,14 @@ def _filtered(kernel: str, antialias: bool, name: str | None, batch: Tensor, siz
 
 
 def _resizer(method: str, antialias: bool, name: str | None = None) -> Resizer:
+    if method not in _METHODS:
+        raise ValueError(f"{method!r} is not a resize method. See tf.image.ResizeMethod.")
     if antialias:
         method = _ANTIALIASING_KERNELS.get(method, method)
     if method in _PLAIN_OPS:
         return partial(getattr(raw, _PLAIN_OPS[method]), half_pixel_centers=True, name=name)
     if method == "area":
         return partial(raw.ResizeArea, name=name)
-    if method not in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic", *_ANTIALIASING_KERNELS.values()):
-        raise ValueError(f"{method!r} is not a resize method. See tf.image.ResizeMethod.")
     return partial(_filtered, method, antialias, name)
 
 

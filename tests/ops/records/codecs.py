@@ -20,8 +20,8 @@ def animation(format, **options):
     return file(format, frames=[picture(seed=1)], **options)
 
 
-def big(format, *args):
-    return lambda a: Call(file(format, picture(480, 640)), *args)
+def big(format):
+    return lambda a: Call(file(format, picture(480, 640)))
 
 
 def round_trip(tf, image, **attrs):
@@ -46,7 +46,7 @@ RECORDS = [
         "DecodeAndCropJpeg",
         lambda a: [Call(file("JPEG", subsampling=0), [3, 9, 11, 14], channels=3)],
         bad=lambda a: [Call(file("JPEG"), [20, 0, 2, 2]), Call(file("JPEG"), [0, 0, 2])],
-        large=big("JPEG", [40, 40, 400, 400]),
+        large=lambda a: Call(file("JPEG", picture(480, 640), subsampling=0), [40, 40, 400, 400]),
     ),
     Codec("ExtractJpegShape", lambda a: [Call(file("JPEG"))], bad=lambda a: [Call(file("PNG"))], large=lambda a: None),
     Codec(

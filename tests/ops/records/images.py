@@ -140,6 +140,7 @@ RECORDS = [
         lambda a: [
             Call(*scored_boxes(a, 40), 30, 0.2, 0.3, sigma, pad_to_max_output_size=True) for sigma in (0.2, 0.0)
         ],
+        edges=lambda a: [Call(*ties(a), 9, 0.5, 0.0, 0.5), Call(*scored_boxes(a, 0), 9, 0.5, 0.0, 0.5)],
         bad=lambda a: [Call(a(3, 4), a(3), 1, 0.5, 0.0, -1.0)],
         large=lambda a: Call(*detections(a), 100, 0.5, 0.1, 0.5),
     ),
@@ -231,6 +232,10 @@ RECORDS = [
     Flat(
         "CropAndResizeGradImage",
         lambda a: [Call(a(4, 3, 5, 2), BOXES, ints([1, 0, 1, 0]), [2, 6, 7, 2], T="float32")],
+        edges=lambda a: [
+            Call(a(4, 3, 2, 19), BOXES, ints([0] * 4), [1, 3, 4, 19], T="float32", method=method)
+            for method in ("bilinear", "nearest")
+        ],
         bad=lambda a: [Call(a(3, 3, 5, 2), BOXES, ints([0] * 4), [2, 6, 7], T="float32")],
         large=lambda a: Call(a(64, 64, 64, 3), *crops(a), [16, 128, 128, 3], T="float32"),
     ),

@@ -21,14 +21,13 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.ops.resampling import RESIZE_RANKS, check_grid, new_size, resize_gradient, resize_gradient_gradient
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.images import filter_separably
+from thalweg._engine.routines.images import few_channels, filter_separably
 from thalweg._engine.routines.routine import threads
 
 _Taps = tuple[Array, Array]  # old pixels and their weights, both [new, taps]
 _Method = Callable[..., _Taps]  # of the old length, the new length and its own settings
 _Kernel = Literal["lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"]
 _CUBIC_STEPS = 1024  # TensorFlow looks bicubic weights up in a table of this many steps a pixel
-_MAX_FEW_CHANNELS = 4
 _COMMON: dict[str, Any] = {"ranks": RESIZE_RANKS | {"scale": 1, "translation": 1}, "work": no_work}
 
 
@@ -131,7 +130,7 @@ def _filtered(
             result,
             np.empty((threads(), width * channels), np.float32),
             *taps,
-            few=channels if channels <= _MAX_FEW_CHANNELS else 0,
+            few=few_channels(channels),
             items=batch * size[0],
             cycles=(width + len(taps[-1])) * channels,
         )

@@ -19,6 +19,7 @@ from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.images import few_channels, spread_crops
 
 RESIZE_RANKS = {"images": 4, "size": 1, "grads": 4, "original_image": 4}
 _CROP_RANKS = {"image": 4, "grads": 4, "boxes": 2, "box_ind": 1, "crop_size": 1, "image_size": 1}
@@ -173,7 +174,7 @@ def resize_nearest_grad(
     y = p.reshape(_nearest(height, rows, align_corners, half_pixel_centers), (1, rows, 1, 1))
     x = p.reshape(_nearest(width, columns, align_corners, half_pixel_centers), (1, 1, columns, 1))
     shape = p.checked_shape((batch, height, width, channels))
-    return p.cast(_added_at(shape, p.iota(batch, np.int64), [(y, x, p.widened(grads))]), grads.dtype)
+    return p.cast(_added_at(shape, p.iota(batch, np.int64), y, x, p.widened(grads)), grads.dtype)
 
 
 resize_nearest_grad.gradient(resize_gradient_gradient(resize_nearest))
@@ -192,15 +193,11 @@ def pixels_at(images: Value, which: Value, row: Value, column: Value) -> Value:
     return take(p.reshape(images, (batch * height * width, channels)), p.reshape(places, places.shape[:3]), 0)
 
 
-def _added_at(shape: sizes.Shape, which: Value, parts: list[tuple[Value, Value, Value]]) -> Value:
-    """The reverse of `pixels_at`: a batch of zeros, with the pixels of each (row, column, pixels) added in."""
-    total = p.full((shape[0] * shape[1] * shape[2], shape[3]), 0, parts[0][2].dtype)
-    for row, column, pixels in parts:
-        places = _places(shape, which, row, column)
-        total = p.scatter(
-            total, p.reshape(places, (places.size,)), p.reshape(pixels, (places.size, shape[3])), add=True
-        )
-    return p.reshape(total, shape)
+def _added_at(shape: sizes.Shape, which: Value, row: Value, column: Value, pixels: Value) -> Value:
+    """The reverse of `pixels_at`: a batch of zeros, with the pixels added in."""
+    places = _places(shape, which, row, column)
+    rows = p.reshape(pixels, (places.size, shape[3]))
+    return p.reshape(p.segment_sum(rows, p.reshape(places, (places.size,)), math.prod(shape[:3])), shape)
 
 
 def _cropped_axis(boxes: Value, axis: int, old: Size, new: Size) -> Value:
@@ -280,6 +277,13 @@ def _gradient_grid(shape: sizes.Shape, grads: Value, boxes: Value, box_ind: Valu
     return y, x, p.select(inside, grads, p.constant(0, np.float32))
 
 
+def _spread_crops(shape: Array, grads: Array, box_ind: Array, *grid: Array) -> list[Array]:
+    result = np.zeros(shape, np.float32)
+    cycles = 8 * grads.size / max(len(result), 1)
+    spread_crops(grads, box_ind, result, *grid, few=few_channels(grads.shape[3]), items=len(result), cycles=cycles)
+    return [result]
+
+
 @raw_op(
     "CropAndResizeGradImage(grads: float32, boxes: float32, box_ind: int32, image_size: int32) -> output: T",
     T=FLOATS & _CROPPED,
@@ -292,11 +296,9 @@ def crop_and_resize_grad_image(
     shape = p.checked_shape(p.to_sizes(p.reshape(image_size, (4,))))
     y, x, grads = _gradient_grid(shape, grads, boxes, box_ind)
     if method == "nearest":
-        parts = [(_closer(y), _closer(x), grads)]
-    else:
-        rows, columns = ([(z.before, 1 - z.weight), (z.after, z.weight)] for z in (y, x))
-        parts = [(row, column, grads * (down * across)) for row, down in rows for column, across in columns]
-    return p.cast(_added_at(shape, box_ind, parts), T.numpy)
+        return p.cast(_added_at(shape, box_ind, _closer(y), _closer(x), grads), T.numpy)
+    grid = [p.reshape(part, (grads.shape[0], grads.shape[axis])) for axis, z in ((1, y), (2, x)) for part in z]
+    return p.cast(p.host_call(_spread_crops, [image_size, grads, box_ind, *grid], [(grads.dtype, shape)])[0], T.numpy)
 
 
 @raw_op(

@@ -13,8 +13,8 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.rules import no_work, of_rank
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.images import suppress_boxes
 from thalweg._engine.routines.routine import threads
+from thalweg._engine.routines.suppression import rescore_boxes, suppress_boxes
 
 _TYPES = {dtypes.float16, dtypes.float32}
 _SCALARS = "max_output_size iou_threshold overlap_threshold score_threshold soft_nms_sigma"
@@ -69,32 +69,17 @@ def _suppress(*operands: Value) -> Array:
     return chosen[0, 0, : count.item()]
 
 
-def _rescore(scores: Array, limit: int, lowest: Array, lowered: Callable[[int, Array, Array], Array]) -> list[Array]:
-    """Takes the best box, and gives the rest the scores `lowered(best, rest, scores)`, until there are enough."""
-    waiting, chosen, final = np.arange(len(scores)), [], []
-    while len(chosen) < limit and (eligible := scores > lowest).any():
-        waiting, scores = waiting[eligible], scores[eligible]
-        best = scores.argmax()
-        chosen.append(waiting[best])
-        final.append(scores[best])
-        scores = lowered(waiting[best], waiting, scores)
-        scores[best] = -np.inf
-    return [np.array(chosen, np.int32), np.array(final, scores.dtype)]
-
-
-def _decay(boxes: Array, sigma: float) -> Callable[[int, Array, Array], Array]:
-    """Soft suppression (Bodla and others, 2017): a score falls by a Gaussian of the intersection over union."""
-    corners = np.ascontiguousarray(boxes.T, np.float32)
-    low, high = np.minimum(corners[:2], corners[2:]), np.maximum(corners[:2], corners[2:])
-    areas = (high - low).prod(0)
-
-    def lowered(best: int, rest: Array, scores: Array) -> Array:
-        tall, wide = np.maximum(np.minimum(high, high[:, best, None]) - np.maximum(low, low[:, best, None]), 0)
-        shared = tall * wide
-        overlap = np.fmax(shared / (areas + areas[best] - shared), 0)[rest]
-        return scores * np.exp(overlap * overlap * (-0.5 / sigma)).astype(scores.dtype)
-
-    return lowered
+def _rescore(boxes: Array, scores: Array, limit: Array, lowest: Array, parameter: Array, soft: bool) -> list[Array]:
+    """The boxes that `rescore_boxes` takes, and their final scores."""
+    eligible = scores > lowest
+    final = np.where(eligible, scores.astype(np.float32), -np.inf)
+    heap = _ranked(final)[: np.count_nonzero(eligible)]
+    seen, chosen = np.zeros(len(scores), np.int64), np.full(min(int(limit), len(heap)), -1, np.int32)
+    rescore_boxes(
+        boxes.astype(np.float32, copy=False), final, heap, seen, chosen, float(parameter), float(lowest), soft=soft
+    )
+    chosen = chosen[chosen >= 0]
+    return [chosen, final[chosen]]
 
 
 def _padded(vectors: list[Array], limit: Value, pad: bool) -> tuple[Any, ...]:
@@ -169,7 +154,7 @@ def non_max_suppression_v5(*operands: Value, pad_to_max_output_size: bool = Fals
         raise BadOperand(f"soft_nms_sigma can't be negative, but is {sigma}")
     if sigma:
         _check_settings(limit, threshold)
-        return _padded(_rescore(scores, int(limit), lowest, _decay(boxes, float(sigma))), limit, pad_to_max_output_size)
+        return _padded(_rescore(boxes, scores, limit, lowest, sigma, soft=True), limit, pad_to_max_output_size)
     chosen = _suppress(boxes, scores, limit, threshold, lowest)
     return _padded([chosen, scores[chosen]], limit, pad_to_max_output_size)
 
@@ -184,9 +169,7 @@ def non_max_suppression_with_overlaps(*operands: Value) -> Value:
     sizes.merge(operands[0].shape, operands[1].shape * 2, "the shape of overlaps and that of all pairs of scores")
     overlaps, scores, limit, threshold, lowest = map(p.to_array, operands)
     _check_settings(limit)
-    return _rescore(
-        scores, int(limit), lowest, lambda best, rest, left: np.where(overlaps[rest, best] > threshold, -np.inf, left)
-    )[0]
+    return _rescore(overlaps, scores, limit, lowest, threshold, soft=False)[0]
 
 
 def _best_of_all_classes(boxes: Array, scores: Array, *settings: Array, length: int, clip: bool) -> list[Array]:
@@ -210,7 +193,9 @@ def _best_of_all_classes(boxes: Array, scores: Array, *settings: Array, length: 
     "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32,"
     " max_total_size: int32, iou_threshold: float32, score_threshold: float32)"
     " -> nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32",
-    **_COMMON | {"ranks": _RANKS | {"boxes": 4, "scores": 3, "max_output_size_per_class": 0, "max_total_size": 0}},
+    ranks=_RANKS | {"boxes": 4, "scores": 3, "max_output_size_per_class": 0, "max_total_size": 0},
+    work=no_work,
+    differentiable=False,
 )
 def combined_non_max_suppression(
     boxes: Value,

@@ -1,9 +1,15 @@
-"""Native loops over images and boxes."""
+"""Native loops over images."""
 
+import itertools
 from typing import Any
 
 from thalweg._engine.routines.routine import Elements, Routine, routine
-from thalweg._engine.targets.language import BOOL, FLOAT32, Val
+from thalweg._engine.targets.language import FLOAT32, INDEX, Val
+
+
+def few_channels(channels: int) -> int:
+    """The constant `few` of these routines: the number of channels if there is code for just that many, or else 0."""
+    return channels if channels <= 4 else 0
 
 
 @routine
@@ -11,7 +17,7 @@ def filter_separably(f: Routine, images: Elements, result: Elements, row: Elemen
     """Multiplies images[batch, height, width * channels] by a sparse matrix down, and by another across.
 
     `taps` has each matrix in compressed rows: where each starts, source pixels, weights. An item is one of the result's
-    rows, and `row` is working space. `few` is the number of channels if they fit in a vector, and otherwise 0.
+    rows, and `row` is working space.
     """
     widest, (_, height, width, channels) = f.machine.lanes(FLOAT32), result.shape
 
@@ -63,38 +69,30 @@ def outline_boxes(f: Routine, images: Elements, boxes: Elements, colours: Elemen
 
 
 @routine
-def suppress_boxes(
-    f: Routine, boxes: Elements, ranked: Elements, counts: Elements, chosen: Elements, kept: Elements, threshold: Val
-) -> None:
-    """Greedy non-maximum suppression of boxes[batch, count, classes or 1, 4]. An item is one class of one image.
+def spread_crops(f: Routine, grads: Elements, which: Elements, result: Elements, *grid: Elements, few: int) -> None:
+    """Adds each sample of grads[box, y, x] to its four neighbours in result[which[box]]. An item is one image.
 
-    The first counts[batch, classes] of ranked[batch, classes, count] are the candidates. Those that survive go to
-    chosen[batch, classes, limit], and their number to `counts`. kept[threads, 5, limit + 16] is working space.
+    `grid` has, for the rows and then the columns, the pixel before each sample, the one after, and that one's weight.
     """
-    lanes = f.machine.lanes(FLOAT32)
-    with f.items() as item:
-        image, kind = item // ranked.shape[1], item % ranked.shape[1]
-        taken, rank = f.variable(0), f.variable(0)
-        with f.repeat() as stop_if:
-            stop_if((rank.get() >= counts[image, kind]) | (taken.get() >= chosen.shape[2]))
-            box = ranked[image, kind, rank.get()]
-            rank.set(rank.get() + 1)
-            y0, x0, y1, x1 = (boxes[image, box, kind % boxes.shape[2], side] for side in range(4))
-            top, left, bottom, right = f.smaller(y0, y1), f.smaller(x0, x1), f.larger(y0, y1), f.larger(x0, x1)
-            area = (bottom - top) * (right - left)
-            start, count, overlaps = f.variable(0), taken.get(), f.variable(0, BOOL)
-            with f.repeat() as leave_if:
-                leave_if((start.get() >= count) | overlaps.get())
-                other = [kept.vector((f.thread, field, start.get()), lanes) for field in range(5)]
-                tall = f.larger(f.smaller(other[2], bottom) - f.larger(other[0], top), 0)
-                shared = tall * f.larger(f.smaller(other[3], right) - f.larger(other[1], left), 0)
-                too_much = shared / (other[4] + area - shared) > threshold.to(FLOAT32)  # not if both are empty: NaN
-                too_much &= f.first_lanes(count - start.get(), lanes)
-                overlaps.set(f.intrinsic(f"vector.reduce.or.{too_much.type.suffix}", BOOL, too_much))
-                start.set(start.get() + lanes)
-            with f.when(~overlaps.get()):
-                for field, value in enumerate((top, left, bottom, right, area)):
-                    kept[f.thread, field, count] = value
-                chosen[image, kind, count] = box
-                taken.set(count + 1)
-        counts[image, kind] = taken.get()
+    count, rows, columns, channels = grads.shape
+
+    def neighbours(axis: tuple[Elements, ...], box: Val, i: Val) -> list[tuple[Val, Val]]:
+        before, after, weight = (part[box, i] for part in axis)
+        return [(before, 1 - weight), (after, weight)]
+
+    with f.items() as image, f.range(0, count) as box:
+        ours = which[box].to(INDEX).equals(image)
+        with f.when(ours), f.range(0, rows) as y, f.range(0, columns) as x:
+            corners = list(itertools.product(neighbours(grid[:3], box, y), neighbours(grid[3:], box, x)))
+
+            def add(c: Any, lanes: int) -> None:
+                grad = grads.vector((box, y, x, c), lanes)
+                for (row, down), (column, across) in corners:
+                    place = image, row, column, c
+                    result[place] = result.vector(place, lanes) + grad * (down * across)
+
+            if few:  # a short vector would wait for the stores of the last sample, which it overlaps
+                for c in range(few):
+                    add(c, 0)
+            else:
+                f.sweep(channels, f.machine.lanes(FLOAT32), add)
