@@ -45,7 +45,7 @@ def _tokens(op: Any, separator: Any, strings: Tensor, **attrs: Any) -> Parts:
 
 
 def split(input: Any, sep: Any = None, maxsplit: int = -1, name: str | None = None) -> Any:
-    """The pieces between the separators, as Python's `bytes.split` gives them: by default, the words."""
+    """The pieces between the separators, or by default the words. `maxsplit` limits the cuts in each string."""
     separator = "" if sep is None else sep
     return _rows_of_parts(input, partial(_tokens, raw.StringSplitV2, separator, maxsplit=maxsplit, name=name))[0]
 
@@ -167,8 +167,8 @@ def ngrams(
     attrs = _pads(pad_values, padding_width) | {"preserve_short_sequences": preserve_short_sequences}
 
     def ragged(values: Tensor, splits: Tensor) -> Any:
-        grams = raw.StringNGrams(values, splits, separator=separator, ngram_widths=widths, name=name, **attrs)
-        return tf.RaggedTensor.from_row_splits(*grams, validate=False)
+        grams, splits = raw.StringNGrams(values, splits, separator=separator, ngram_widths=widths, name=name, **attrs)
+        return tf.RaggedTensor.from_row_splits(grams, splits, validate=False)
 
     def dense(grams: Any, outer: Tensor) -> Tensor:
         width = raw.Shape(grams.values, out_type=dtypes.int64) // raw.Maximum(raw.Prod(outer, 0), 1)

@@ -191,6 +191,7 @@ for version in ("V2", ""):
             [Call(KEYS, VALUES)],
             [Call(KEYS, VALUES[:2]), Call(KEYS[None], VALUES[None])],
             look,
+            large=lambda a: None,
         ),
         on_table(
             "InitializeTableFromTextFile" + version,

@@ -81,6 +81,7 @@ RECORDS = [
     record(
         "StringToNumber",
         [
+            Call(text([b"0.25", b"-17", b"3.14159"])),
             Call(text([b"1.5", b" -2e3\n", b".5", b"1e999", b"nan", b"1.00000005960464477539062500001"])),
             Call(text([b"0x1.8p1", b"-Infinity", b"nan(1)", b"0.1"]), out_type="float64"),
             Call(text([[b"+1", b"010", b"-2147483648"]]), out_type="int32"),
@@ -176,7 +177,13 @@ RECORDS = [
         looped=True,
     ),
     *(
-        record(f"strings.{name}", [Call(operand, *args)], function=of_known_rank(name, operand.ndim), looped=True)
+        record(
+            f"strings.{name}",
+            [Call(operand, *args)],
+            function=of_known_rank(name, operand.ndim),
+            looped=True,
+            large=None if operand.ndim else lambda a: None,
+        )
         for name, operand, args in (
             ("split", sentences(), ()),
             ("split", text(ODD[3]), (",",)),

@@ -49,7 +49,8 @@ def _template(rewrite: bytes, groups: int) -> list[bytes | int]:
 
 def _replace(program: Any, template: list[Any], everywhere: bool, text: bytes) -> bytes:
     # The binding's own `sub` follows Python's rules for empty matches and for templates, which are not RE2's.
-    pieces, copied, position = [], 0, 0
+    pieces: list[bytes] = []
+    copied = position = 0
     while position <= len(text) and (match := program.search(text, position)):
         start, end = match.span()
         if pieces and end == copied:  # an empty match where the last one ended

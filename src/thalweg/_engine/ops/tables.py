@@ -15,6 +15,7 @@ from thalweg._engine.routines import hashing
 from thalweg._engine.routines.key_index import ABSENT, IntegerIndex, StringIndex, quadratic_layout
 
 KEY_TYPES = {dtypes.int32, dtypes.int64, dtypes.string}
+_UNCHANGEABLE = "a static table can't be changed; use tf.lookup.experimental.MutableHashTable"
 Shape = tuple[int, ...]
 
 
@@ -26,7 +27,7 @@ class Table:
     """A map from keys to values that may be changed.
 
     Entries lie in arrays, in the order in which their keys first came, and an index gives each key's row. A removed
-    entry keeps its row until most rows are dead. The last row is never used, so that `ABSENT` reads as dead.
+    entry keeps its row until most rows are dead. The last row, which `ABSENT` reads, is always dead.
     """
 
     def __init__(self, key_dtype: DType, value_dtype: DType, value_shape: Shape = (), key_shape: Shape = ()) -> None:
@@ -39,7 +40,7 @@ class Table:
         self._clear()
 
     def _clear(self) -> None:
-        self._index = StringIndex() if self.key_dtype is dtypes.string else IntegerIndex(self._width)
+        self._index = (StringIndex if self.key_dtype is dtypes.string else IntegerIndex)(self._width)
         self._keys, self._values = self._room(1)
         self._live, self._count = np.zeros(1, bool), 0
 
@@ -50,19 +51,19 @@ class Table:
         return keys.reshape(-1, self._width)
 
     def _put(self, keys: Array, values: Array) -> Array:
-        rows = self._index.add(keys)
+        all_live, rows = self._count == len(self._index), self._index.add(keys)
         if len(self._index) >= len(self._live):
             more = max(len(self._index) + 1 - len(self._live), len(self._live))
             self._keys, self._values = map(np.concatenate, zip((self._keys, self._values), self._room(more)))
             self._live = np.concatenate([self._live, np.zeros(more, bool)])
-        self._count += self._distinct(rows[~self._live[rows]])
+        self._count = len(self._index) if all_live else self._count + self._distinct(rows[~self._live[rows]])
         values = values.reshape(len(keys), *self.value_shape)
         self._keys[rows], self._values[rows], self._live[rows] = keys, values, True
         return rows
 
     @staticmethod
     def _distinct(rows: Array) -> int:
-        rows = np.sort(rows, kind="stable")  # new rows come nearly in order, which this sort is quick to see
+        rows = np.sort(rows)
         return len(rows) and 1 + int(np.count_nonzero(rows[1:] != rows[:-1]))
 
     def _entries(self) -> tuple[Array, Array]:
@@ -78,9 +79,14 @@ class Table:
         batch = keys.shape[: keys.ndim - len(self.key_shape)]
         with self._lock:
             rows = self._index.find(self._as_rows(keys))
-            found = rows != ABSENT if self._count == len(self._index) else self._live.take(rows)
+            if self._count < len(self._index):
+                rows = (rows + 1) * self._live.take(rows) + ABSENT
+            if one_default := default.shape == self.value_shape:
+                self._values[ABSENT, ...] = default
             values = self._values.take(rows, 0).reshape(batch + self.value_shape)
-        return np.where(found.reshape(batch + (1,) * len(self.value_shape)), values, default)
+        if one_default:
+            return values
+        return np.where((rows == ABSENT).reshape(batch + (1,) * len(self.value_shape)), default, values)
 
     def insert(self, keys: Array, values: Array) -> None:
         """Adds or replaces entries. Of equal keys, the last counts."""
@@ -133,10 +139,11 @@ class StaticTable(Table):
         self._require_ready(errors.AbortedError)
         return super().export()
 
-    def insert(self, *entries: Array) -> None:
-        raise Unsupported("a static table can't be changed; use tf.lookup.experimental.MutableHashTable")
+    def insert(self, keys: Array, values: Array) -> None:
+        raise Unsupported(_UNCHANGEABLE)
 
-    remove = insert
+    def remove(self, keys: Array) -> None:
+        raise Unsupported(_UNCHANGEABLE)
 
     def restore(self, keys: Array, values: Array, where: Callable[[int], str] = "entry {}".format) -> None:
         """Fills the table. Doing so again with the same entries is allowed. `where` names an entry, for messages."""
@@ -182,7 +189,8 @@ class DenseTable(Table):
         self.exported_shapes = (self._width,), (math.prod(value_shape),)
 
     def _is_marker(self, rows: Array) -> Array:
-        return (rows == self._empty).all(1) | (rows == self._deleted).all(1)
+        columns = np.ascontiguousarray(rows.T)  # NumPy is slow to reduce short rows
+        return (columns == self._empty[:, None]).all(0) | (columns == self._deleted[:, None]).all(0)
 
     def _as_rows(self, keys: Array) -> Array:
         rows = super()._as_rows(keys)

@@ -21,7 +21,7 @@ OutputEncoding = Literal["UTF-8", "UTF-16-BE", "UTF-32-BE"]
 LAST_CODE_POINT, _REPLACEMENT = 0x10FFFF, 0xFFFD
 _MARK, _MARKING = "\udc00", "thalweg.mark"  # no valid text holds a lone surrogate, so one can stand for an error
 _WIDER_FROM = {"UTF-8": (1, [0x80, 0x800, 0x10000]), "UTF-16-BE": (2, [0x10000]), "UTF-32-BE": (4, [])}
-codecs.register_error(_MARKING, lambda error: (_MARK, error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARKING, lambda error: (_MARK, error.end))
 
 
 def _codec_for(text: bytes, name: str) -> str:

@@ -1,63 +1,48 @@
 """Indexes that number distinct keys in the order in which they were first added. A key is one row of a matrix."""
 
-from itertools import repeat
+import os
 from typing import Any
 
 import numpy as np
 
+from thalweg._engine.base import arrays
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.routines.hashing import UINT64
+from thalweg._engine.routines.hashing import UINT64, siphash24
 from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.language import BOOL, INDEX, Val
 
-ABSENT = -1
+ABSENT, _WORD = -1, np.dtype(np.int64)
+_BLOCK = 128  # keys that are looked up together
 _GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 
 
-class StringIndex:
-    """For string keys. A dict serves well, because each `bytes` remembers its hash."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Any, int] = {}
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    @staticmethod
-    def _hashable(keys: Array) -> Any:
-        return keys[:, 0].tolist() if keys.shape[1] == 1 else map(tuple, keys.tolist())
-
-    def find(self, keys: Array) -> Array:
-        """Each key's number, or `ABSENT`."""
-        return np.fromiter(map(self._numbers.get, self._hashable(keys), repeat(ABSENT)), np.int64, len(keys))
-
-    def add(self, keys: Array) -> Array:
-        """Each key's number, which is the next free one if the key is new."""
-        next_free = map(len, repeat(self._numbers))
-        return np.fromiter(map(self._numbers.setdefault, self._hashable(keys), next_free), np.int64, len(keys))
-
-
-def _probe(f: Routine, slots: Elements, key: list[Val]) -> Val:
-    """The slot that holds a key, or else the free one where it would go."""
+def _first_slot(f: Routine, slots: Elements, key: list[Val]) -> Val:
     mixed: Any = f.value(0, UINT64)
     for word in key:
         mixed = (mixed ^ word.to(UINT64)) * _GOLDEN
         mixed = (mixed ^ mixed >> 32) * _GOLDEN
-    last = slots.shape[0] - 1
-    slot = f.variable((mixed >> 24).to(INDEX) & last)
+    return (mixed >> 24).to(INDEX) & slots.shape[0] - 1
+
+
+def _probe(f: Routine, slots: Elements, key: list[Val]) -> Val:
+    """The slot that holds a key, or else the free one where it would go."""
+    slot = f.variable(_first_slot(f, slots, key))
     with f.repeat() as leave_if:
         at, same = slot.get(), f.value(1, BOOL)
         for column, word in enumerate(key, 1):
             same &= slots[at, column].equals(word)
         leave_if(same | slots[at, 0].equals(ABSENT))
-        slot.set(at + 1 & last)
+        slot.set(at + 1 & slots.shape[0] - 1)
     return slot.get()
 
 
 @routine
 def _find(f: Routine, slots: Elements, keys: Elements, numbers: Elements, *, width: int) -> None:
-    with f.items() as i:
-        numbers[i] = slots[_probe(f, slots, [keys[i, j].to(INDEX) for j in range(width)]), 0]
+    with f.items() as block:
+        # The first round only fills the cache: with no branch to mispredict, its loads overlap.
+        for locate in (_first_slot, _probe):
+            with f.range(block * _BLOCK, f.smaller((block + 1) * _BLOCK, keys.shape[0])) as i:
+                numbers[i] = slots[locate(f, slots, [keys[i, j].to(INDEX) for j in range(width)]), 0]
 
 
 @routine
@@ -82,15 +67,18 @@ class IntegerIndex:
     def __len__(self) -> int:
         return self._count.item()
 
+    def _words(self, keys: Array) -> Array:
+        return keys
+
     def find(self, keys: Array) -> Array:
         """Each key's number, or `ABSENT`."""
-        numbers = np.empty(len(keys), np.int64)
-        _find(self._slots, keys, numbers, width=self._width, items=len(keys), cycles=30)
+        keys, numbers = self._words(keys), arrays.empty((len(keys),), _WORD)
+        _find(self._slots, keys, numbers, width=self._width, items=-(-len(keys) // _BLOCK), cycles=30 * _BLOCK)
         return numbers
 
     def add(self, keys: Array) -> Array:
         """Each key's number, which is the next free one if the key is new."""
-        wanted = 2 * (len(self) + len(keys))
+        keys, wanted = self._words(keys), 2 * (len(self) + len(keys))
         if wanted > len(self._slots):
             used = self._slots[self._slots[:, 0] != ABSENT]
             known = np.empty((len(used), self._width), keys.dtype)
@@ -101,9 +89,33 @@ class IntegerIndex:
         return self._place(keys)
 
     def _place(self, keys: Array) -> Array:
-        numbers = np.empty(len(keys), np.int64)
+        numbers = arrays.empty((len(keys),), _WORD)
         _add(self._slots, keys, numbers, self._count, width=self._width)
         return numbers
+
+
+@routine
+def _digest(f: Routine, strings: Elements, secret: Elements, digests: Elements) -> None:
+    with f.items() as i:
+        for half in range(2):
+            digests[i, half] = siphash24(f, strings.string(i), secret[half, 0], secret[half, 1]).to(INDEX)
+
+
+class StringIndex(IntegerIndex):
+    """For string keys, each of which stands as a 128-bit digest under a secret key.
+
+    Nobody can make two strings collide, and by chance a billion strings do so less than once in 10**20. So a lookup
+    never compares strings, which would cost two more cache misses.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__(2 * width)
+        self._secret = np.frombuffer(os.urandom(32), np.int64).reshape(2, 2)
+
+    def _words(self, keys: Array) -> Array:
+        digests = arrays.empty((keys.size, 2), _WORD)
+        _digest(keys.reshape(-1), self._secret, digests, items=keys.size, cycles=100)
+        return digests.reshape(len(keys), self._width)
 
 
 @routine
