@@ -2,6 +2,7 @@
 from . import (
     autodiff as autodiff,
     autograph as autograph,
+    bitwise as bitwise,
     compat as compat,
     config as config,
     dtypes as dtypes,
@@ -15,11 +16,13 @@ from . import (
     math as math,
     nest as nest,
     nn as nn,
+    quantization as quantization,
     ragged as ragged,
     random as random,
     raw_ops as raw_ops,
     saved_model as saved_model,
     sets as sets,
+    signal as signal,
     sparse as sparse,
     strings as strings,
 )
@@ -41,6 +44,11 @@ from ._engine.base.dtypes import (
     int16 as int16,
     int32 as int32,
     int64 as int64,
+    qint8 as qint8,
+    qint16 as qint16,
+    qint32 as qint32,
+    quint8 as quint8,
+    quint16 as quint16,
     resource as resource,
     string as string,
     uint8 as uint8,
@@ -98,6 +106,7 @@ from ._top.creation import (
     zeros as zeros,
     zeros_like as zeros_like,
 )
+from ._top.fourier import fftnd as fftnd, ifftnd as ifftnd, irfftnd as irfftnd, rfftnd as rfftnd
 from ._top.hessians import hessians as hessians
 from ._top.higher_order import foldl as foldl, foldr as foldr, map_fn as map_fn, scan as scan
 from ._top.histograms import (
@@ -179,9 +188,17 @@ from ._top.windows import (
     conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
     extract_volume_patches as extract_volume_patches,
 )
-from .dtypes import complex as complex
+from .dtypes import complex as complex, saturate_cast as saturate_cast
 from .graph_util import import_graph_def as import_graph_def
-from .linalg import einsum as einsum, matmul as matmul, tensordot as tensordot
+from .linalg import (
+    eig as eig,
+    eigvals as eigvals,
+    einsum as einsum,
+    matmul as matmul,
+    norm as norm,
+    tensordot as tensordot,
+)
+from .linalg._functions import matrix_square_root as matrix_square_root
 from .math import (
     abs as abs,
     acos as acos,
@@ -225,6 +242,7 @@ from .math import (
     reduce_prod as reduce_prod,
     reduce_sum as reduce_sum,
     round as round,
+    scalar_mul as scalar_mul,
     sigmoid as sigmoid,
     sign as sign,
     sin as sin,

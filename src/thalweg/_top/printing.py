@@ -7,6 +7,7 @@ from typing import Any
 
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.core import raw
+from thalweg._engine.core.sparse_tensor import SparseTensor
 from thalweg._engine.core.spec import is_composite
 from thalweg._engine.core.tensor import Operand, Tensor
 from thalweg._engine.ops.printing import FILE_SCHEME
@@ -44,8 +45,10 @@ def _template(value: Any, placeholder: str, tensors: list[Any]) -> str:
 
     def shown(leaf: Any) -> Any:
         if is_composite(leaf):
-            parts = ", ".join(_template(part, placeholder, tensors) for part in leaf.__tf_flatten__()[1])
-            return _Verbatim(f"{type(leaf).__name__}({parts})")
+            parts = [_template(part, placeholder, tensors) for part in leaf.__tf_flatten__()[1]]
+            if isinstance(leaf, SparseTensor):
+                return _Verbatim("'SparseTensor(indices={}, values={}, shape={})'".format(*parts))
+            return _Verbatim(f"{type(leaf).__name__}({', '.join(parts)})")
         if not (isinstance(leaf, Operand) or hasattr(type(leaf), "__tf_tensor__")):
             return leaf
         tensors.append(leaf)

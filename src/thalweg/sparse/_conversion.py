@@ -6,7 +6,7 @@ from typing import Any
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.sparse_tensor import SparseTensor, SparseTensorValue, as_sparse, assembled, parts_of
+from thalweg._engine.core.sparse_tensor import SparseTensor, as_sparse, assembled, is_sparse, parts_of
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 
 
@@ -64,19 +64,24 @@ def eye(num_rows: Any, num_columns: Any = None, dtype: Any = dtypes.float32, nam
     return assembled([raw.Pack([diagonal, diagonal], axis=1), ones, raw.Pack([rows, columns])])
 
 
+def check_same(ours: Tensor, theirs: Tensor, problem: str) -> None:
+    """Stops the program unless two tensors of one rank are equal."""
+    if ours is not theirs:
+        sizes = raw.All(raw.Equal(raw.Shape(ours), raw.Shape(theirs)), 0)
+        same = raw.All(raw.Reshape(raw.Equal(ours, theirs, incompatible_shape_error=False), [-1]), 0)
+        raw.Assert(sizes & same, [problem])
+
+
 def map_values(op: Callable[..., Any], *args: Any, **kwargs: Any) -> SparseTensor:
     """Calls `op` with the values of each sparse argument in its place. All must have the same indices and shape."""
     leaves, structure = nest.split((args, kwargs))
-    inputs = [x for x in leaves if isinstance(x, SparseTensor | SparseTensorValue)]
+    inputs = [x for x in leaves if is_sparse(x)]
     if not inputs:
         raise ValueError("tf.sparse.map_values needs at least one SparseTensor among its arguments.")
     first = as_sparse(inputs[0])
     for indices, _, shape in map(parts_of, inputs[1:]):
-        for ours, theirs in ((first.dense_shape, shape), (first.indices, indices)):
-            if ours is not theirs:
-                sizes = raw.All(raw.Equal(raw.Shape(ours), raw.Shape(theirs)), 0)
-                same = raw.All(raw.Reshape(raw.Equal(ours, theirs, incompatible_shape_error=False), [-1]), 0)
-                raw.Assert(sizes & same, ["The arguments of tf.sparse.map_values have different indices or shapes."])
-    leaves = [x.values if isinstance(x, SparseTensor | SparseTensorValue) else x for x in leaves]
+        for pair in ((first.dense_shape, shape), (first.indices, indices)):
+            check_same(*pair, "Sparse arguments that must be alike have different indices or shapes.")
+    leaves = [x.values if is_sparse(x) else x for x in leaves]
     args, kwargs = nest.join(structure, leaves)
     return first.with_values(op(*args, **kwargs))

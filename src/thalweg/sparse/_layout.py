@@ -24,25 +24,19 @@ def reorder(sp_input: Any, name: str | None = None) -> SparseTensor:
 
 
 def _static_reshaped(old: TensorShape, shape: Tensor) -> Any:
-    new, given, total = shape_held_by(shape), static_value(shape), old.num_elements()
-    if given is None or new is None:
-        return new
-    if given.tolist().count(-1) > 1:
-        raise ValueError(f"Only one size of the new shape can be -1, but it is {given.tolist()}.")
-    if total is None:
+    new, total = shape_held_by(shape), old.num_elements()
+    if new is None or total is None or new.count(None) > 1 or static_value(shape) is None:
         return new
     known = math.prod(size for size in new if size is not None)
-    if (not known or total % known) if None in new else total != known:
-        raise ValueError(
-            f"The {total} elements of a SparseTensor of shape {old} don't fill the shape {given.tolist()}."
-        )
-    return [total // known if size is None else size for size in new]
+    if None not in new and total != known:
+        raise ValueError(f"The {total} elements of a SparseTensor of shape {old} don't fill the shape {new}.")
+    return [total // (known or 1) if size is None else size for size in new]  # the op refuses what doesn't divide
 
 
 def reshape(sp_input: Any, shape: Any, name: str | None = None) -> SparseTensor:
     """The same elements in another shape. One size may be -1, and is then worked out."""
     x, shape = as_sparse(sp_input), as_int64(shape)
-    static = _static_reshaped(x.shape, shape) if shape.shape.rank == 1 else None
+    static = _static_reshaped(x.shape, shape) if context.graph is not None and shape.shape.rank == 1 else None
     indices, dense_shape = raw.SparseReshape(x.indices, x.dense_shape, shape, name=name)
     return assembled([indices, x.values, dense_shape], static)
 

@@ -27,6 +27,12 @@ def load_operators() -> None:
 
 
 @functools.cache
+def load_sparse_handlers() -> None:
+    """Makes the ordinary functions take SparseTensors. Programs that have none don't pay for that."""
+    importlib.import_module("thalweg.sparse._dispatch")
+
+
+@functools.cache
 def homes() -> dict[str, str]:
     """The module that defines each of our ops. A program imports only the families that it uses."""
     with open(INDEX_FILE, encoding="ascii") as index:

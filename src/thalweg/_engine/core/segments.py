@@ -38,7 +38,7 @@ def _boxed(item: Any) -> Array:
 
 def _is_composite(x: SymbolicTensor, value: Array) -> bool:
     """Whether a value is a variant, such as a list, that can be taken apart into arrays."""
-    return x._dtype is dtypes.variant and hasattr(value.item(), "__tf_flatten__")
+    return x._dtype is dtypes.variant and not value.ndim and hasattr(value.item(), "__tf_flatten__")
 
 
 def _may_hold_sizes(x: SymbolicTensor) -> bool:

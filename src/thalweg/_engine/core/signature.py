@@ -159,7 +159,8 @@ class Signature:
         remaining = iter(types)
         for argument, count in zip(self.inputs, counts):
             found = tuple(next(remaining) for _ in range(count))
-            if argument.length and (not count or implied.setdefault(argument.length, count) != count):
+            untyped = not count and isinstance(argument.type, str)  # an empty list can't tell its dtype
+            if argument.length and (untyped or implied.setdefault(argument.length, count) != count):
                 raise BadOperand(f"{argument.name} can't be a list of {count} tensors")
             for dtype in (found,) if argument.mixed else found:
                 wanted = argument.type if isinstance(argument.type, DType) else implied.setdefault(argument.type, dtype)

@@ -9,7 +9,7 @@ from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.base.sizes import UNKNOWN
-from thalweg._engine.core import raw
+from thalweg._engine.core import raw, registry
 from thalweg._engine.core.context import session_for
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import CompositeSpec, TensorSpec
@@ -38,6 +38,7 @@ class SparseTensor:
     is_tensor_like = True
 
     def __init__(self, indices: Any, values: Any, dense_shape: Any) -> None:
+        registry.load_sparse_handlers()
         self._indices, self._values = _as_int64(indices, "indices"), convert_to_tensor(values, name="values")
         self._dense_shape, self._declared = _as_int64(dense_shape, "dense_shape"), _ANY_SHAPE
         try:
@@ -143,13 +144,19 @@ class SparseTensor:
 
     @classmethod
     def __tf_unflatten__(cls, shape: TensorShape, components: Sequence[Any]) -> SparseTensor:
+        registry.load_sparse_handlers()
         result = object.__new__(cls)
         (result._indices, result._values, result._dense_shape), result._declared = components, shape
         return result
 
     def __tf_join__(self, others: Sequence[SparseTensor]) -> SparseTensor:
         shape = self.shape.most_specific_common_supertype([other.shape for other in others])
-        return self.__tf_unflatten__(as_shape(shape), [...] * 3)  # our own parts could tell more of the shape
+        return self.__tf_loosened__(SparseTensorSpec(shape))
+
+    def __tf_loosened__(self, invariant: Any) -> SparseTensor:
+        """A pattern to rebuild from, without our parts, which could tell more. Only a spec keeps any sizes."""
+        shape = invariant.shape if isinstance(invariant, SparseTensorSpec) else TensorShape(None)
+        return self.__tf_unflatten__(shape, [...] * 3)
 
     def __repr__(self) -> str:
         return f"SparseTensor(indices={self._indices!s}, values={self._values!s}, dense_shape={self._dense_shape!s})"
@@ -158,6 +165,11 @@ class SparseTensor:
 def assembled(parts: Sequence[Tensor], shape: Any = _ANY_SHAPE) -> SparseTensor:
     """A SparseTensor from an op's indices, values and dense shape, which fit each other, and what is known besides."""
     return SparseTensor.__tf_unflatten__(as_shape(shape), parts)
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether `as_sparse` takes the value."""
+    return isinstance(value, SparseTensor | SparseTensorValue)
 
 
 def as_sparse(value: Any, role: str = "sp_input") -> SparseTensor:
@@ -179,6 +191,7 @@ class SparseTensorSpec(CompositeSpec, describes=SparseTensor):
     """Describes SparseTensors of a dtype and a possibly partial dense shape, with any number of values."""
 
     def __init__(self, shape: Any = None, dtype: Any = dtypes.float32) -> None:
+        registry.load_sparse_handlers()
         rank = (shape := as_shape(shape)).rank
         self._parts = (
             TensorSpec([None, rank], dtypes.int64),

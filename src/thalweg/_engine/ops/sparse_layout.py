@@ -96,7 +96,7 @@ def _(op: Applied, _: Tensor, grad: Tensor) -> tuple[Any, ...]:
     return None, _carried_back(grad, raw.SparseReorder(indices, _numbered(values), shape)[1], values)
 
 
-def reshaped(old: list[int], new: list[int]) -> list[int]:
+def _reshaped(old: list[int], new: list[int]) -> list[int]:
     """The new shape, with its -1 worked out."""
     total, known = math.prod(old), math.prod(size for size in new if size != -1)
     if new.count(-1) > 1 or min(new, default=0) < -1:
@@ -110,7 +110,7 @@ def reshaped(old: list[int], new: list[int]) -> list[int]:
 
 def _moved(indices: Array, shape: Array, new_shape: Array) -> tuple[Array, Array]:
     places.check_inside(indices, old := shape.tolist())
-    new = reshaped(old, new_shape.tolist())
+    new = _reshaped(old, new_shape.tolist())
     return indices if new == old else places.places_of(places.offsets_of(indices, old), new), np.array(new, np.int64)
 
 
@@ -188,7 +188,7 @@ def _sliced(x: places.Sparse, start: list[int], size: list[int]) -> tuple[Array,
             inside &= (x.indices[:, axis] - first).view(np.uint64) < length
     kept = inside.nonzero()[0]
     indices = x.indices.take(kept, 0)
-    for axis in np.flatnonzero(start):
+    for axis in np.flatnonzero(start).tolist():
         indices[:, axis] -= start[axis]
     return indices, x.values.take(kept), np.array(shape, np.int64)
 
@@ -214,8 +214,7 @@ def _(op: Applied, *grads: Tensor) -> tuple[Any, ...]:
 
 
 def _unsliced(grad: Array, indices: Array, start: Array, sliced: Array) -> tuple[Array]:
-    wanted, keys = places.joint_keys([indices, sliced + start])
-    return (places.looked_up(wanted, keys, grad),)
+    return (places.looked_up(indices, sliced, grad, start),)
 
 
 @sparse_op(

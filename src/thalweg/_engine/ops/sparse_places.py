@@ -14,13 +14,14 @@ from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
-from thalweg._engine.core import raw
 from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.merging import match_rows
 
 _FEW = 64  # up to this many rows, one call on the whole matrix beats one for each column
+_MOST_UNROLLED = 8  # the highest rank for which native code is made
 
 
 class Sparse(NamedTuple):
@@ -110,15 +111,6 @@ def keys_of(indices: Array, shape: Sequence[int]) -> Array:
     return np.unique(indices, axis=0, return_inverse=True)[1].reshape(-1)
 
 
-def joint_keys(parts: Sequence[Array], shape: Sequence[int] | None = None) -> list[Array]:
-    """Keys for several matrices of indices. Without a shape, the indices may be any numbers."""
-    joined = np.concatenate(parts)
-    if shape is None:
-        shape = [int(column.max(initial=0)) + 1 for column in joined.view(np.uint64).T]
-    keys, ends = keys_of(joined, shape), np.cumsum([len(part) for part in parts]).tolist()
-    return [keys[end - len(part) : end] for part, end in zip(parts, ends)]
-
-
 def ordering(keys: Array) -> Array | None:
     """The permutation that sorts non-negative keys and keeps equal ones in order, or None if they are sorted."""
     if not np.count_nonzero(keys[1:] < keys[:-1]):
@@ -164,6 +156,10 @@ class Groups:
         self.order, self._count = ordering(keys), len(keys)
         self.starts = run_starts(taken(keys, self.order))
 
+    def lengths(self) -> Array:
+        """The number of items in each group."""
+        return run_lengths(self.starts, self._count)
+
     def firsts(self, items: Array) -> Array:
         """The first item of each group."""
         return items.take(self.starts if self.order is None else self.order.take(self.starts), 0)
@@ -177,7 +173,7 @@ class Groups:
 
     def spread(self, results: Array) -> Array:
         """For each item, the result of its group."""
-        repeated = results.repeat(run_lengths(self.starts, self._count), 0)
+        repeated = results.repeat(self.lengths(), 0)
         if self.order is None:
             return repeated
         unsorted = np.empty_like(repeated)
@@ -185,16 +181,17 @@ class Groups:
         return unsorted
 
 
-def looked_up(wanted: Array, keys: Array, values: Array) -> Array:
-    """The value that has each wanted key, or zero."""
-    if not len(keys):
-        return np.zeros(len(wanted), values.dtype)
-    order = ordering(keys)
-    keys = taken(keys, order)
-    found = keys.searchsorted(wanted)
-    results = taken(values, order).take(found, mode="clip")
-    results[keys.take(found, mode="clip") != wanted] = 0
-    return results
+def looked_up(wanted: Array, listed: Array, values: Array, shift: Array) -> Array:
+    """For each wanted place, the value that is listed at `place - shift`, or zero. The indices may be any numbers."""
+    found, disorder = np.zeros(len(wanted), np.int64), np.zeros(1, np.int64)
+    if native := len(wanted) > _FEW and 0 < len(shift) <= _MOST_UNROLLED:
+        match_rows(wanted, listed, shift, found, disorder, width=len(shift))
+    if len(listed) and (disorder[0] or not native):
+        joined = np.concatenate([listed + shift, wanted])
+        groups = Groups(keys_of(joined, [int(column.max()) + 1 for column in joined.view(np.uint64).T]))
+        firsts = groups.spread(groups.firsts(np.arange(len(joined))))[len(listed) :]
+        found = np.where(firsts < len(listed), firsts + 1, 0)
+    return np.concatenate([np.zeros(1, values.dtype), values]).take(found)
 
 
 def check_ordered(indices: Array, keys: Array) -> None:
@@ -215,8 +212,3 @@ def row_ends(rows: Array, count: int) -> Array:
     if len(rows) > 8 * count or count <= _FEW:
         return rows.searchsorted(np.arange(count + 1))
     return np.bincount(rows + 1, minlength=count + 1).cumsum()
-
-
-def conjugate(x: Tensor) -> Tensor:
-    """For gradients."""
-    return raw.Conj(x) if x.dtype.is_complex else x

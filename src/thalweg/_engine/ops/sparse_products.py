@@ -16,6 +16,7 @@ from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.indexed_slices import Gradient, IndexedSlices
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops import sparse_places as places
+from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.rules import of_rank
 from thalweg._engine.ops.shapes import shape_of, size_of
 from thalweg._engine.ops.sparse_places import sparse_op
@@ -64,9 +65,8 @@ def _product(indices: Array, values: Array, shape: Array, b: Array, adjoint_a: b
 def matmul(
     indices: Value, values: Value, shape: Value, b: Value, *, adjoint_a: bool = False, adjoint_b: bool = False
 ) -> Value:
-    if (rank := places.count_and_rank(indices, values, shape)[1]) is not sizes.UNKNOWN and rank != 2:
-        raise BadOperand(f"the sparse operand must be a matrix, but has rank {rank}")
-    dims = [sizes.UNKNOWN] * 2 if rank is sizes.UNKNOWN else p.to_sizes(shape)
+    sizes.merge(places.count_and_rank(indices, values, shape)[1:], (2,), "the sparse operand's rank and a matrix's")
+    dims = p.to_sizes(p.reshape(shape, (2,)))
     sizes.merge((dims[1 - adjoint_a],), (b.shape[adjoint_b],), "the inner sizes")
     result = b.dtype, p.checked_shape((dims[adjoint_a], b.shape[1 - adjoint_b]))
     product = partial(_product, adjoint_a=adjoint_a, adjoint_b=adjoint_b)
@@ -78,14 +78,14 @@ def _(op: Applied, grad: Tensor) -> tuple[Any, ...]:
     (indices, values, shape, b), adjoint_a, adjoint_b = op.inputs, op.attrs["adjoint_a"], op.attrs["adjoint_b"]
 
     def at_values() -> Tensor:
-        conjugate_b = raw.Transpose(b, [1, 0]) if adjoint_b else places.conjugate(b)
+        conjugate_b = raw.Transpose(b, [1, 0]) if adjoint_b else conjugated(b)
         rows, columns = indices[:, int(adjoint_a)], indices[:, 1 - adjoint_a]
         sums = raw.Sum(raw.GatherV2(grad, rows, 0) * raw.GatherV2(conjugate_b, columns, 0), 1)
-        return places.conjugate(sums) if adjoint_a else sums
+        return conjugated(sums) if adjoint_a else sums
 
     def at_b() -> Tensor:
         product = raw.SparseTensorDenseMatMul(indices, values, shape, grad, adjoint_a=not adjoint_a)
-        return raw.Transpose(places.conjugate(product), [1, 0]) if adjoint_b else product
+        return raw.Transpose(conjugated(product), [1, 0]) if adjoint_b else product
 
     return None, at_values, None, at_b
 
@@ -148,7 +148,7 @@ def _segment_ops(kind: str, power: float, allowed: Any) -> None:
     def reduce(data: Value, indices: Value, segments: Value, *, sparse_gradient: bool = False) -> Value:
         _check_ids(data, indices, segments)
         p.require_eager()
-        return _reduced(data, indices, segments, int(segments[-1]) + 1 if len(segments) else 0, power)[0]
+        return _reduced(data, indices, segments, max(int(segments[-1]) + 1, 0) if len(segments) else 0, power)[0]
 
     @define(
         f"{name}WithNumSegments(data: T, {ids}, num_segments: Tnumsegments) -> output: T",
@@ -178,7 +178,8 @@ def _segment_ops(kind: str, power: float, allowed: Any) -> None:
     def at_data(op: Applied, grad: Tensor) -> Gradient:
         data, indices, segments = op.inputs[:3]
         if op.attrs["sparse_gradient"]:
-            return IndexedSlices(*spread_to_used(grad, indices, segments, size_of(data, 0)), shape_of(data))
+            rows, used = spread_to_used(grad, indices, segments, size_of(data, 0))
+            return IndexedSlices(rows, used, shape_of(data))
         return spread(grad, indices, segments, size_of(data, 0))
 
     def at_grad(op: Applied, dense: Any) -> Tensor:

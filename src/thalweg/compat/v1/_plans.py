@@ -11,6 +11,7 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.core.graph import Graph, Operation
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.pruning import needed_operations, prune
+from thalweg._engine.core.sparse_tensor import SparseTensor, SparseTensorValue, parts_of
 from thalweg._engine.core.tensor import SymbolicTensor
 from thalweg._engine.functional.feeding import check_feedable, fed_array
 from thalweg._engine.functional.session_state import DECLARATIONS, SessionState, declaration_of
@@ -58,6 +59,9 @@ class Plan:
         if isinstance(fetch, IndexedSlices):
             parts = [x if x is None else self._getter(x) for x in (fetch.values, fetch.indices, fetch.dense_shape)]
             return lambda results: IndexedSlicesValue(*[part and part(results) for part in parts])
+        if isinstance(fetch, SparseTensor):
+            getters = list(map(self._getter, parts_of(fetch)))
+            return lambda results: SparseTensorValue(*[get(results) for get in getters])
         element = find(self._graph, fetch, "fetch")
         if isinstance(element, Operation):
             self._targets.append(element)

@@ -10,6 +10,7 @@ from thalweg._engine.base import errors, nest
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import Graph
+from thalweg._engine.core.sparse_tensor import SparseTensor, parts_of
 from thalweg._engine.core.tensor import Operand
 from thalweg._engine.functional.feeding import fed_array
 from thalweg._engine.functional.session_state import SessionState
@@ -27,7 +28,9 @@ def get_default_session() -> Session | None:
 
 
 def _flat_feeds(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
-    if not isinstance(key, tuple):
+    if isinstance(key, SparseTensor):
+        yield from _flat_feeds(parts_of(key), parts_of(value) if isinstance(value, SparseTensor) else value)
+    elif not isinstance(key, tuple):
         yield key, value
     elif not isinstance(value, list | tuple) or len(value) != len(key):
         raise ValueError(f"The feed key {key!r} needs a list or tuple of {len(key)} values.")
@@ -75,7 +78,7 @@ class Session:
             refuse(options=options, run_metadata=run_metadata)
         leaves, structure = ([fetches], None) if isinstance(fetches, Operand) else nest.split(fetches)
         feeds = feed_dict or {}
-        if tuple in {base for key in feeds for base in type(key).__mro__}:
+        if {tuple, SparseTensor} & {base for key in feeds for base in type(key).__mro__}:
             feeds = dict(pair for item in feeds.items() for pair in _flat_feeds(*item))
         results = self._run(leaves, tuple(feeds), feeds.values())
         return results[0] if structure is None else nest.join(structure, results)
@@ -114,13 +117,14 @@ class Session:
         if not isinstance(feed_list, list | tuple | None):
             raise TypeError(f"feed_list must be a list or tuple, not {feed_list!r}.")
         (leaves, structure), feeds = nest.split(fetches), tuple(feed_list or ())
-        plan = self._plan(leaves, feeds)
-        self._plans.put((*leaves, None, *feeds), plan)
+        keys = nest.flatten(feeds, expand_composites=True)
+        self._plans.put((*leaves, None, *keys), self._plan(leaves, keys))
 
         def call(*values: Any) -> Any:
             if len(values) != len(feeds):
                 raise TypeError(f"This callable takes {len(feeds)} values, but was given {len(values)}.")
-            return nest.join(structure, self._run(leaves, feeds, values))
+            flat = values if len(keys) == len(feeds) else [value for _, value in _flat_feeds(feeds, values)]
+            return nest.join(structure, self._run(leaves, keys, flat))
 
         return call
 

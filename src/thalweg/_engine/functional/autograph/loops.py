@@ -18,7 +18,12 @@ from thalweg._engine.functional.autograph.state import Slot, State, is_live, may
 from thalweg._engine.functional.autograph.values import RUNNING, UNDEFINED, Pending, Undefined
 from thalweg._engine.functional.control import bodies, structures
 from thalweg._engine.functional.control.loops import while_op
-from thalweg._engine.functional.control.while_loop import invariant_shapes
+from thalweg._engine.functional.control.while_loop import (
+    check_composite_shapes,
+    implied_invariants,
+    invariant_shapes,
+    loosened,
+)
 
 # Ops that can't fail, so that a condition made of them may be evaluated once more after a `break`.
 _HARMLESS = frozenset(
@@ -41,8 +46,9 @@ class Loop(Construct):
         self, state: State, site: Site, first: Any, options: LoopOptions, turns: int = 0, cursor: Sequence[Tensor] = ()
     ) -> None:
         super().__init__(state, site)
-        self._first, self._options, self._when = first, options, (f"before {self._where}", "after a turn of it")
+        self._first, self._when = first, (f"before {self._where}", "after a turn of it")
         self._body = FuncGraph("while_body")
+        self._invariants = list(options.shape_invariants)  # the last that covers a tensor decides
         self._initial: list[Tensor] = []
         self._updates: dict[int, Tensor] = {}
         self.cursor = [self._carry(x) for x in cursor]
@@ -59,7 +65,9 @@ class Loop(Construct):
             value = slot.get()
             is_set = type(value) is not Undefined and (value is not None or is_live(slot, site.entering))
             if is_set and is_live(slot, live):
-                self._carried[slot] = structures.rebuilt([value], list(map(self._stand_in, values.leaves(value))))
+                self._invariants[:0] = implied_invariants(value)
+                stand_ins = list(map(self._stand_in, values.leaves(value)))
+                self._carried[slot] = structures.rebuilt([loosened(value, options.shape_invariants)], stand_ins)
             elif value is UNDEFINED and slot.local and is_live(slot, site.entering):
                 problem = f"`{slot.label}` has no value as {self._where} starts, but a turn may read it."
                 slot.put(Undefined(ValueError(f"{problem} Assign it before the loop.")))
@@ -77,7 +85,7 @@ class Loop(Construct):
         if not values.is_tensor_like(leaf):
             return leaf
         tensor, shape = convert_to_tensor(leaf), None
-        for target, given in self._options.shape_invariants:
+        for target, given in self._invariants:
             pairs = zip(values.leaves(target), invariant_shapes(target, given))
             shape = next((invariant for x, invariant in pairs if x is leaf), shape)
         if shape is not None and not tensor.shape.is_subtype_of(shape):
@@ -212,6 +220,7 @@ class Loop(Construct):
         if type(after) is Undefined:
             raise after.error or ValueError(f"`{label}` is deleted in {self._where}, but is needed again.")
         parts = [self._next_leaf(*pair) for pair in values.paired_leaves(label, start, after, self._when)]
+        check_composite_shapes(start, after)
         return joined([before, after], parts)
 
     def _next_leaf(self, name: str, start: Any, after: Any) -> Result:

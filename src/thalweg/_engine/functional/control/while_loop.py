@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.spec import is_composite, type_spec_from_value
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.functional.control import bodies, structures
 from thalweg._engine.functional.control.cond import as_condition
@@ -34,25 +36,56 @@ def flat_loop(
     return while_op(graphs[0], graphs[1], initial, name)
 
 
-def invariant_shapes(value: Any, given: Any) -> list[TensorShape]:
-    """A shape for each tensor in a loop variable, from its part of `shape_invariants`."""
+def _paired(value: Any, given: Any) -> list[tuple[Any, Any]]:
+    """Each tensor or composite in a loop variable, with its part of `shape_invariants`."""
     if isinstance(value, Mapping) and isinstance(given, Mapping) and value.keys() == given.keys():
-        return [shape for key in sorted(value) for shape in invariant_shapes(value[key], given[key])]
+        return [pair for key in sorted(value) for pair in _paired(value[key], given[key])]
     if isinstance(value, Sequence) and isinstance(given, Sequence) and nest.is_nested(value):
         if len(value) == len(given):
-            return [shape for pair in zip(value, given) for shape in invariant_shapes(*pair)]
+            return [pair for items in zip(value, given) for pair in _paired(*items)]
     elif nest.is_nested(value):
         if type(value) is type(given) and not isinstance(value, Mapping):
-            return invariant_shapes(nest.flatten(value), nest.flatten(given))
-    elif not hasattr(value, "__tf_flatten__"):
-        return [] if value is None else [as_shape(getattr(given, "shape", given))]
+            return _paired(nest.flatten(value), nest.flatten(given))
     else:
-        tensors = structures.present(nest.flatten(value, expand_composites=True))
-        specs = structures.present(nest.flatten(getattr(given, "_component_specs", None)))
-        if len(specs) == len(tensors):
-            return [spec.shape for spec in specs]
-        return [TensorShape(None if x.shape.rank is None else [None] * x.shape.rank) for x in tensors]
+        return [(value, given)]
     raise ValueError(f"shape_invariants must have the structure of loop_vars, but has {given!r} for {value!r}.")
+
+
+def _leaf_shapes(value: Any, given: Any) -> list[TensorShape]:
+    if not is_composite(value):
+        return [] if value is None else [as_shape(getattr(given, "shape", given))]
+    tensors = structures.present(nest.flatten(value, expand_composites=True))
+    specs = structures.present(nest.flatten(getattr(given, "_component_specs", None)))
+    if len(specs) == len(tensors):
+        return [spec.shape for spec in specs]
+    return [TensorShape(None if x.shape.rank is None else [None] * x.shape.rank) for x in tensors]
+
+
+def invariant_shapes(value: Any, given: Any) -> list[TensorShape]:
+    """A shape for each tensor in a loop variable, from its part of `shape_invariants`."""
+    return [shape for pair in _paired(value, given) for shape in _leaf_shapes(*pair)]
+
+
+def implied_invariants(value: Any) -> list[tuple[Any, Any]]:
+    """The composites in a loop variable whose specs let some sizes vary, such as the number of values; with those."""
+    specs = [(x, type_spec_from_value(x)) for x in nest.flatten(value) if is_composite(x)]
+    return [(x, spec) for x, spec in specs if hasattr(spec, "_component_specs")]
+
+
+def loosened(value: Any, invariants: Iterable[tuple[Any, Any]]) -> Any:
+    """The form of a loop variable, whose composites claim no more of their own shapes than their invariants do."""
+    given = {id(x): part for pair in invariants for x, part in _paired(*pair) if hasattr(x, "__tf_loosened__")}
+    return nest.map_structure(lambda x: x.__tf_loosened__(given[id(x)]) if id(x) in given else x, value)
+
+
+def check_composite_shapes(before: Any, after: Any) -> None:
+    """Raises ValueError if a turn plainly changes the shape that the body was traced for."""
+    for x, y in zip(nest.flatten(before), nest.flatten(after)):
+        if hasattr(x, "__tf_loosened__") and type(y) is type(x) and not x.shape.is_compatible_with(y.shape):
+            raise ValueError(
+                f"A {type(x).__name__} has shape {x.shape} before a loop, but {y.shape} after one turn. "
+                "If that may change, give it a spec with a partial shape in shape_invariants."
+            )
 
 
 def _as_loop_vars(result: Any, loop_vars: Sequence[Any]) -> list[Any]:
@@ -67,7 +100,15 @@ def _traced(cond: Any, body: Any, loop_vars: list[Any], shape_invariants: Any, l
     initial = structures.as_tensors(loop_vars, "loop_vars")
     places = [index for index, x in enumerate(initial) if x is not None]
     tensors = structures.present(initial)
-    shapes = [x.shape for x in tensors] if shape_invariants is None else invariant_shapes(loop_vars, shape_invariants)
+    if shape_invariants is None:
+        pairs = [zip(nest.flatten(x, True), invariant_shapes(x, spec)) for x, spec in implied_invariants(loop_vars)]
+        implied = {id(x): shape for x, shape in itertools.chain(*pairs)}
+        shapes = [implied.get(id(x), x.shape) for x in tensors]
+    else:
+        shapes, loop_vars = (
+            invariant_shapes(loop_vars, shape_invariants),
+            loosened(loop_vars, [(loop_vars, shape_invariants)]),
+        )
     for index, tensor, shape in zip(places, tensors, shapes):
         if not tensor.shape.is_subtype_of(shape):
             raise ValueError(
@@ -82,6 +123,7 @@ def _traced(cond: Any, body: Any, loop_vars: list[Any], shape_invariants: Any, l
 
     def turn(*values: Tensor) -> list[Tensor]:
         alternatives.append(result := _as_loop_vars(body(*structures.rebuilt([loop_vars], values[:count])), loop_vars))
+        check_composite_shapes(loop_vars, result)
         new = structures.as_tensors(result, "body()", initial)
         for index, kinds in enumerate(zip(map(structures.kind_of, initial), map(structures.kind_of, new))):
             if kinds[0] != kinds[1]:
