@@ -27,6 +27,7 @@ TESTED_ELSEWHERE = {
     "EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "ResourceStridedSliceAssign",
     "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableV2", "IsVariableInitialized", "VariableShape",
     "Assign", "AssignAdd", "AssignSub", "ScatterAdd", "ScatterSub", "ScatterUpdate",
+    "ReadFile", "WriteFile",
 }  # fmt: skip
 
 
