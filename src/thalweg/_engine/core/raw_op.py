@@ -93,6 +93,8 @@ class RawOp:
                     key += (held(inputs[index]),)
             plan = plans.table.get(key, _NOT_YET)
         except (TypeError, IndexError):
+            key = None
+        if key is None:
             if any(isinstance(x, Operand) and not isinstance(x, Tensor) for x in inputs):  # variables
                 return self(*[convert_to_tensor(x) if isinstance(x, Operand) else x for x in inputs], **attrs)
             return self._call(inputs, name, attrs, None)
