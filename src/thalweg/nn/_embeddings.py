@@ -94,8 +94,8 @@ class Table:
         bags = raw.Sum(ids.indices[:, :-1] * raw.Cumprod(leading, 0, exclusive=True, reverse=True), 1)
         valid = ids.values >= 0
         kept = raw.Where(valid if weights is None or combiner == "sum" else valid & (weights > 0))[:, 0]
-        values, weights, bags = (None if x is None else gather(x, kept) for x in (ids.values, weights, bags))
-        result = self._combined(values, weights, bags, count := raw.Prod(leading, 0), combiner)
+        weights, bags = None if weights is None else gather(weights, kept), gather(bags, kept)
+        result = self._combined(gather(ids.values, kept), weights, bags, count := raw.Prod(leading, 0), combiner)
         if default_id is not None:
             filled = raw.UnsortedSegmentSum(raw.OnesLike(bags), bags, count) > 0
             result = raw.SelectV2(_per_row(filled, result), result, self.lookup([default_id]))

@@ -38,7 +38,7 @@ def sampler(kind, range_max=9, **attrs):
         f"{kind}CandidateSampler",
         lambda a: [Call(CLASSES, unique=unique, **attrs) for unique in (True, False)],
         ["int64"],
-        bad=lambda a: [Call(CLASSES[:, :1], unique=True, **attrs)],
+        bad=lambda a: [Call(classes, unique=True, **attrs) for classes in (CLASSES[:, :1], CLASSES + 50)],
         function=call,
         looped=True,
         large=lambda a: None,

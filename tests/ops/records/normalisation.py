@@ -114,6 +114,7 @@ RECORDS = [
         "nn.weighted_moments",
         lambda a: [Call(a(4, 5), [0], a(4, 1, low=0.1)), Call(a(3, 4), [1], a(4, low=0.1), True)],
         WIDE,
+        large=lambda a: Call(a(1024, 1024), [0], a(1024, 1, low=0.1)),
     ),
     Record(
         "nn.sufficient_statistics",

@@ -32,7 +32,8 @@ def forward(a, x, _, attrs):
 
 
 def backward(a, x, y, attrs):
-    return Call(a(*x), a(*y), **attrs)
+    """The inputs are far apart: to TensorFlow's MaxPool3DGrad, all that are near the maximum are maxima."""
+    return Call(a.of(a(*x).argsort(None).reshape(x)), a(*y), **attrs)
 
 
 def transposed(a, x, _, attrs):

@@ -23,7 +23,7 @@ from thalweg._engine.routines.alias_table import pair_up
 
 _BLOCKS_RESERVED = 512  # for each candidate
 _MOST_TRIES = 2**24  # beyond those that distinct candidates need at the least
-_DTYPES = [np.dtype(np.int64), np.dtype(np.float32), np.dtype(np.float32)]
+_DTYPES: list[np.dtype[Any]] = [np.dtype(np.int64), np.dtype(np.float32), np.dtype(np.float32)]
 
 
 def _unbiased(bits: Array, count: int) -> Array:
@@ -151,7 +151,7 @@ class _Fixed(_Sampler):
             raise BadOperand(f"range_max is {self.count}, but there are {len(weights)} weights")
         if not (0 < weights.sum() < math.inf and weights.min() >= 0):
             raise BadOperand("the weights must be finite and not negative, and one must be positive")
-        self.possible, self._chances = np.count_nonzero(weights), weights / weights.sum()
+        self.possible, self._chances = int(np.count_nonzero(weights)), weights / weights.sum()
         self._shares, self._aliases = weights * self.count / weights.sum(), np.arange(self.count)
         pair_up(self._shares, np.empty((2, self.count), np.int64), np.zeros(2, np.int64), self._aliases)
 
@@ -177,8 +177,7 @@ def _sample(sampler: _Sampler, true_classes: Value, num_true: int, num_sampled: 
     shapes = (num_sampled,), _checked_rows(true_classes, num_true, num_sampled), (num_sampled,)
     if unique and num_sampled > sampler.possible:
         raise BadOperand(f"{num_sampled} distinct candidates can't be drawn from {sampler.possible} classes")
-    if not isinstance(sampler, _Uniform):
-        p.check_indices(true_classes, sampler.count, "the true class")
+    p.check_indices(true_classes, sampler.count, "the true class")
     return p.host_call(lambda x: sampler.sample(x, num_sampled, unique), [true_classes], list(zip(_DTYPES, shapes)))
 
 
@@ -213,6 +212,7 @@ def fixed_unigram(
 @_sampler_op("All", hints={"seed": 0, "seed2": 0})
 def every_class(true_classes: Value, *, num_true: int, num_sampled: int, unique: bool) -> tuple[Value, ...]:
     shape = _checked_rows(true_classes, num_true, num_sampled)
+    p.check_indices(true_classes, num_sampled, "the true class")
     return p.iota(num_sampled, np.int64), p.full(shape, 1, np.float32), p.full((num_sampled,), 1, np.float32)
 
 

@@ -172,7 +172,7 @@ def _define_lstm_gradient(forward: Any, name: str, order: str) -> None:
             seen = np.concatenate([x[:steps], np.concatenate([h[None], outputs])[:steps]], 2)
             at_x[:steps], at_w[...] = (
                 np.tensordot(at_sums, w[:width], (2, 1)),
-                np.tensordot(seen, at_sums, [(0, 1)] * 2),
+                np.tensordot(seen, at_sums, ((0, 1), (0, 1))),
             )
             at_b[...] = at_sums.sum((0, 1), np.float64)
 

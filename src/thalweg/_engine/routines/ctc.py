@@ -172,8 +172,8 @@ class _Beam:
         """Makes the surviving candidates the beam, best first."""
         f, me, tree, reals, integers = self.f, self.me, self.tree, self.reals, self.integers
         with f.range(0, self.size.get()) as slot:
-            integers[me, _OLD_NODE, slot] = node = integers[me, _NODE, slot]
-            tree[me, node, _SLOT] = -1
+            integers[me, _OLD_NODE, slot] = old = integers[me, _NODE, slot]
+            tree[me, old, _SLOT] = -1
         self.size.set(0)
         with f.range(self.width - 1, -1, -1) as slot:
             score, code = reals[me, _HEAP, 0], integers[me, _HEAP_CODE, 0]
