@@ -134,7 +134,13 @@ from ._top.rearranging import (
     space_to_batch_nd as space_to_batch_nd,
 )
 from ._top.registered_gradients import RegisterGradient as RegisterGradient, no_gradient as no_gradient
-from ._top.scopes import control_dependencies as control_dependencies, device as device, group as group, no_op as no_op
+from ._top.scopes import (
+    control_dependencies as control_dependencies,
+    device as device,
+    group as group,
+    no_op as no_op,
+    tuple as tuple,
+)
 from ._top.selection import (
     boolean_mask as boolean_mask,
     dynamic_partition as dynamic_partition,
@@ -179,6 +185,7 @@ from ._top.values import (
     guarantee_const as guarantee_const,
     identity as identity,
     identity_n as identity_n,
+    is_symbolic_tensor as is_symbolic_tensor,
     is_tensor as is_tensor,
     stop_gradient as stop_gradient,
 )

@@ -135,7 +135,7 @@ def test_a_changed_byte_is_reported_or_harmless(prefix, name):
         (block(header(), entry(dtype="DT_STRING", shape={"dim": [{"size": 2**48}]})), errors.DataLossError, "varints"),
         (block(header(), entry(slices=[{}])), errors.UnimplementedError, "'x' is partitioned"),
         (block(header(), entry(dtype="DT_VARIANT")), errors.UnimplementedError, "'x' is a variant"),
-        (block(header(), entry(dtype="DT_QINT32")), errors.UnimplementedError, "'x' has the data type DT_QINT32"),
+        (block(header(), entry(dtype=99)), errors.UnimplementedError, "'x' has the data type 99"),
         (block(header(endianness="BIG")), errors.UnimplementedError, "big-endian"),
         (block(header(version={"producer": 3, "min_consumer": 2})), errors.UnimplementedError, "version 3"),
     ],

@@ -63,7 +63,7 @@ def test_tensor_content(dtype, sizes):
         (tensor("float32", [0, 2**62]), errors.InvalidArgumentError, "too large"),
         (tensor("float32", [2**40], float_val=[1]), errors.ResourceExhaustedError, "would fill"),
         (tensor("variant", []), errors.UnimplementedError, "variant"),
-        (TensorProto(dtype="DT_QINT8"), errors.UnimplementedError, "DT_QINT8"),
+        (TensorProto(dtype=99), errors.UnimplementedError, "data type 99"),
         (TensorProto(), errors.InvalidArgumentError, "unset"),
     ],
 )

@@ -24,13 +24,13 @@ def make_tensor_proto(
         return values
     if values is None:
         raise ValueError("None can't be made into a TensorProto.")
-    array, _ = to_array(values, None if dtype is None else as_dtype(dtype))
+    array, dtype = to_array(values, None if dtype is None else as_dtype(dtype))
     sizes = array.shape if shape is None else tuple(map(int, shape))
     if (verify_shape and sizes != array.shape) or (allow_broadcast and array.size not in (1, math.prod(sizes))):
         raise TypeError(f"Values of shape {array.shape} don't fit the shape {sizes}.")
     if array.size > math.prod(sizes) and not allow_broadcast:
         raise ValueError(f"There are {array.size} values, which is too many for the shape {sizes}.")
-    return encode_tensor(array, sizes)
+    return encode_tensor(array, sizes, dtype)
 
 
 def make_ndarray(tensor: Any) -> np.ndarray:

@@ -1,5 +1,17 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import dlpack as dlpack
+from ._dtypes import (
+    float4_e2m1fn as float4_e2m1fn,
+    float8_e4m3b11fnuz as float8_e4m3b11fnuz,
+    float8_e4m3fn as float8_e4m3fn,
+    float8_e4m3fnuz as float8_e4m3fnuz,
+    float8_e5m2 as float8_e5m2,
+    float8_e5m2fnuz as float8_e5m2fnuz,
+    int2 as int2,
+    int4 as int4,
+    uint2 as uint2,
+    uint4 as uint4,
+)
 from ._ops import register_numpy_op as register_numpy_op, register_op as register_op
 from ._passes import (
     register_graph_pass as register_graph_pass,

@@ -1,6 +1,8 @@
 """Elementwise mathematics and reductions."""
 
+from thalweg.math import special
 from thalweg.math._arithmetic import (
+    accumulate_n,
     add,
     add_n,
     atan2,
@@ -14,8 +16,10 @@ from thalweg.math._arithmetic import (
     multiply,
     multiply_no_nan,
     nextafter,
+    polyval,
     pow,
     realdiv,
+    scalar_mul,
     squared_difference,
     subtract,
     truediv,
@@ -27,6 +31,19 @@ from thalweg.math._arithmetic import (
 )
 from thalweg.math._complex import angle, conj, imag, real
 from thalweg.math._cumulative import cumprod, cumsum, cumulative_logsumexp
+from thalweg.math._gamma import (
+    betainc,
+    digamma,
+    erfcinv,
+    erfinv,
+    igamma,
+    igammac,
+    lbeta,
+    lgamma,
+    ndtri,
+    polygamma,
+    zeta,
+)
 from thalweg.math._logic import (
     equal,
     greater,
@@ -84,6 +101,7 @@ from thalweg.math._segments import (
     unsorted_segment_sqrt_n,
     unsorted_segment_sum,
 )
+from thalweg.math._sobol import sobol_sample
 from thalweg.math._unary import (
     abs,
     acos,
@@ -102,8 +120,10 @@ from thalweg.math._unary import (
     floor,
     log,
     log1p,
+    log_sigmoid,
     negative,
     reciprocal,
+    reciprocal_no_nan,
     rint,
     round,
     rsqrt,
@@ -116,3 +136,5 @@ from thalweg.math._unary import (
     tan,
     tanh,
 )
+from thalweg.math.special import bessel_i0, bessel_i0e, bessel_i1, bessel_i1e
+from thalweg.nn._activations import log_softmax, softmax, softplus, softsign

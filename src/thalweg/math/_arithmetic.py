@@ -1,9 +1,12 @@
 """Elementwise arithmetic on operands that broadcast together and have one dtype."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from thalweg._engine.base.dtypes import as_dtype
 from thalweg._engine.core import raw
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.indexed_slices import map_values
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops import operators
 
@@ -117,3 +120,34 @@ def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
 def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
     """The float next to `x1`, in the direction of `x2`."""
     return raw.NextAfter(x1, x2, name=name)
+
+
+def accumulate_n(inputs: Iterable[Any], shape: Any = None, tensor_dtype: Any = None, name: str | None = None) -> Tensor:
+    """Like `add_n`, and checks the shape and dtype if they are given."""
+    total = add_n(inputs, name)
+    if tensor_dtype is not None and total.dtype is not as_dtype(tensor_dtype):
+        raise TypeError(f"The inputs have dtype {total.dtype.name}, but tensor_dtype is {tensor_dtype!r}.")
+    total.set_shape(shape)
+    return total
+
+
+def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Any:
+    """`scalar * x`. IndexedSlices stay sparse."""
+    x = map_values(x, convert_to_tensor)
+    scalar = convert_to_tensor(scalar, x.dtype)
+    if scalar.shape.rank:
+        raise ValueError(f"scalar_mul needs a scalar, but got a tensor of shape {scalar.shape}.")
+    return map_values(x, lambda values: operators.multiply(scalar, values, name))
+
+
+def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Tensor:
+    """The polynomial at `x`, by Horner's rule. `coeffs` lists tensors, with that of the highest power first."""
+    if not isinstance(coeffs, list | tuple):
+        raise ValueError(f"coeffs must be a list, not {type(coeffs).__name__}.")
+    x = convert_to_tensor(x)
+    if not coeffs:
+        return raw.ZerosLike(x, name=name)
+    total = convert_to_tensor(coeffs[0], dtype_hint=x.dtype)
+    for coefficient in coeffs[1:]:
+        total = operators.add(total * x, coefficient, name)
+    return total

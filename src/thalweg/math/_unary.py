@@ -43,6 +43,12 @@ def reciprocal(x: Any, name: str | None = None) -> Tensor:
     return raw.Reciprocal(x, name=name)
 
 
+def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
+    """`1 / x`, but 0 wherever `x` is 0."""
+    x = convert_to_tensor(x)
+    return raw.DivNoNan(1, x, name=name)
+
+
 def exp(x: Any, name: str | None = None) -> Tensor:
     """`e ** x`."""
     return raw.Exp(x, name=name)
@@ -71,6 +77,11 @@ def tanh(x: Any, name: str | None = None) -> Tensor:
 def sigmoid(x: Any, name: str | None = None) -> Tensor:
     """`1 / (1 + exp(-x))`."""
     return raw.Sigmoid(x, name=name)
+
+
+def log_sigmoid(x: Any, name: str | None = None) -> Tensor:
+    """`log(sigmoid(x))`, without underflow."""
+    return raw.Neg(raw.Softplus(raw.Neg(x)), name=name)
 
 
 def erf(x: Any, name: str | None = None) -> Tensor:

@@ -24,6 +24,8 @@ _NUMPY_MAX_RANK = 64
 # The field that lists each type's values, and the type of that field's items.
 _VALUE_FIELDS: dict[DType, tuple[str, type]] = {
     **dict.fromkeys((dtypes.int8, dtypes.int16, dtypes.int32, dtypes.uint8, dtypes.uint16), ("int_val", np.int32)),
+    **dict.fromkeys(dtypes.QUANTIZED | dtypes.TINY_INTEGERS, ("int_val", np.int32)),
+    **dict.fromkeys(dtypes.TINY_FLOATS, ("float8_val", np.uint8)),
     dtypes.int64: ("int64_val", np.int64),
     dtypes.uint32: ("uint32_val", np.uint32),
     dtypes.uint64: ("uint64_val", np.uint64),
@@ -125,6 +127,8 @@ def _listed_values(proto: Any, dtype: DType) -> np.ndarray:
     values: np.ndarray = np.fromiter(items, item_type, len(items))
     if field == "half_val":  # bit patterns
         return values.astype(np.uint16).view(dtype.numpy)
+    if field == "float8_val":
+        return values.view(dtype.numpy)
     if dtype.is_complex:  # real and imaginary parts alternate
         return values[: len(values) // 2 * 2].view(dtype.numpy)
     return values.astype(dtype.numpy, copy=False)
@@ -174,15 +178,22 @@ def encode_shape(shape: TensorShape) -> Any:
     return message(dim=[{"size": -1 if size is None else size} for size in shape._dims])
 
 
-def encode_tensor(array: np.ndarray, shape: tuple[int, ...] | None = None) -> Any:
-    """The TensorProto for an array. If `shape` has room for more values than that, the last one fills it."""
-    dtype = dtypes.as_dtype(array.dtype)
+def encode_tensor(array: np.ndarray, shape: tuple[int, ...] | None = None, dtype: DType | None = None) -> Any:
+    """The TensorProto for an array. If `shape` has room for more values than that, the last one fills it.
+
+    A quantised `dtype` must be given, since its arrays are plain integers.
+    """
+    dtype = dtype or dtypes.as_dtype(array.dtype)
     sizes = TensorShape.of(array.shape if shape is None else shape)
     proto = schemas.message("TensorProto")(dtype=dtype.as_datatype_enum, tensor_shape=encode_shape(sizes))
-    if dtype is not dtypes.string and array.size > 1 and array.size == sizes.num_elements():
+    packable = dtype is not dtypes.string and dtype not in dtypes.TINY_INTEGERS
+    if packable and array.size > 1 and array.size == sizes.num_elements():
         proto.tensor_content = array.tobytes()
         return proto
     field, item_type = _VALUE_FIELDS[dtype]
+    if field == "float8_val":
+        proto.float8_val = array.tobytes()
+        return proto
     flat = np.ascontiguousarray(array).ravel()
     listed = flat.view(np.uint16) if field == "half_val" else flat.view(item_type) if dtype.is_complex else flat
     getattr(proto, field).extend(listed.tolist())

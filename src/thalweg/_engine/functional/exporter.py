@@ -161,6 +161,8 @@ class Exporter:
                 stored[name] = stored[LOCAL_OP] = encode_attr(_local_key(operation.bound))
         for name, value in stored.items():
             node.attr[name].CopyFrom(value)
+        if node.op == "Const" and attrs["dtype"].is_quantized:  # its array holds plain integers
+            node.attr["value"].tensor.dtype = attrs["dtype"].as_datatype_enum
         if operation.experimental_type is not None:
             node.experimental_type.CopyFrom(operation.experimental_type)
         return node

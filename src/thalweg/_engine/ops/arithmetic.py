@@ -243,7 +243,6 @@ def _(op: Applied, grad: Tensor) -> Any:
     "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> output: T",
     T=REALS,
     shape=like_input(0),
-    batching="broadcasting",
 )
 def clip_by_value(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
     for limit in (clip_value_min, clip_value_max):

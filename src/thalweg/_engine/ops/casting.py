@@ -5,13 +5,26 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base.dtypes import INEXACT, NUMBERS, DType, as_dtype
+from thalweg._engine.base.dtypes import NUMBERS, QUANTIZED, TINY_FLOATS, TINY_INTEGERS, DType, as_dtype, float64
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.indexed_slices import Gradient, map_values
 from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.primitives import Value
+
+_TINY = TINY_FLOATS | TINY_INTEGERS
+_PLAIN_BITS = NUMBERS | QUANTIZED
+
+
+def _truncated(x: Value, target: DType) -> Value:
+    """Clears the digits that a narrower float has no room for, so that they are not rounded."""
+    if x.dtype.kind == "c":
+        return p.make_complex(_truncated(p.real(x), target), _truncated(p.imag(x), target))
+    dropped = as_dtype(x.dtype)._range().nmant - target._range().nmant
+    if dropped <= 0:
+        return x
+    return p.select(p.equal(x, x), p.bitcast(p.bitcast(x, f"i{x.dtype.itemsize}") & -(2**dropped), x.dtype), x)
 
 
 @raw_op("Cast(x: SrcT) -> y: DstT", batching="leading axes")
@@ -21,10 +34,12 @@ def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
         return x
     if source.kind in "SO" or DstT.kind in "SO":
         raise Unsupported(f"only numbers and booleans can be cast, so {source.name} can't become {DstT.name}")
-    if Truncate and source in INEXACT and DstT in INEXACT:
-        raise Unsupported("Truncate=True is not supported between floating-point types")
     if source.is_complex and not DstT.is_complex:
-        x = p.cast(x, source.real_dtype.numpy)
+        x = p.real(x)
+    if Truncate and source.kind in "fc" and DstT.kind in "fc":
+        x = _truncated(x, DstT.real_dtype)
+    if source in _TINY:  # ml_dtypes lacks most conversions between its own types
+        x = p.cast(x, np.float32 if source.is_floating else np.int8)
     return p.cast(x, DstT.numpy)
 
 
@@ -34,16 +49,25 @@ def _(op: Applied, grads: list[Any], wanted: list[bool]) -> Gradient:
     return map_values(grads[0], lambda grad: raw.Cast(grad, DstT=op.inputs[0].dtype))
 
 
-@raw_op("Bitcast(input: T) -> output: type", T=NUMBERS, type=NUMBERS, differentiable=False, batching="leading axes")
+@raw_op(
+    "Bitcast(input: T) -> output: type", T=_PLAIN_BITS, type=_PLAIN_BITS, differentiable=False, batching="leading axes"
+)
 def bitcast(input: Value, *, type: DType) -> Value:
     old, new = input.dtype.itemsize, type.size
     if old == new:
         return p.bitcast(input, type.numpy)
     narrow, wide = sorted((old, new))
-    if wide > 8:
-        raise Unsupported("complex128 can't be bitcast to or from another dtype")
     if new > old and (not input.ndim or input.shape[-1] != new // old):
         raise BadOperand(f"the last axis must have size {new // old} to become {type.name}")
+    if old == 16:  # no integer is as wide as complex128, so it goes by way of its parts
+        parts = bitcast.meaning(p.stack([p.real(input), p.imag(input)], -1), type=type)
+        return p.reshape(parts, (*input.shape, old // new))
+    if new == 16:
+        parts = p.reshape(input, (*input.shape[:-1], 2, *[8 // old] * (old < 8)))
+        parts = bitcast.meaning(parts, type=float64)
+        return p.reshape(
+            p.make_complex(*(p.slice_axis(parts, parts.ndim - 1, i, 1) for i in range(2))), input.shape[:-1]
+        )
     # The pieces of a wide element lie along a last axis, least significant first.
     bits, shifts = p.bitcast(input, f"u{old}"), p.constant(np.arange(0, 8 * wide, 8 * narrow), f"u{wide}")
     if new > old:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, sizes
-from thalweg._engine.base.dtypes import FLOATS, NUMBERS, REALS
+from thalweg._engine.base.dtypes import FLOATS, NUMBERS, QUANTIZED, REALS
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.primitives import Value
 
-_COMPARABLE = NUMBERS | {dtypes.bool, dtypes.string}
+_COMPARABLE = NUMBERS | QUANTIZED | {dtypes.bool, dtypes.string}
 
 
 def _clash(x: Value, y: Value) -> bool:
@@ -28,6 +28,11 @@ def _equality(name: str, test: Callable[..., Value], on_clash: bool) -> None:
 
 _equality("Equal", p.equal, False)
 _equality("NotEqual", p.not_equal, True)
+
+
+@raw_op("ApproximateEqual(x: T, y: T) -> z: bool", T=FLOATS, differentiable=False, batching="leading axes")
+def approximate_equal(x: Value, y: Value, *, tolerance: float = 1e-5) -> Value:
+    return p.reshape(p.absolute(x - y) <= tolerance, sizes.merge(x.shape, y.shape))
 
 
 @raw_op("Less(x: T, y: T) -> z: bool", T=REALS, differentiable=False, batching="broadcasting")

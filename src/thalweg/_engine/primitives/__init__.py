@@ -45,6 +45,7 @@ from thalweg._engine.primitives.elementwise import (
     conj,
     cos,
     cosh,
+    count_ones,
     divide,
     equal,
     exp,

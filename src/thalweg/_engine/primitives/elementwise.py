@@ -85,6 +85,7 @@ bitwise_and = define("bitwise_and", np.bitwise_and)
 bitwise_or = define("bitwise_or", np.bitwise_or)
 bitwise_xor = define("bitwise_xor", np.bitwise_xor)
 invert = define("invert", np.invert)
+count_ones = define("count_ones", np.bitwise_count, np.dtype(np.uint8))  # for unsigned integers
 shift_left = define("shift_left", np.left_shift)
 shift_right = define("shift_right", np.right_shift)
 

@@ -1,4 +1,4 @@
-"""Special functions, as elementwise primitives that SciPy computes. The common ones also have native float32 code."""
+"""Special functions, as elementwise primitives. SciPy computes them, but float32 also has native code."""
 
 import importlib
 from collections.abc import Callable
@@ -10,18 +10,25 @@ from thalweg._engine.primitives.elementwise import define
 from thalweg._engine.primitives.graph import Value
 
 
-def _from_scipy(name: str, compute: Callable[..., Value] | None = None) -> Any:
-    """SciPy's function of this name, or else `compute(scipy.special, *operands)`."""
+def library() -> Any:
+    """`scipy.special`. It takes longer to import than the rest of the package, so it waits for its first use."""
+    return importlib.import_module("scipy.special")
 
-    def meaning(*operands: Value) -> Value:
-        # SciPy takes longer to import than the rest of the package, so it waits for its first use.
-        library = importlib.import_module("scipy.special")
-        result = compute(library, *operands) if compute else getattr(library, name)(*operands)
-        return result.astype(operands[0].dtype, copy=False)
 
-    return define(name, meaning)
+def _from_scipy(name: str, compute: Callable[[Value], Value] | None = None) -> Any:
+    return define(name, lambda x: (compute or getattr(library(), name))(x).astype(x.dtype, copy=False))
+
+
+def _unbounded(name: str) -> Callable[[Value], Value]:
+    """SciPy's Bessel functions I are NaN at infinity."""
+    return lambda x: getattr(library(), name)(np.clip(x, -1000, 1000))
 
 
 erf, erfc, erfinv, ndtri = map(_from_scipy, ("erf", "erfc", "erfinv", "ndtri"))
-lgamma = _from_scipy("lgamma", lambda library, x: np.where(np.isinf(x), abs(x), library.gammaln(x)))
-digamma = _from_scipy("digamma", lambda library, x: library.digamma(np.where(x == 0, np.nan, x)))
+lgamma = _from_scipy("lgamma", lambda x: library().gammaln(np.where(np.isinf(x), np.inf, x)))
+digamma = _from_scipy("digamma", lambda x: library().digamma(x + 0))  # the sum turns -0 into 0
+expint = _from_scipy("expint", lambda x: library().expi(np.where(x < 0, np.nan, x)))
+fresnel_sin = _from_scipy("fresnel_sin", lambda x: library().fresnel(x)[0])
+fresnel_cos = _from_scipy("fresnel_cos", lambda x: library().fresnel(x)[1])
+BESSEL = {name: _from_scipy(name) for name in ("i0e", "i1e", "j0", "j1", "k0", "k1", "k0e", "k1e", "y0", "y1")}
+BESSEL |= {name: _from_scipy(name, _unbounded(name)) for name in ("i0", "i1")}

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.primitives import elementwise
+from thalweg._engine.primitives import elementwise, special
 from thalweg._engine.primitives.graph import NumpyType, Primitive
-from thalweg._engine.targets import vector_math
-from thalweg._engine.targets.language import FLOAT32, Type, Val
+from thalweg._engine.targets import special_math, vector_math
+from thalweg._engine.targets.language import BYTE, FLOAT32, Type, Val
 
 
 def _extreme(pick: str) -> Callable[[Val, Val], Val]:
@@ -82,6 +82,24 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.cos: (_FLOAT32, vector_math.cos),
     p.erf: (_FLOAT32, vector_math.erf),
     p.erfc: (_FLOAT32, vector_math.erfc),
+    p.sinh: (_FLOAT, vector_math.sinh),
+    p.cosh: (_FLOAT, vector_math.cosh),
+    p.asinh: (_FLOAT, vector_math.asinh),
+    p.acosh: (_FLOAT, vector_math.acosh),
+    p.atanh: (_FLOAT, vector_math.atanh),
+    p.tan: (_FLOAT32, vector_math.tan),
+    p.asin: (_FLOAT32, vector_math.asin),
+    p.acos: (_FLOAT32, vector_math.acos),
+    p.atan: (_FLOAT32, vector_math.atan),
+    p.atan2: (_FLOAT32, vector_math.atan2),
+    p.lgamma: (_FLOAT32, special_math.lgamma),
+    p.digamma: (_FLOAT32, special_math.digamma),
+    p.erfinv: (_FLOAT32, special_math.erfinv),
+    p.ndtri: (_FLOAT32, special_math.ndtri),
+    special.expint: (_FLOAT32, special_math.expint),
+    special.fresnel_sin: (_FLOAT32, special_math.fresnel(cosine=False)),
+    special.fresnel_cos: (_FLOAT32, special_math.fresnel(cosine=True)),
+    **{primitive: (_FLOAT32, special_math.bessel(name)) for name, primitive in special.BESSEL.items()},
     p.equal: (_ANY, lambda x, y: x.equals(y)),
     p.not_equal: (_ANY, lambda x, y: x.differs(y)),
     p.less: (_ANY, operator.lt),
@@ -90,6 +108,7 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.bitwise_or: ("iub", operator.or_),
     p.bitwise_xor: ("iub", operator.xor),
     p.invert: ("iub", operator.invert),
+    p.count_ones: ("u", lambda x: x.f.math("ctpop", x).to(BYTE)),
     p.shift_left: (_INTEGER, _shift(operator.lshift)),
     p.shift_right: (_INTEGER, _shift(operator.rshift)),
     p.select: (_ANY, lambda condition, x, y: x.f.select(condition, x, y)),
@@ -101,16 +120,18 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
 _ON_BITS = (p.select, p.barrier, elementwise.COPY, elementwise.CAST, elementwise.BITCAST)
 # Rough costs in instructions, for deciding what is worth sharing between threads.
 _COSTS = {
-    p.divide: 4,
-    p.sqrt: 6,
-    p.floor_divide: 64,
-    p.floor_mod: 64,
-    p.truncate_mod: 64,
-    p.power: 128,
-    p.sin: 96,
-    p.cos: 96,
+    primitive: cost
+    for cost, primitives in {
+        4: [p.divide],
+        6: [p.sqrt],
+        20: [p.exp, p.expm1, p.log, p.log1p, p.tanh, p.sinh, p.cosh],
+        40: [p.erf, p.erfc, p.erfinv, p.ndtri, p.asin, p.acos, p.atan, p.atan2, p.asinh, p.acosh, p.atanh],
+        64: [p.floor_divide, p.floor_mod, p.truncate_mod],
+        96: [p.sin, p.cos, *special.BESSEL.values()],
+        128: [p.power, p.tan, p.lgamma, p.digamma, special.expint, special.fresnel_sin, special.fresnel_cos],
+    }.items()
+    for primitive in primitives
 }
-_COSTS |= dict.fromkeys((p.exp, p.expm1, p.log, p.log1p, p.tanh), 20) | dict.fromkeys((p.erf, p.erfc), 40)
 
 
 def handles(primitive: Primitive, dtype: NumpyType) -> bool:

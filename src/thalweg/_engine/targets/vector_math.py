@@ -21,23 +21,20 @@ def _mantissa_bits(x: Val) -> int:
     return 52 if _is_double(x) else 23
 
 
-def _polynomial(x: Val, coefficients: Sequence[float]) -> Val:
+def polynomial(x: Val, coefficients: Sequence[float]) -> Val:
+    """The constant comes first."""
     total = x.f.value(coefficients[-1], x.type)
     for coefficient in reversed(coefficients[:-1]):
         total = x.f.math("fmuladd", total, x, coefficient)
     return total
 
 
-@functools.cache
-def _interpolated(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
-    """The coefficients, in powers of the distance from the interval's middle."""
+def approximate(function: Callable[[float], float], x: Val, low: float, high: float, degree: int) -> Val:
+    """The polynomial that meets the function at the interval's Chebyshev points."""
     middle, radius = (low + high) / 2, (high - low) / 2
     points = radius * np.cos((np.arange(degree + 1) + 0.5) * np.pi / (degree + 1))
-    return np.linalg.solve(np.vander(points, increasing=True), [function(middle + x) for x in points]).tolist()
-
-
-def _approximate(function: Callable[[float], float], x: Val, low: float, high: float, degree: int) -> Val:
-    return _polynomial(x - (low + high) / 2, _interpolated(function, low, high, degree))
+    coefficients = np.linalg.solve(np.vander(points, increasing=True), [function(middle + t) for t in points])
+    return polynomial(x - middle, coefficients.tolist())
 
 
 def _clamp(x: Val, low: float, high: float) -> Val:
@@ -62,7 +59,7 @@ def _exp_parts(x: Val) -> tuple[Val, Val]:
     shifted = f.math("fmuladd", x, 1 / math.log(2), rounder)
     n = shifted - rounder
     r = f.math("fmuladd", n, -_LN2_LOW, f.math("fmuladd", n, -_LN2_HIGH, x))
-    tail = _polynomial(r, [1 / math.factorial(k) for k in range(2, 14 if _is_double(x) else 8)])
+    tail = polynomial(r, [1 / math.factorial(k) for k in range(2, 14 if _is_double(x) else 8)])
     return f.math("fmuladd", r * r, tail, r), shifted.bits_as("i") - f.value(rounder, x.type).bits_as("i")
 
 
@@ -99,7 +96,7 @@ def log(x: Val) -> Val:
     n = (x.bits_as("i") - f.value(math.sqrt(0.5), x.type).bits_as("i")) >> shift
     d = (x.bits_as("i") - (n << shift)).bits_as("f") - 1.0  # x = (1 + d) * 2**n, with 1 + d within sqrt(2) of 1
     s = d / (d + 2.0)  # log(1 + d) = 2 atanh(s) = d - s * (d - tail)
-    tail = s * s * _polynomial(s * s, [2 / k for k in range(3, 23 if _is_double(x) else 11, 2)])
+    tail = s * s * polynomial(s * s, [2 / k for k in range(3, 23 if _is_double(x) else 11, 2)])
     exponent = n.to(x.type)
     small = f.math("fmuladd", exponent, _LN2_LOW, f.math("fmuladd", s, tail - d, d))
     result = f.select(x < math.inf, f.math("fmuladd", exponent, _LN2_HIGH, small), x)
@@ -110,6 +107,45 @@ def log1p(x: Val) -> Val:
     rounded = x + 1.0
     lost = x.f.select((rounded > 0) & (x < 2.0**60), (x - (rounded - 1.0)) / rounded, 0)
     return x.f.select(rounded.equals(1), x, log(rounded) + lost)
+
+
+def _half_exp(magnitude: Val) -> Val:
+    """exp(magnitude) / 2, which overflows later than `exp`."""
+    q, n = _exp_parts(magnitude.f.smaller(_overflow_point(magnitude) + 0.6, magnitude))
+    scale = _power_of_two(n - 3)
+    return magnitude.f.math("fmuladd", q, scale, scale) * 4.0
+
+
+def cosh(x: Val) -> Val:
+    half = _half_exp(abs(x))
+    return half + 0.25 / half
+
+
+def sinh(x: Val) -> Val:
+    half = _half_exp(abs(x))
+    tail = polynomial(x * x, [1 / math.factorial(k) for k in range(3, 21 if _is_double(x) else 13, 2)])
+    return x.f.select(abs(x) < 1, x.f.math("fmuladd", x * x * x, tail, x), x.f.math("copysign", half - 0.25 / half, x))
+
+
+def _log1p_or_log_of_twice(excess: Val, x: Val) -> Val:
+    """log1p(excess), where the excess tends to 2x, but overflows sooner."""
+    huge = x > 2.0**60
+    return log1p(x.f.select(huge, x, excess)) + huge.to(x.type) * math.log(2)
+
+
+def asinh(x: Val) -> Val:
+    a = abs(x)
+    return x.f.math("copysign", _log1p_or_log_of_twice(a + a * a / (1.0 + x.f.math("sqrt", a * a + 1.0)), a), x)
+
+
+def acosh(x: Val) -> Val:
+    excess = (x - 1.0) + x.f.math("sqrt", (x - 1.0) * (x + 1.0))
+    return x.f.select(x < 1, math.nan, _log1p_or_log_of_twice(excess, x))
+
+
+def atanh(x: Val) -> Val:
+    a = abs(x)
+    return x.f.math("copysign", log1p(a * 2.0 / (1.0 - a)) * 0.5, x)
 
 
 # The functions below are for float32 only.
@@ -134,7 +170,7 @@ def _erfc_of_magnitude(x: Val) -> Val:
     f, a = x.f, x.f.smaller(10, abs(x))
     t = 2.0 / (a + 2.0)
     square = a * a
-    scaled = t * _approximate(_scaled_erfc, t, 1 / 6, 1, 9)
+    scaled = t * approximate(_scaled_erfc, t, 1 / 6, 1, 9)
     # The exponential would magnify the square's rounding error, so that is taken back out.
     high = (a.bits_as("i") & -(2**12)).bits_as("f")  # its square is exact
     excess = (square - high * high) - (a - high) * (a + high)
@@ -152,7 +188,7 @@ def _erf_over_x(square: float) -> float:
 
 def erf(x: Val) -> Val:
     far = x.f.math("copysign", 1.0 - _erfc_of_magnitude(x), x)
-    return x.f.select(abs(x) < 1, x * _approximate(_erf_over_x, x * x, 0, 1, 6), far)
+    return x.f.select(abs(x) < 1, x * approximate(_erf_over_x, x * x, 0, 1, 6), far)
 
 
 @functools.cache
@@ -166,22 +202,61 @@ def _inverse_pi_pieces() -> list[float]:
     return [math.ldexp(bits >> shift & 2**29 - 1, shift - 203) for shift in range(174, -1, -29)]
 
 
-def _sine(x: Val, phase: float) -> Val:
-    """sin(x + phase * pi). Whole turns are dropped exactly, so it is right for arguments of any size."""
+def to_half_turns(x: Val, phase: float = 0) -> Val:
+    """x / pi + phase, in float64. Whole turns are dropped exactly, so it is right for arguments of any size."""
     f, wide = x.f, x.to(FLOAT64)
     half_turns = f.value(phase, FLOAT64)
     for piece in _inverse_pi_pieces():
         part = wide * piece
         half_turns += part - f.math("rint", part * 0.5) * 2.0
+    return half_turns
+
+
+def sine_of_half_turns(half_turns: Val) -> Val:
+    """sin(half_turns * pi), for float64, with a relative error below 1e-9."""
+    f = half_turns.f
     nearest = f.math("rint", half_turns)
     r = (half_turns - nearest) * math.pi
-    sine = r * _polynomial(r * r, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
-    return f.select(f.math("rint", nearest * 0.5).equals(nearest * 0.5), sine, -sine).to(x.type)
+    sine = r * polynomial(r * r, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
+    return f.select(f.math("rint", nearest * 0.5).equals(nearest * 0.5), sine, -sine)
 
 
 def sin(x: Val) -> Val:
-    return x.f.select(x.equals(0), x, _sine(x, 0))
+    return x.f.select(x.equals(0), x, sine_of_half_turns(to_half_turns(x)).to(x.type))
 
 
 def cos(x: Val) -> Val:
-    return _sine(x, 0.5)
+    return sine_of_half_turns(to_half_turns(x, 0.5)).to(x.type)
+
+
+def tan(x: Val) -> Val:
+    half_turns = to_half_turns(x)
+    sine, cosine = (sine_of_half_turns(angle).to(x.type) for angle in (half_turns, half_turns + 0.5))
+    return x.f.select(x.equals(0), x, sine / cosine)
+
+
+def atan2(y: Val, x: Val) -> Val:
+    f, (y, x) = y.f, y.f.matched(y, x)
+    steep = abs(y) > abs(x)
+    ratio = f.select(steep, abs(x), abs(y)) / f.select(steep, abs(y), abs(x))
+    ratio = f.select(abs(x).equals(abs(y)), x.differs(0).to(x.type), ratio)  # for two zeros, or two infinities
+    tail = approximate(lambda s: (math.atan(math.sqrt(s)) / math.sqrt(s) - 1) / s, ratio * ratio, 0, 1, 8)
+    angle = f.math("fmuladd", ratio * ratio * ratio, tail, ratio)
+    angle = f.select(steep, math.pi / 2 - angle, angle)
+    return f.math("copysign", f.select(x.bits_as("i") < 0, math.pi - angle, angle), y)
+
+
+def atan(x: Val) -> Val:
+    return atan2(x, x.f.value(1, x.type))
+
+
+def _other_side(x: Val) -> Val:
+    return x.f.math("sqrt", (1.0 - x) * (1.0 + x))
+
+
+def asin(x: Val) -> Val:
+    return atan2(x, _other_side(x))
+
+
+def acos(x: Val) -> Val:
+    return atan2(_other_side(x), x)

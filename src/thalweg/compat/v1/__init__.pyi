@@ -72,6 +72,7 @@ from ._aliases import (
     zeta as zeta,
 )
 from ._arrays import (
+    batch_to_space as batch_to_space,
     boolean_mask as boolean_mask,
     constant as constant,
     convert_to_tensor as convert_to_tensor,
@@ -81,8 +82,10 @@ from ._arrays import (
     gather_nd as gather_nd,
     ones_like as ones_like,
     pad as pad,
+    reverse_sequence as reverse_sequence,
     shape as shape,
     size as size,
+    space_to_batch as space_to_batch,
     squeeze as squeeze,
     to_double as to_double,
     to_float as to_float,
@@ -213,6 +216,8 @@ from ._wrapping import wrap_function as wrap_function
 from .math import (
     argmax as argmax,
     argmin as argmin,
+    confusion_matrix as confusion_matrix,
+    count_nonzero as count_nonzero,
     reduce_all as reduce_all,
     reduce_any as reduce_any,
     reduce_logsumexp as reduce_logsumexp,

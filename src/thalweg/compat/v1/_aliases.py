@@ -4,22 +4,48 @@ import thalweg as tf
 from thalweg.compat.v1 import initializers
 from thalweg.compat.v1._variables import global_variables
 from thalweg.math import (  # noqa: F401
+    accumulate_n,
+    angle,
+    betainc,
     ceil,
+    conj,
+    digamma,
     erf,
     erfc,
     expm1,
     floordiv,
     floormod,
+    igamma,
+    igammac,
+    imag,
     is_finite,
     is_inf,
     is_nan,
+    lbeta,
+    lgamma,
     log,
     log1p,
+    log_sigmoid,
     logical_xor,
     mod,
+    polygamma,
+    real,
     reciprocal,
+    rint,
     rsqrt,
     squared_difference,
+    zeta,
+)
+from thalweg.quantization import (  # noqa: F401
+    dequantize,
+    fake_quant_with_min_max_args,
+    fake_quant_with_min_max_args_gradient,
+    fake_quant_with_min_max_vars,
+    fake_quant_with_min_max_vars_gradient,
+    fake_quant_with_min_max_vars_per_channel,
+    fake_quant_with_min_max_vars_per_channel_gradient,
+    quantize,
+    quantized_concat,
 )
 
 div_no_nan = tf.math.divide_no_nan

@@ -30,6 +30,11 @@ def _select(call: Call, condition: Value, t: Value, e: Value) -> Any:
     return call.like(lambda condition, t, e: raw.SelectV2(_before(condition, later), t, e), condition, t, e)
 
 
+@rule("ClipByValue")
+def _clip_by_value(call: Call, t: Value, low: Value, high: Value) -> Any:
+    return call.like(lambda t, low, high: raw.Maximum(raw.Minimum(t, high), low), t, low, high)
+
+
 def _channel_axis(call: Call, x: Value) -> int:
     return 1 if call.op.attrs["data_format"] == "NCHW" else x.rank - 1
 

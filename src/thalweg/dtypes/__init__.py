@@ -1,6 +1,7 @@
 """Element types."""
 
 from thalweg._engine.base.dtypes import (
+    QUANTIZED as QUANTIZED_DTYPES,
     DType,
     as_dtype,
     bfloat16,
@@ -16,6 +17,11 @@ from thalweg._engine.base.dtypes import (
     int16,
     int32,
     int64,
+    qint8,
+    qint16,
+    qint32,
+    quint8,
+    quint16,
     resource,
     string,
     uint8,
@@ -25,4 +31,6 @@ from thalweg._engine.base.dtypes import (
     variant,
 )
 from thalweg._top.values import cast
+from thalweg.dtypes import experimental
+from thalweg.dtypes._saturation import saturate_cast
 from thalweg.math._complex import complex

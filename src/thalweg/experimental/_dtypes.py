@@ -1,0 +1,3 @@
+"""lazy_loader only takes names from within the package."""
+
+from thalweg.dtypes.experimental import *  # noqa: F403
