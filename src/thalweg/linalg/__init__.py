@@ -1,6 +1,5 @@
-"""Linear algebra."""
+"""Linear algebra. `__init__.pyi` lists the names, each of which is imported on first use."""
 
-from thalweg.linalg._contractions import einsum, tensordot
-from thalweg.linalg._matrices import matmul, matrix_transpose, matvec
-from thalweg.linalg._norms import global_norm
-from thalweg.math import l2_normalize
+import lazy_loader as _lazy_loader
+
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,9 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.matmul import multiply
+from thalweg._engine.ops.matrices import transposed
 from thalweg._engine.ops.operators import paired
+from thalweg._top.creation import eye as eye
 
 
 def matmul(
@@ -58,7 +60,14 @@ def matrix_transpose(a: Any, name: str | None = "matrix_transpose", conjugate: b
         a = conjugated(a)
     if a.shape.rank in (0, 1):
         raise ValueError(f"matrix_transpose needs a rank of 2 or more, but the shape is {a.shape}.")
-    if (rank := a.shape.rank) is not None:
-        return raw.Transpose(a, [*range(rank - 2), rank - 1, rank - 2], name=name)
-    last = raw.Rank(a) - 1
-    return raw.Transpose(a, raw.ConcatV2([raw.Range(0, last - 1, 1), raw.Pack([last, last - 1])], 0), name=name)
+    return transposed(a, name)
+
+
+def adjoint(matrix: Any, name: str | None = None) -> Tensor:
+    """The conjugate transpose."""
+    return matrix_transpose(matrix, name, conjugate=True)
+
+
+def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
+    """The cross products of the vectors of three elements in the last axis."""
+    return raw.Cross(a, b, name=name)

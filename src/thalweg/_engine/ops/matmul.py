@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
+from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import NUMBERS, DType
 from thalweg._engine.base.errors import BadOperand
@@ -57,6 +58,25 @@ def batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False
     return _adjoint_product(x, y, adj_x, adj_y)
 
 
+@raw_op("BatchMatMul(x: T, y: T) -> output: T", T=NUMBERS, work=_batch_work, hints=_BATCH_HINTS)
+def strict_batch_matmul(x: Value, y: Value, *, adj_x: bool = False, adj_y: bool = False) -> Value:
+    batch = sizes.merge(x.shape[:-2], y.shape[:-2], "the batch shapes")
+    product = _adjoint_product(x, y, adj_x, adj_y)
+    return p.reshape(product, batch + product.shape[-2:])
+
+
+@raw_op(
+    "SparseMatMul(a: Ta, b: Tb) -> product: float32",
+    Ta={dtypes.float32, dtypes.bfloat16},
+    Tb={dtypes.float32, dtypes.bfloat16},
+    ranks={"a": 2, "b": 2},
+    work=_work,
+    hints={"a_is_sparse": False, "b_is_sparse": False},
+)
+def sparse_matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
+    return _product(p.widened(a), p.widened(b), transpose_a, transpose_b)
+
+
 @raw_op(
     "BatchMatMulV3(x: Ta, y: Tb) -> output: Tout",
     Ta=NUMBERS,
@@ -98,6 +118,17 @@ def _(op: Applied, grad: Tensor) -> Any:
     return lambda: _left_gradient(grad, conjugated(b), *flips), lambda: _right_gradient(grad, conjugated(a), *flips)
 
 
+@sparse_matmul.gradient
+def _(op: Applied, grad: Tensor) -> Any:
+    a, b = (raw.Cast(operand, DstT=grad.dtype) for operand in op.inputs)
+    flips = op.attrs["transpose_a"], op.attrs["transpose_b"]
+    return (
+        lambda: raw.Cast(_left_gradient(grad, b, *flips), DstT=op.attrs["Ta"]),
+        lambda: raw.Cast(_right_gradient(grad, a, *flips), DstT=op.attrs["Tb"]),
+    )
+
+
+@strict_batch_matmul.gradient
 @batch_matmul.gradient
 def _(op: Applied, grad: Tensor) -> Any:
     return _batch_gradients(grad, op.inputs[0], op.inputs[1], op.attrs["adj_x"], op.attrs["adj_y"])

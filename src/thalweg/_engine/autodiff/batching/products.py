@@ -34,7 +34,7 @@ def _matmul(call: Call, a: Value, b: Value) -> Tensor:
     return _product(a, b, call.op.attrs["transpose_a"], call.op.attrs["transpose_b"])
 
 
-@rule("BatchMatMulV2 BatchMatMulV3")
+@rule("BatchMatMul BatchMatMulV2 BatchMatMulV3")
 def _batch_matmul(call: Call, a: Value, b: Value) -> Tensor:
     dtype = call.op.output.dtype
     a, b = (x if x.tensor.dtype is dtype else Value(raw.Cast(x.tensor, DstT=dtype), x.batched) for x in (a, b))
