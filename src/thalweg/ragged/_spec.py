@@ -9,7 +9,7 @@ from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core.spec import CompositeSpec, TensorSpec, type_spec_from_value
 from thalweg._engine.core.tensor import Tensor
-from thalweg.ragged._tensor import RaggedTensor
+from thalweg.ragged._tensor import RaggedTensor, start_dispatch
 
 
 class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
@@ -23,6 +23,7 @@ class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
         row_splits_dtype: Any = dtypes.int64,
         flat_values_spec: Any = None,
     ) -> None:
+        start_dispatch()  # tf.map_fn may get a spec before any tensor is made
         shape = as_shape(shape)
         if ragged_rank is None:
             if shape.rank is None:

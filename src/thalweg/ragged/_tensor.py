@@ -11,7 +11,7 @@ import numpy as np
 
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType, as_dtype
-from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.sparse_tensor import SparseTensor, as_sparse, assembled
@@ -23,11 +23,12 @@ from thalweg.ragged._vectors import Size, cast, joined, require, reshape_outer, 
 _dispatching = False
 
 
-def _start_dispatch() -> None:
+def start_dispatch() -> None:
     """Teaches the ordinary functions about ragged tensors. Programs that never make one don't pay for that."""
     global _dispatching
-    _dispatching = True
-    importlib.import_module("thalweg.ragged._handlers")
+    if not _dispatching:
+        importlib.import_module("thalweg.ragged._handlers")
+        _dispatching = True
 
 
 class RaggedTensor:
@@ -38,6 +39,7 @@ class RaggedTensor:
 
     is_tensor_like = True
     __array_priority__ = 100  # so that `array + ragged` is ragged
+    _declared = TensorShape(None)
     _flat: Any
     _partitions: tuple[RowPartition, ...]
 
@@ -47,8 +49,7 @@ class RaggedTensor:
     def __init__(self, values: Any, row_partition: RowPartition, internal: bool = False) -> None:
         if not internal:
             raise ValueError("Make a RaggedTensor with one of its from_* methods, such as from_row_lengths.")
-        if not _dispatching:
-            _start_dispatch()
+        start_dispatch()
         if isinstance(values, RaggedTensor):
             self._flat, self._partitions = values._flat, (row_partition, *values._partitions)
         else:
@@ -191,8 +192,9 @@ class RaggedTensor:
     @property
     def shape(self) -> TensorShape:
         """The static shape, with None for each ragged axis."""
-        inner = self._flat.shape._dims if isinstance(self._flat, Tensor) else None
-        if inner is None:
+        if not isinstance(self._flat, Tensor):  # `nest` can put anything in the place of the parts
+            return self._declared
+        if (inner := self._flat.shape._dims) is None:
             return TensorShape(None)
         lengths = [partition.static_uniform_row_length for partition in self._partitions]
         return TensorShape.of((self._partitions[0].static_nrows, *lengths, *inner[1:]))
@@ -361,7 +363,9 @@ class RaggedTensor:
     def __iter__(self) -> Iterator[Any]:
         count = self._partitions[0].static_nrows
         if count is None:
-            raise errors.OperatorNotAllowedInGraphError("A RaggedTensor with an unknown number of rows can't be listed.")
+            raise errors.OperatorNotAllowedInGraphError(
+                "A RaggedTensor with an unknown number of rows can't be listed."
+            )
         return (self[i] for i in range(count))
 
     def __bool__(self) -> bool:
@@ -373,7 +377,9 @@ class RaggedTensor:
         return f"<tf.RaggedTensor {_text(self.numpy())}>"
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
-        raise ValueError("This function doesn't take a RaggedTensor. Use its to_tensor(), or tf.ragged.map_flat_values.")
+        raise ValueError(
+            "This function doesn't take a RaggedTensor. Use its to_tensor(), or tf.ragged.map_flat_values."
+        )
 
     def __tf_flatten__(self) -> tuple[TensorShape, tuple[Any, ...]]:
         return self.shape, (self._flat, *self.nested_row_splits)
@@ -386,7 +392,17 @@ class RaggedTensor:
             RowPartition(splits, nrows=counts[i], uniform_row_length=shape[i + 1], internal=True)
             for i, splits in enumerate(nested)
         ]
-        return wrap(flat, partitions)
+        result = wrap(flat, partitions)
+        result._declared = shape
+        return result
+
+    def __tf_join__(self, others: Sequence[RaggedTensor]) -> RaggedTensor:
+        return self.__tf_loosened__(self.shape.most_specific_common_supertype([other.shape for other in others]))
+
+    def __tf_loosened__(self, invariant: Any) -> RaggedTensor:
+        """A pattern to rebuild from, without our parts, which could tell more than a spec or shape does."""
+        shape = as_shape(getattr(invariant, "shape", invariant))
+        return self.__tf_unflatten__(shape, [...] * (self.ragged_rank + 1))
 
 
 def _text(array: Any) -> str:

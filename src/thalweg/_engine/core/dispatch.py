@@ -9,12 +9,14 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from thalweg._engine.base import nest
 from thalweg._engine.core import registry
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor
 
@@ -125,29 +127,37 @@ def unregister(owner: Any) -> bool:
     return bool(holders)
 
 
+def instances(cls: Any) -> Callable[..., bool]:
+    """Accepts values of which one is a `cls`."""
+    return lambda *values: any(map(isinstance, values, itertools.repeat(cls)))
+
+
 def holding(cls: Any) -> Callable[..., bool]:
-    """Accepts values of which one is a `cls`, or is a list or tuple with one among its items."""
+    """Accepts values of which one is a `cls`, or is a nest that holds one."""
+    return lambda *values: any(map(isinstance, nest.flatten(values), itertools.repeat(cls)))
+
+
+def listing(cls: Any) -> Callable[..., bool]:
+    """Accepts values of which one is a `cls`, or is a list or tuple with one among its own items."""
 
     def accepts(*values: Any) -> bool:
         for value in values:
-            if type(value) is list or type(value) is tuple:
-                if any(issubclass(kind, cls) for kind in set(map(type, value)) - _PLAIN):
+            for kind in set(map(type, value)) if isinstance(value, list | tuple) else (type(value),):
+                if issubclass(kind, cls):
                     return True
-            elif isinstance(value, cls):
-                return True
         return False
 
     return accepts
 
 
-def handles(api: Any, cls: Any, *parameters: str) -> Callable[[Function], Function]:
-    """Decorates what a public function becomes when one of these parameters is a `cls`, or a list that holds one.
+def handles(api: Any, accepts: Callable[..., bool], *parameters: str) -> Callable[[Function], Function]:
+    """Decorates what a public function becomes when `accepts` the values of these parameters.
 
     The handler gets every argument, defaults included, by position unless it is keyword-only.
     """
 
     def decorate(function: Function) -> Function:
-        register(api, Handler(function, parameters, holding(cls)))
+        register(api, Handler(function, parameters, accepts))
         return function
 
     return decorate
