@@ -264,6 +264,10 @@ from .math import (
     truncatemod as truncatemod,
 )
 from .ragged import RaggedTensor as RaggedTensor, RaggedTensorSpec as RaggedTensorSpec
+from .ragged._features import (
+    ragged_fill_empty_rows as ragged_fill_empty_rows,
+    ragged_fill_empty_rows_grad as ragged_fill_empty_rows_grad,
+)
 from .sparse._arithmetic import edit_distance as edit_distance
 from .strings._elementwise import as_string as as_string, fingerprint as fingerprint
 

@@ -17,7 +17,10 @@ _KEYWORDS = {
     "Squeeze": {"squeeze_dims": "axis"},
     "Where": {"input": "condition"},
     **{name: {"split_dim": "axis"} for name in ("Split", "SplitV")},
-    **{name: {"reduction_indices": "axis"} for name in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")},
+    **{
+        name: {"reduction_indices": "axis"}
+        for name in ("All", "Any", "EuclideanNorm", "Max", "Mean", "Min", "Prod", "Sum")
+    },
 }
 
 

@@ -175,3 +175,54 @@ def test_assert():
     tf.Assert(True, ["unseen"])
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[why\] \[0 1 \.\.\.\]"):
         tf.Assert([False], ["why", tf.range(5)], summarize=2)
+
+
+@pytest.mark.parametrize("multiply", [tf.matmul, tf.function(tf.matmul, [tf.TensorSpec([None, None])] * 2)])
+def test_errors_show_sizes_that_have_become_symbols_as_numbers(multiply):
+    multiply(tf.ones([600, 500]), tf.ones([500, 2]))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="has 501 columns, but the right one has 502"):
+        multiply(tf.ones([601, 501]), tf.ones([502, 2]))
+
+
+def test_prevent_gradient_gives_its_reason():
+    x = tf.Variable(1.0)
+    with tf.GradientTape() as tape:
+        y = tf.raw_ops.PreventGradient(input=x, message="too steep")
+    with pytest.raises(LookupError, match="too steep"):
+        tape.gradient(y, x)
+
+
+def test_repeat_refuses_a_negative_count():
+    for repeat in (tf.repeat, tf.function(tf.repeat)):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="negative"):
+            repeat(tf.ones(2), tf.constant([2, -1]))
+
+
+def test_broadcast_static_shape():
+    assert tf.broadcast_static_shape([None, 1, 3, None], [2, None, None, 1]) == [2, None, 3, None]
+    assert tf.broadcast_static_shape(None, [2]).rank is None
+    with pytest.raises(ValueError, match="don't broadcast"):
+        tf.broadcast_static_shape([2], [3])
+
+
+def test_parallel_stack():
+    assert tf.parallel_stack([[1, 2], [3, 4]]).numpy().tolist() == [[1, 2], [3, 4]]
+
+
+def test_tuple_waits_for_its_control_inputs():
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        failing = tf.Assert(tf.compat.v1.placeholder_with_default(False, []), ["waited"])
+        first, gap, _ = tf.tuple([tf.constant(1), None, tf.constant(2)], [failing])
+        assert gap is None and tf.is_symbolic_tensor(first)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="waited"):
+            session.run(first)
+
+
+def test_arguments_in_tensorflow_1s_order():
+    v1, image = tf.compat.v1, tf.reshape(tf.range(4), [1, 2, 2, 1])
+    assert v1.math.in_top_k([[1.0, 2.0]], [1], 1)
+    assert v1.count_nonzero([[1, 0]], reduction_indices=1, keep_dims=True).shape == [1, 1]
+    assert v1.confusion_matrix([0], [0], None, tf.float32, None, [2.5]) == 2.5
+    assert v1.reverse_sequence([[1, 2]], [2], seq_dim=1).numpy().tolist() == [[2, 1]]
+    batches = v1.space_to_batch(image, [[0, 0]] * 2, 2)
+    assert batches.shape == [4, 1, 1, 1] and tf.reduce_all(v1.batch_to_space(batches, [[0, 0]] * 2, 2) == image)

@@ -137,8 +137,14 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: Any
     return raw.SelectV2(raw.Equal(steps, 0), start, raw.SelectV2(raw.Equal(steps, num - 1), stop, inside), name=name)
 
 
-def meshgrid(*args: Any, indexing: str = "xy", name: str | None = "meshgrid") -> list[Tensor]:
-    """For each vector, a grid that has it along an axis of its own. The indexing "xy" swaps the first two axes."""
+def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
+    """For each vector, a grid that has it along an axis of its own.
+
+    The keywords are `name` and `indexing`: "ij", or the default "xy", which swaps the first two axes.
+    """
+    indexing, name = kwargs.pop("indexing", "xy"), kwargs.pop("name", "meshgrid")
+    if kwargs:
+        raise TypeError(f"tf.meshgrid has no arguments {sorted(kwargs)}.")
     if indexing not in ("xy", "ij"):
         raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}.')
     vectors = [raw.Reshape(x, [-1]) for x in args]

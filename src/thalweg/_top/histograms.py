@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thalweg._engine.base import dtypes
+from thalweg._engine.base import dtypes, errors
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor, static_value
@@ -23,7 +23,7 @@ def histogram_fixed_width_bins(
     x, nbins = convert_to_tensor(values), convert_to_tensor(nbins, dtypes.int32)
     bounds = convert_to_tensor(value_range, dtype_hint=x.dtype)
     if (known := static_value(nbins)) is not None and known < 1:
-        raise ValueError(f"nbins must be positive, but is {known}.")
+        raise errors.InvalidArgumentError(None, None, f"nbins must be positive, but is {known}.")
     if (known := static_value(bounds)) is not None and not (known.shape == (2,) and known[0] < known[1]):
         raise ValueError(f"value_range must be two rising numbers, but is {known}.")
     scaled = (x - bounds[0]) / (bounds[1] - bounds[0])

@@ -7,6 +7,7 @@ from typing import Any
 from thalweg._engine.base import nest
 from thalweg._engine.core import devices, raw
 from thalweg._engine.core.context import context
+from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Operation
 
 
@@ -44,3 +45,13 @@ def group(*inputs: Any, name: str | None = None) -> Operation | None:
         return None
     with control_dependencies(nest.flatten(inputs, expand_composites=True)):
         return no_op(name or "group_deps")
+
+
+def tuple(tensors: Iterable[Any], control_inputs: Iterable[Any] | None = None, name: str | None = None) -> list[Any]:
+    """The same values, none of which is ready until all of them, and the control inputs, are. None stays None."""
+    items = [x if x is None or isinstance(x, Operation) else convert_to_tensor(x) for x in tensors]
+    if context.graph is None:
+        return items
+    gate = group([x for x in items if x is not None], list(control_inputs or ()), name=name)
+    with control_dependencies([gate]):
+        return [x if x is None else no_op() if isinstance(x, Operation) else raw.Identity(x) for x in items]

@@ -135,9 +135,8 @@ def tensor_scatter_nd_max(
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     """Replaces the axes that the mask covers, from `axis` on, by one that holds the slices where it is true."""
     known = 0 if axis is None else static_value(convert_to_tensor(axis))
-    if known is None:
-        raise errors.UnimplementedError(None, None, "tf.boolean_mask needs an axis that is known while tracing.")
-    return masked(convert_to_tensor(tensor), convert_to_tensor(mask), int(known), name)
+    start = raw.Cast(axis, DstT=dtypes.int32) if known is None else int(known)
+    return masked(convert_to_tensor(tensor), convert_to_tensor(mask), start, name)
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:

@@ -53,6 +53,11 @@ def is_tensor(x: Any) -> bool:
     return isinstance(x, Operand) or bool(getattr(x, "is_tensor_like", False))
 
 
+def is_symbolic_tensor(tensor: Any) -> bool:
+    """Whether it is a tensor of a graph, which has no value yet."""
+    return isinstance(tensor, SymbolicTensor)
+
+
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
     """A tensor's NumPy value, or None if only running the graph would tell. What is not a tensor is returned as it is.
 

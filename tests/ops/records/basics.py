@@ -8,6 +8,7 @@ RECORDS = [
         lambda a: [Call([[1, 2]]), Call(7, shape=[2, 3])],
         ["int32"],
         function=lambda tf, *a, **k: tf.constant(*a, **k),
+        large=lambda a: None,
     ),
     Record("Identity", lambda a: [Call(a(2, 3)), Call(a())], EVERY_KIND),
     Record("Snapshot", lambda a: [Call(a(2, 35)), Call(a())], ["float32", "int64", "uint8"], differentiable=False),
@@ -38,6 +39,7 @@ RECORDS = [
         lambda a: [Call(np.array(True), [a(4)])],
         ["int32"],
         bad=lambda a: [Call(np.array(False), ["why", a(5)])],
+        large=lambda a: None,
     ),
     *(
         Record(name, lambda a: [Call(a(2, 3))], ["float32"], differentiable=False)

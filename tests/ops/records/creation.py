@@ -12,13 +12,21 @@ RECORDS = [
         lambda a: [Call([2, 3]), Call(3, "int8"), Call((), "string"), Call(a.of([2, 0])), Call([a.of(2), 3], "bool")],
         ["int32"],
         bad=lambda a: [Call([-1]), Call([None, 2])],
+        large=lambda a: Call([1024, 1024]),
     ),
-    Record("ones", lambda a: [Call([2, 3]), Call([], "bool")], ["int32"], bad=lambda a: [Call([2], "string")]),
+    Record(
+        "ones",
+        lambda a: [Call([2, 3]), Call([], "bool")],
+        ["int32"],
+        bad=lambda a: [Call([2], "string")],
+        large=lambda a: Call([1024, 1024]),
+    ),
     Record(
         "Fill",
         lambda a: [Call([3, 17], a()), Call([], a()), Call([0, 2], a())],
         EVERY_KIND,
         bad=lambda a: [Call([-1], a()), Call([2], a(2)), Call([[2]], a())],
+        large=lambda a: Call([1024, 1024], a()),
     ),
     Record(
         "Range",
@@ -26,6 +34,7 @@ RECORDS = [
         ["int32", "int64", "float32"],
         bad=lambda a: [Call(1, 5, 0), Call(5, 1, 1), Call(1, 5, -1), Call([0, 1], 5, 1)],
         differentiable=False,
+        large=lambda a: Call(0, 2**20, 1),
     ),
     Record(
         "range",
@@ -35,6 +44,7 @@ RECORDS = [
         ],
         ["int32", "int64"],
         bad=lambda a: [Call(-1), Call(0.5, 3, dtype="int32"), Call(0.0, np.inf)],
+        large=lambda a: Call(2**20),
     ),
     Record(
         "OneHot",
@@ -47,6 +57,7 @@ RECORDS = [
         ["float32", "int64", "string"],
         bad=lambda a: [Call([0], -1, a(), a()), Call([0], 2, a(2), a()), Call([0], 2, a(), a(), axis=2)],
         differentiable=False,
+        large=lambda a: Call(np.arange(1024), 1024, a(), a()),
     ),
     Record(
         "one_hot",
@@ -59,6 +70,7 @@ RECORDS = [
         lambda a: [Call(3), Call(0), Call(2, 17, dtype="int32"), Call(3, 2, [2, 1], "bool"), Call(a.of(2))],
         ["int32"],
         bad=lambda a: [Call(-1)],
+        large=lambda a: Call(1024),
     ),
     Record(
         "LinSpace",

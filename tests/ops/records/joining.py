@@ -11,18 +11,21 @@ RECORDS = [
         lambda a: [Call([a(), a()]), Call([a(2, 17), a(2, 17), a(2, 17)], axis=-1), Call([a(0, 2)], axis=1)],
         EVERY_KIND,
         bad=lambda a: [Call([a(2), a(3)]), Call([a(2), a(2, 1)]), Call([a(2)], axis=2)],
+        large=lambda a: Call([a(1024, 512), a(1024, 512)]),
     ),
     Record(
         "stack",
         lambda a: [Call([a(2), [1, 2]]), Call([a(2), a(2)], 1), Call([]), Call([1, 2.5])],
         ["float32"],
         bad=lambda a: [Call([a(2)], 2)],
+        large=lambda a: Call([a(1024, 512), a(1024, 512)], 1),
     ),
     Record(
         "Unpack",
         lambda a: [Call(a(3, 17), num=3), Call(a(5, 2), num=2, axis=-1), Call(a(2, 0), num=2)],
         FEW,
         bad=lambda a: [Call(a(3), num=2), Call(a(), num=1)],
+        large=lambda a: Call(a(4, 2**18), num=4),
     ),
     Record("unstack", lambda a: [Call(a(2, 3), 3, 1)], ["float32"], bad=lambda a: [Call(a(2), axis=1)]),
     Record(
@@ -35,7 +38,12 @@ RECORDS = [
         EVERY_KIND,
         bad=lambda a: [Call([a(2, 3), a(3, 2)], 0), Call([a(2), a(2, 1)], 0), Call([a(), a()], 0)],
     ),
-    Record("concat", lambda a: [Call([a(2)], 0), Call(a(2), 0), Call([[1], a(2)], 0)], ["float32"]),
+    Record(
+        "concat",
+        lambda a: [Call([a(2)], 0), Call(a(2), 0), Call([[1], a(2)], 0)],
+        ["float32"],
+        large=lambda a: Call([a(1024, 512), a(1024, 512)], 0),
+    ),
     Record(
         "Split",
         lambda a: [Call(-1, a(2, 51), num_split=3), Call(0, a(4, 3), num_split=1), Call(0, a(0, 2), num_split=2)],
@@ -59,6 +67,7 @@ RECORDS = [
         lambda a: [Call(a(2, 17), [3, 2]), Call(a(3, 1), [1, 5]), Call(a(2, 3), [0, 2]), Call(a(), [])],
         FEW,
         bad=lambda a: [Call(a(2), [-1]), Call(a(2, 3), [2])],
+        large=lambda a: Call(a(256, 256), [4, 4]),
     ),
     Record(
         "Pad",
@@ -129,6 +138,7 @@ RECORDS = [
             Call(a(0), 2),
         ],
         FEW,
-        bad=lambda a: [Call(a(2), np.array([2, -1])), Call(a(2), [[1, 1]]), Call(a(2), 1, 1)],
+        bad=lambda a: [Call(a(2), -1), Call(a(2), [1, 2, 3]), Call(a(2), [[1, 1]]), Call(a(2), 1, 1)],
+        large=lambda a: Call(a(2**14, 64), np.arange(2**14) % 3, 0),
     ),
 ]

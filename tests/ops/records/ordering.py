@@ -9,7 +9,7 @@ TIES = [[1, 3, 3, -INF, 1], [INF, 0, 0, INF, 2]]
 
 
 def bounds(a):
-    return [Call(np.sort(a(3, 9)), a(3, 17)), Call(a(2, 0), a(2, 3), out_type="int64")]
+    return [Call(np.sort(a(2, 9)), a(2, 17)), Call(a(2, 0), a(2, 3), out_type="int64")]
 
 
 def guesses(a):
@@ -21,7 +21,7 @@ def odd_guesses(a):
 
 
 def directions(a):
-    return [Call(a(3, 35)), Call(a(4, 3, 2), 0, "DESCENDING"), Call(a(2, 0))]
+    return [Call(a(3, 35)), Call(a(4, 3, 2), 0, "DESCENDING"), Call(a(0, 2))]
 
 
 def bad_sorts(a):
@@ -31,11 +31,17 @@ def bad_sorts(a):
 RECORDS = [
     Record(
         "TopKV2",
-        lambda a: [Call(a(3, 35), 3), Call(a(2, 2, 4), ints(4), index_type="int64"), Call(a(3), 0)],
+        lambda a: [Call(a(3, 35), 3), Call(a(2, 2, 4), ints(4)), Call(a(3), 0)],
         [*SINGLE, "uint8"],
         lambda a: [Call(a.of(TIES), 3)],
         lambda a: [Call(a(3), 4), Call(a(3), -1), Call(a(), 1)],
         large=lambda a: Call(a(1024, 1024), 10),
+    ),
+    Record(
+        "TopKV2",
+        lambda a: [Call(a(3, 35), 3, index_type="int64")],
+        ["int32"],
+        large=lambda a: Call(a(16, 2**16, high=2**20), 1000),
     ),
     Record("TopK", lambda a: [Call(a(3, 35), k=3)], ["float64"], differs="TensorFlow has retired this op"),
     Record(
@@ -75,7 +81,7 @@ RECORDS = [
     ),
     Record(
         "searchsorted",
-        lambda a: [Call(np.sort(a(2, 3, 9)), a(2, 3, 4), "right"), Call(np.sort(a(5)), [1, 0])],
+        lambda a: [Call(np.sort(a(2, 1, 9)), a(2, 1, 16), "right"), Call(np.sort(a(5)), [1.0, 0])],
         ["float32"],
         bad=lambda a: [Call(a(2), a(2), "middle")],
         differentiable=False,

@@ -57,20 +57,49 @@ def bad_equations(a):
 
 
 RECORDS = [
-    Record("MatMul", lambda a: matrices(a)[:1], ["float16", "int32"]),
-    Record("MatMul", matrices, SINGLE, bad=lambda a: [Call(a(2, 3), a(2, 3)), Call(a(3), a(3, 2))]),
+    Record("MatMul", lambda a: matrices(a)[:1], ["float16", "int32"], large=lambda a: Call(a(512, 512), a(512, 512))),
+    Record(
+        "MatMul",
+        matrices,
+        SINGLE,
+        bad=lambda a: [Call(a(2, 3), a(2, 3)), Call(a(3), a(3, 2))],
+        large=lambda a: Call(a(512, 512), a(512, 512)),
+    ),
     Record("BatchMatMulV2", batches, SINGLE, bad=lambda a: [Call(a(2, 3, 4), a(3, 4, 5)), Call(a(2, 2), a(2))]),
     Record("BatchMatMulV3", lambda a: [Call(a(2, 3, 4), a(4, 5), Tout=a.dtype)], SINGLE),
-    Record("Einsum", equations, SINGLE, bad=bad_equations),
+    Record(
+        "Einsum",
+        equations,
+        SINGLE,
+        bad=bad_equations,
+        large=lambda a: Call([a(16, 128, 256), a(256, 8, 32)], equation="abc,cde->abde"),
+    ),
     Record(
         "matmul",
         lambda a: [Call(a(3, 2), a(3, 4), adjoint_a=True), Call(a(2, 3, 4), a(2, 5, 4), transpose_b=True)],
         SINGLE,
         bad=lambda a: [Call(a(2, 2), a(2, 2), transpose_a=True, adjoint_a=True), Call(a(2), a(2))],
+        large=lambda a: Call(a(512, 512), a(512, 512), adjoint_a=True),
     ),
-    Record("matmul", lambda a: [Call(a(2, 3, low=90, high=120), a(3, 4), output_type="int32")], ["int8"]),
-    Record("matmul operator", lambda a: [Call(a(2, 2))], SINGLE, function=lambda tf, x: [x @ x, [[1, 2]] @ x]),
-    Record("linalg.matvec", lambda a: [Call(a(3, 4), a(4)), Call(a(2, 4, 3), a(2, 4), transpose_a=True)], SINGLE),
+    Record(
+        "matmul",
+        lambda a: [Call(a(2, 3, low=90, high=120), a(3, 4), output_type="int32")],
+        ["int8"],
+        large=lambda a: Call(a(512, 512), a(512, 512), output_type="int32"),
+    ),
+    Record(
+        "matmul operator",
+        lambda a: [Call(a(2, 2))],
+        SINGLE,
+        function=lambda tf, x: [x @ x, [[1, 2]] @ x[:2]],
+        large=lambda a: Call(a(512, 512)),
+    ),
+    Record(
+        "linalg.matvec",
+        lambda a: [Call(a(3, 4), a(4)), Call(a(2, 4, 3), a(2, 4), transpose_a=True)],
+        SINGLE,
+        large=lambda a: Call(a(1024, 1024), a(1024)),
+    ),
     Record("linalg.matrix_transpose", lambda a: [Call(a(2, 3, 4))], ["float64", "bool"], bad=lambda a: [Call(a(3))]),
     Record(
         "einsum",
@@ -82,6 +111,7 @@ RECORDS = [
         ],
         SINGLE,
         bad=lambda a: [Call("i->ii", a(2)), Call("i,i", a(2)), Call("i1", a(2)), Call("i->j", a(2))],
+        large=lambda a: Call("bij,bjk->bik", a(32, 128, 128), a(32, 128, 128)),
     ),
     Record(
         "tensordot",

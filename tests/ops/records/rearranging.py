@@ -30,7 +30,7 @@ RECORDS = [
     ),
     Record(
         "SpaceToBatchND",
-        lambda a: [Call(a(2, 3, 4, 5), [2, 3], MARGINS), Call(a(1, 4), ints([2]), ints([[0, 0]]))],
+        lambda a: [Call(a(2, 3, 4, 5), [2, 3], MARGINS), Call(a(1, 4), [2], ints([[0, 0]]))],
         SINGLE,
         bad=lambda a: [Call(a(1, 3), [2], [[0, 0]]), Call(a(1, 2), [0], [[0, 0]]), Call(a(2), [1], [[0, 0]])],
         looped=True,

@@ -52,7 +52,9 @@ RECORDS = [
         )
         for name in ("ArgMax", "ArgMin")
     ),
-    Record("argmax", lambda a: [Call(a(4, 3))], ["float32"], differentiable=False),
+    Record(
+        "argmax", lambda a: [Call(a(4, 3))], ["float32"], differentiable=False, large=lambda a: Call(a(1024, 1024), 1)
+    ),
     Record("reduce_sum", lambda a: [*public(a), Call(a()), Call(a(2, 3), np.array([1], np.int32))], SINGLE),
     Record("reduce_mean", lambda a: [Call(a(35, low=100, high=250)), Call(a(0))], ["uint8", "int32"]),
     Record("math.reduce_variance", public, SINGLE, bad=lambda a: [Call(np.arange(3))]),

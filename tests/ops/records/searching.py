@@ -29,7 +29,7 @@ RECORDS = [
         edges=lambda a: [Call(a.of([np.nan, -0.0, 1]))],
         differentiable=False,
     ),
-    Record("where", lambda a: [Call(a(3, 5))], ("bool",), differentiable=False),
+    Record("where", lambda a: [Call(a(3, 5))], ("bool",), differentiable=False, large=lambda a: Call(a(1024, 1024))),
     Record(
         "Unique",
         lambda a: [Call(a(35)), Call(a(0)), Call(a(9), out_idx="int64")],
@@ -45,16 +45,32 @@ RECORDS = [
         bad=lambda a: [Call(a(3), mask(4)), Call(a(3), mask())],
     ),
     Record(
+        "boolean_mask",
+        lambda a: [Call(a(2, 3, 4), mask(3), ints(1))],
+        ["float64"],
+        looped=True,
+        large=lambda a: Call(a(64, 256, 64), mask(256), ints(1)),
+    ),
+    Record(
+        "ScatterNd",
+        lambda a: [Call(ints([[2], [0], [2]]), a.of([1, 0, 1]), [4])],
+        ["bool"],
+        large=lambda a: Call(ints(range(2**20))[:, None], a(2**20), [2**20]),
+    ),
+    Record("ScatterNd", lambda a: [Call(ints([[2], [0], [2]]), a(3), [4])], ["string"], large=lambda a: None),
+    Record(
         "mask_index",
         lambda a: [Call(a(3, 4, 2), mask(3, 4))],
         FEW,
         function=lambda tf, x, key: x[key],
+        large=lambda a: Call(a(512, 512, 4), mask(512, 512)),
     ),
     Record(
         "Gather",
         lambda a: [Call(a(5, 17), ints([[4, 0], [4, 2]])), Call(a(5), np.array(3)), Call(a(5, 2), ints([]))],
         FEW,
         bad=lambda a: [Call(a(3), ints([3])), Call(a(), ints([0]))],
+        large=lambda a: Call(a(2**14, 64), np.arange(2**14) * 7 % 2**14),
     ),
     Record(
         "GatherNd",
@@ -65,6 +81,7 @@ RECORDS = [
         ],
         FEW,
         bad=lambda a: [Call(a(3, 4), ints([[0, 4]])), Call(a(3), ints([[0, 0]])), Call(a(3), ints(0))],
+        large=lambda a: Call(a(128, 128, 64), np.argwhere(mask(128, 128))),
     ),
     Record(
         "gather_nd",
@@ -73,11 +90,13 @@ RECORDS = [
             Call(a(2, 2, 5), np.array([[[4], [0]], [[1], [1]]]), 2),
         ],
         FEW,
+        large=lambda a: Call(a(256, 64, 64), np.arange(2**14).reshape(256, 64, 1) * 7 % 64, 1),
     ),
     Record(
         "gather_nd",
         lambda a: [Call(a(3, 4, 2), ints([[0, 4], [1, 1], [-1, 0]]), **IGNORE)],
         ("float64",),
+        large=lambda a: Call(a(128, 128, 64), np.argwhere(mask(129, 128)), **IGNORE),
     ),
     Record(
         "gather_nd",
@@ -106,7 +125,7 @@ RECORDS = [
     *(
         Record(
             name,
-            lambda a: [Call(a(35, 2, low=0), [0]), Call(a(2, 9, 1, low=0, high=1), [-2]), Call(a(9), ints([]))],
+            lambda a: [Call(a(35, 2, low=0), [0]), Call(a(3, 19, 1, low=0, high=1), [-2]), Call(a(9), ints([]))],
             ("int32", "float32"),
             bad=lambda a: [Call(a(2, 2), [0, 1]), Call(a(2, 2), ints([])), Call(a(2), [1])],
             differentiable=False,

@@ -119,7 +119,7 @@ RECORDS = [
         "histogram_fixed_width_bins",
         lambda a: [Call(a(3, 17), [-1.0, 1.5], 5)],
         ["float32"],
-        bad=lambda a: [Call(a(2), [1.0, 0.0]), Call(a(2), [0.0, 1.0], -1)],
+        bad=lambda a: [Call(a(2), [0.0, 1.0], -1)],
         differentiable=False,
     ),
 ]

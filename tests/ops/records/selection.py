@@ -52,6 +52,7 @@ RECORDS = [
             *(Call(a(3), begin, [4], [1], shrink_axis_mask=1) for begin in ([3], ints([3]), ints([-4]))),
             Call(a(3), [0, 0], [0, 0], [1, 1], ellipsis_mask=3),
         ],
+        large=lambda a: Call(a(1024, 1024), [0, 1], [1024, -1], [2, 1]),
     ),
     Record(
         "getitem",
@@ -72,12 +73,14 @@ RECORDS = [
         ],
         ["float32", "float64"],
         bad=lambda a: [Call([5], [0], [3], [1], a(2))],
+        large=lambda a: Call([1024, 1024], [1], [-1], [2], a(511, 1024)),
     ),
     Record(
         "Select",
         lambda a: [Call(mask(*shape), a(3, 17), a(3, 17)) for shape in ((), (3,), (3, 17))],
         FEW,
         bad=lambda a: [Call(mask(2), a(3, 2), a(3, 2)), Call(mask(2), a(2), a(1)), Call(mask(2, 1), a(2, 2), a(2, 2))],
+        large=lambda a: Call(mask(1024, 1024), a(1024, 1024), a(1024, 1024)),
     ),
     Record(
         "SelectV2",
@@ -85,6 +88,7 @@ RECORDS = [
         EVERY_KIND,
         edges=lambda a: [Call(np.array([True, False]), a.of([1, np.nan]), a.of([np.inf, 2]))],
         bad=lambda a: [Call(mask(2), a(3), a(3))],
+        large=lambda a: Call(mask(1024, 1024), a(1024, 1024), a()),
     ),
     Record("where", lambda a: [Call(mask(5), a(5), 0), Call(mask(5), 1.5, 2)], bad=lambda a: [Call(mask(2), a(2))]),
     Record(
@@ -103,11 +107,13 @@ RECORDS = [
             Call(a(2, 3), ints([[3], [0]]), 1, batch_dims=1),
             Call(a(2, 3), ints([[0]]), 1, batch_dims=1),
         ],
+        large=lambda a: Call(a(2**14, 64), np.arange(2**14) * 7 % 2**14, 0),
     ),
     Record(
         "gather",
         lambda a: [Call(a(4, 2), [3, 1]), Call(a(2, 3), ints([2, 0]), batch_dims=1), Call(a(2, 3), 1, axis=ints(1))],
         ["float64"],
+        large=lambda a: Call(a(1024, 1024), np.arange(1024) * 7 % 1024, axis=1),
     ),
     Record(
         "UnsortedSegmentSum",

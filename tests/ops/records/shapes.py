@@ -33,6 +33,7 @@ RECORDS = [
         lambda a: [Call(a(17, 35), [1, 0]), Call(a(2, 3, 5), [1, 2, 0]), Call(a(2, 0), [1, 0]), Call(a(), [])],
         EVERY_KIND,
         bad=lambda a: [Call(a(2, 3), [0, 0]), Call(a(2, 3), [0]), Call(a(2, 3), [0, 2])],
+        large=lambda a: Call(a(1024, 1024), [1, 0]),
     ),
     Record(
         "transpose",
@@ -44,6 +45,7 @@ RECORDS = [
         lambda a: [Call(a.of([3, 0, 1, 2])), Call(a.of([]))],
         ["int32", "int64"],
         bad=lambda a: [Call(a.of([0, 0])), Call(a.of([1, 2])), Call(a.of([-1, 0]))],
+        large=lambda a: Call(a.of(np.random.default_rng(0).permutation(2**20))),
     ),
     Record(
         "ReverseV2",
@@ -56,12 +58,14 @@ RECORDS = [
         lambda a: [Call(a(17), [3, 17]), Call(a(3, 1), [2, 3, 17]), Call(a(), [0, 2])],
         FEW,
         bad=lambda a: [Call(a(2), [3]), Call(a(2, 3), [3]), Call(a(2), [1]), Call(a(1), [-1])],
+        large=lambda a: Call(a(1024), [1024, 1024]),
     ),
     Record(
         "BroadcastGradientArgs",
         lambda a: [Call([2, 1, 4], [3, 1]), Call([1, 2], [1, 2]), Call(a.of([]), a.of([5]))],
         ["int32"],
         bad=lambda a: [Call([2], [3])],
+        large=lambda a: None,
     ),
     Record("Reverse", lambda a: [Call(a(3, 17), [False, True])], FEW, bad=lambda a: [Call(a(2), [True, True])]),
     Record(

@@ -12,10 +12,12 @@ from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import INDICES, NUMBERS, REALS
 from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.broadcasting import zero_for
 from thalweg._engine.ops.gathering import ANY_INDICES, add_rows, take
 from thalweg._engine.ops.rules import given_by_input, like_input, no_work
 from thalweg._engine.ops.shapes import shape_of
@@ -33,6 +35,9 @@ def _places(indices: Value, shape: sizes.Shape, policy: Policy) -> tuple[Value, 
         raise BadOperand(f"the last axis of the indices must hold at most {len(shape)} coordinates")
     outer, depth = indices.shape[:-1], int(indices.shape[-1])
     places, inside = p.full(outer, 0, np.int64), p.constant(True)
+    if depth == 1 and policy != "IGNORE":  # the commonest case needs no arithmetic
+        p.check_indices(indices, shape[0], "on axis 0, index")
+        return p.reshape(indices, outer), shape[0], shape[1:]
     for axis, size in enumerate(shape[:depth]):
         coordinate = p.cast(p.reshape(p.slice_axis(indices, len(outer), axis, 1), outer), np.int64)
         limit = p.constant(size, np.int64)
@@ -54,8 +59,7 @@ def gather_nd(params: Value, indices: Value, *, bad_indices_policy: Policy = "")
     found = take(p.reshape(params, (count, *row)), places, 0)
     if bad_indices_policy != "IGNORE":
         return found
-    zero = p.constant(b"" if params.dtype == object else 0, params.dtype)
-    return p.select(p.reshape(places >= 0, places.shape + (1,) * len(row)), found, zero)
+    return p.select(p.reshape(places >= 0, places.shape + (1,) * len(row)), found, zero_for(params))
 
 
 @gather_nd.gradient
@@ -73,13 +77,14 @@ def _scattered(merge: Merge, tensor: Value, indices: Value, updates: Value, poli
 
 @raw_op(
     "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> output: T",
-    T=NUMBERS,
+    T=NUMBERS | {dtypes.bool, dtypes.string},
     Tindices=ANY_INDICES,
     ranks={"shape": 1},
     shape=given_by_input(2),
 )
 def scatter_nd(indices: Value, updates: Value, shape: Value, *, bad_indices_policy: Policy = "") -> Value:
-    return _scattered(add_rows, p.full(p.to_sizes(shape), 0, updates.dtype), indices, updates, bad_indices_policy)
+    zeros = p.broadcast_to(zero_for(updates), p.to_sizes(shape))
+    return _scattered(add_rows, zeros, indices, updates, bad_indices_policy)
 
 
 @scatter_nd.gradient
@@ -172,7 +177,11 @@ _by_row("InplaceSub", _subtract_rows, T=NUMBERS)
 
 
 @raw_op(
-    "UnravelIndex(indices: Tidx, dims: Tidx) -> output: Tidx", Tidx=INDICES, ranks={"dims": 1}, differentiable=False
+    "UnravelIndex(indices: Tidx, dims: Tidx) -> output: Tidx",
+    Tidx=INDICES,
+    ranks={"dims": 1},
+    shape=lambda indices, dims: TensorShape([None]).concatenate(indices.shape),
+    differentiable=False,
 )
 def unravel_index(indices: Value, dims: Value) -> Value:
     if indices.ndim > 1 or dims.size == 0:

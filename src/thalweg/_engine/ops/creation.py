@@ -53,7 +53,8 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
         count = math.ceil(steps)
     else:
         count = -((first - stop) // step)
-    return start + p.iota(count, start.dtype) * delta
+    counted = p.iota(count, start.dtype)
+    return counted if first == 0 and step == 1 else start + counted * delta
 
 
 @raw_op(
@@ -61,6 +62,7 @@ def range_(start: Value, limit: Value, delta: Value) -> Value:
     T=FLOATS,
     Tidx=INDICES,
     ranks={"start": 0, "stop": 0, "num": 0},
+    work=lambda start, stop, num: int(num.max(initial=0)),
     shape=of_rank(1),
     differentiable=False,
 )

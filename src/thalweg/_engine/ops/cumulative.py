@@ -55,7 +55,7 @@ cumsum.gradient(lambda op, grad: _backwards(op, grad))
 @cumprod.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
     def weighted(factors: Tensor) -> Tensor:
-        return _backwards(op, wide * cumprod(factors, axis, **op.bound.parameters))
+        return _backwards(op, raw.MulNoNan(cumprod(factors, axis, **op.bound.parameters), wide))
 
     x, axis, wide = doubled(op.inputs[0]), op.inputs[1], doubled(grad)
     if x.dtype.is_complex:

@@ -164,6 +164,8 @@ _resource_scatter("ResourceScatterSub", add=True, negate=True)
 def add_rows(table: Value, places: Value, rows: Value) -> Value:
     """Adds each row to the table's row at its place. Where very many may meet, it does so in double precision."""
     dtype, count = table.dtype, rows.shape[0]
+    if dtype.kind == "b":  # native sums of bits would wrap round
+        return add_rows(p.cast(table, np.int64), places, p.cast(rows, np.int64)) > 0
     table, rows = p.widened(table), p.widened(rows)
     if table.dtype in DOUBLED and count > 2**10 and (count > 2**16 or count > 16 * table.shape[0]):
         table, rows = (p.cast(x, DOUBLED[x.dtype]) for x in (table, rows))
@@ -203,10 +205,16 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return of_own_segment(grad, op.inputs[1])
 
 
-@raw_op("Select(condition: bool, t: T, e: T) -> output: T", shape=lambda condition, t, e: t.shape.merge_with(e.shape))
+@raw_op(
+    "Select(condition: bool, t: T, e: T) -> output: T",
+    shape=lambda condition, t, e: t.shape.merge_with(e.shape),
+    work=lambda condition, t, e: t.size if condition.ndim else 0,
+)
 def select(condition: Value, t: Value, e: Value) -> Value:
     shape = sizes.merge(t.shape, e.shape, "the shapes of t and e")
     # A scalar chooses a whole operand, and a vector chooses rows.
+    if not condition.ndim and p.is_constant(condition):
+        return p.reshape(t if p.to_array(condition) else e, shape)
     covered = shape[: condition.ndim] if condition.ndim < 2 else shape
     covered = sizes.merge(condition.shape, covered, "the shapes of the condition and what it chooses")
     chosen = p.select(p.reshape(condition, covered + (1,) * (len(shape) - len(covered))), t, e)

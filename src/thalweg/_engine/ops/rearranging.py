@@ -15,6 +15,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.ops.broadcasting import zero_for
 from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.joining import interleaved
 from thalweg._engine.ops.padding import widths_in
@@ -97,7 +98,7 @@ def _space_to_batch(x: Value, blocks: Sequence[Size], paddings: Value) -> Value:
     _check_blocks(x, blocks)
     count, batch, rest = len(blocks), x.shape[0], x.shape[1 + len(blocks) :]
     widths = [(0, 0), *widths_in(paddings, count), *[(0, 0)] * len(rest)]
-    x = p.pad(x, widths, p.constant(b"" if x.dtype == object else 0, x.dtype))
+    x = p.pad(x, widths, zero_for(x))
     grid = [_divided(size, block, "a padded size") for size, block in zip(x.shape[1:], blocks)]
     x = p.reshape(x, (batch, *interleaved(grid, blocks), math.prod(rest)))
     x = p.transpose(x, [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2)])

@@ -191,10 +191,10 @@ def _position(name: str, combine: Any) -> None:
         if length > last + 1:
             raise BadOperand(f"{output_type.name} can't hold positions along an axis of size {length}")
         x = p.cast(input, np.uint8) if input.dtype == bool else p.widened(input)
-        if p.is_float(x):
-            x = p.select(p.equal(x, x), x, p.identity_of(combine, x.dtype))
+        numbers = p.select(p.equal(x, x), x, p.identity_of(combine, x.dtype)) if p.is_float(x) else x
         positions = p.reshape(p.iota(length, output_type.numpy), (length, *[1] * (x.ndim - axis - 1)))
-        return p.reduce_min(p.select(p.equal(x, p.reduce(combine, x, axis, True)), positions, last), axis)
+        first = p.reduce_min(p.select(p.equal(x, p.reduce(combine, numbers, axis, True)), positions, last), axis)
+        return p.select(first > p.constant(length - 1, first.dtype), 0, first)  # where all are NaN
 
 
 _position("ArgMax", p.maximum)

@@ -1,6 +1,5 @@
 """Ops whose results have sizes that depend on values. They run on NumPy, between a function's compiled segments."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -31,8 +30,16 @@ def where(input: Value) -> Value:
     array = p.to_array(input)
     if array.ndim == 0:
         return np.argwhere(array)
-    (places,) = array.reshape(-1).nonzero()  # several times faster than `nonzero` at a higher rank
-    return places[:, None] if array.ndim == 1 else np.stack(np.unravel_index(places, array.shape), 1)
+    (places,) = array.reshape(-1).astype(bool, copy=False).nonzero()  # far faster than at a higher rank
+    if array.ndim == 1:
+        return places[:, None]
+    coordinates = np.empty((len(places), array.ndim), np.int64)
+    for axis in range(array.ndim - 1, 0, -1):  # NumPy vectorises `//` by a scalar, but not `%` or `unravel_index`
+        rest = places // array.shape[axis]
+        places -= rest * array.shape[axis]
+        coordinates[:, axis], places = places, rest
+    coordinates[:, 0] = places
+    return coordinates
 
 
 def _distinct(x: Value, axis: Value | None = None) -> tuple[Array, Array]:
@@ -42,11 +49,15 @@ def _distinct(x: Value, axis: Value | None = None) -> tuple[Array, Array]:
         raise BadOperand(f"it needs one axis, or none for a vector, but got {listed}")
     index = p.axis_of(listed[0], array.ndim) if listed else 0
     firsts, groups = grouped(array.reshape(-1))
-    if array.ndim > 1:  # a slice is known by the groups of its elements
-        slices = np.moveaxis(groups.reshape(array.shape), index, 0)
-        width = math.prod(slices.shape[1:]) * groups.itemsize
-        keys = np.ascontiguousarray(slices).reshape(-1).view(f"V{width}") if width else np.zeros(len(slices))
-        firsts, groups = grouped(keys.astype(object))
+    if array.ndim > 1:  # a slice is known by the groups of its elements, then of pairs of those, and so on
+        length = array.shape[index]
+        labels = np.moveaxis(groups.reshape(array.shape), index, -1).reshape(array.size // max(length, 1), length)
+        while len(labels) > 1:
+            half = (len(labels) + 1) // 2  # an odd one in the middle is paired with itself
+            firsts, groups = grouped((labels[:half] * np.int64(len(firsts)) + labels[-half:]).reshape(-1))
+            labels = groups.reshape(half, length)
+        if not array.size:  # empty slices are all alike
+            firsts, groups = grouped(np.zeros(length))
     return array.take(firsts, index), groups
 
 

@@ -28,7 +28,7 @@ _COUNTS = INDICES | {dtypes.float32, dtypes.float64}
 
 
 def _totals(combine: Primitive, rows: Array, ids: Array, count: Any) -> Array:
-    return fold(combine, np.full((count, rows.shape[1]), p.identity_of(combine, rows.dtype), rows.dtype), ids, rows)
+    return fold(combine, p.full((int(count), rows.shape[1]), p.identity_of(combine, rows.dtype), rows.dtype), ids, rows)
 
 
 def _reduce(combine: Primitive, empty: Any, rows: Array, ids: Array, count: Array) -> Array:
@@ -42,9 +42,11 @@ def _reduce(combine: Primitive, empty: Any, rows: Array, ids: Array, count: Arra
 
 
 def _average(rows: Array, ids: Array, count: Array) -> Array:
-    counts = np.maximum(np.diff(ids.searchsorted(np.arange(count + 1, dtype=ids.dtype))), 1)[:, None]
+    counts = np.maximum(np.bincount(ids, minlength=int(count)), 1)[:, None]
     if rows.dtype.kind not in "iu":
-        return (_totals(p.add, rows, ids, count) / counts).astype(rows.dtype)
+        totals = _totals(p.add, rows, ids, count)
+        totals /= counts.astype(np.float64)
+        return totals.astype(rows.dtype, copy=False)
     totals = _totals(p.add, rows.astype(f"{rows.dtype.kind}8"), ids, count)
     return (np.sign(totals) * (abs(totals) // counts.astype(totals.dtype))).astype(rows.dtype)
 
@@ -55,13 +57,10 @@ def _by_segment(reduce: Any, data: Value, ids: Value, count: sizes.Size) -> Valu
     return p.reshape(p.host_value(reduce, operands, data.dtype, (count, rows.shape[1])), shape)
 
 
-def _check_sorted(ids: Value) -> None:
-    if ids.size != 0 and ids.size != 1:
-        p.check(
-            p.slice_axis(ids, 0, 0, ids.size - 1) <= p.slice_axis(ids, 0, 1, ids.size - 1), "the ids are not sorted"
-        )
-    if ids.size != 0:
-        p.check(p.slice_axis(ids, 0, 0, 1) >= 0, "the ids can't be negative")
+def _in_order(reduce: Any, rows: Array, ids: Array, count: Array) -> Array:
+    if ids.size and (ids[0] < 0 or (ids[1:] < ids[:-1]).any()):
+        raise BadOperand("the ids must be sorted, and not negative")
+    return reduce(rows, ids, count)
 
 
 def _counted_shape(data: Tensor, segment_ids: Tensor, *_: Tensor) -> Any:
@@ -82,8 +81,7 @@ def _sorted(name: str, reduce: Any, allowed: Collection[DType]) -> RawOp:
     )
     def op(data: Value, segment_ids: Value) -> Value:
         ids = p.to_array(segment_ids)
-        _check_sorted(segment_ids)
-        return _by_segment(reduce, data, segment_ids, int(ids[-1]) + 1 if ids.size else 0)
+        return _by_segment(partial(_in_order, reduce), data, segment_ids, int(ids.max(initial=-1)) + 1)
 
     return op
 
@@ -101,9 +99,10 @@ def _counted(name: str, combine: Primitive, allowed: Collection[DType], is_sorte
         work=no_work,
     )
     def op(data: Value, segment_ids: Value, num_segments: Value) -> Value:
-        if is_sorted:
-            _check_sorted(segment_ids)
-        return _by_segment(partial(_reduce, combine, None), data, segment_ids, p.to_sizes(num_segments))
+        reduce = partial(_reduce, combine, None)
+        return _by_segment(
+            partial(_in_order, reduce) if is_sorted else reduce, data, segment_ids, p.to_sizes(num_segments)
+        )
 
     return op
 
@@ -160,10 +159,14 @@ def _count(binary: bool, ids: Array, size: Array, weights: Array) -> Array:
     if ids.size and ids.min() < 0:
         raise BadOperand(f"negative values, such as {ids.min()}, can't be counted")
     rows, bins = len(ids) if ids.ndim == 2 else 1, int(size)
-    places = ids if rows == 1 else np.where(ids < bins, ids + np.arange(rows)[:, None] * bins, -1)
+    places = ids
+    if rows != 1:  # each row gets a block of bins, and one more for what it drops
+        places = np.minimum(ids, bins, dtype=ids.dtype if rows * (bins + 1) < 2**31 else np.int64)
+        places += np.arange(rows, dtype=places.dtype)[:, None] * (bins + 1)
     terms = weights if weights.size and not binary else np.ones(ids.size, weights.dtype)
-    totals = _totals(p.add, terms.reshape(-1, 1), places.reshape(-1), rows * bins).reshape(*ids.shape[:-1], bins)
-    return (totals != 0 if binary else totals).astype(weights.dtype, copy=False)
+    totals = _totals(p.add, terms.reshape(-1, 1), places.reshape(-1), rows * (bins + 1))
+    totals = totals.reshape(*ids.shape[:-1], bins + 1)[..., :bins]
+    return (totals != 0 if binary else totals).astype(weights.dtype, order="C", copy=False)
 
 
 def _bincount(ids: Value, size: Value, weights: Value, binary: bool) -> Value:

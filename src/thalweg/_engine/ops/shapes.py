@@ -151,11 +151,10 @@ def transpose_gradient(op: Applied, grad: Tensor) -> Tensor:
 
 @raw_op("InvertPermutation(x: T) -> y: T", T=INDICES, ranks={"x": 1})
 def invert_permutation(x: Value) -> Value:
-    def scattered(values: Value) -> Value:
-        return p.reshape(p.segment_sum(p.expand_dims(values, 1), x, segments=x.size), x.shape)
-
-    p.check(p.equal(scattered(p.full(x.shape, 1, x.dtype)), 1), "x must hold each index below its length once")
-    return scattered(p.iota(x.size, x.dtype))
+    positions = p.expand_dims(p.iota(x.size, x.dtype), 1)
+    inverse = p.reshape(p.scatter(p.full(positions.shape, -1, x.dtype), x, positions, add=False), x.shape)
+    p.check(inverse >= 0, "x must hold each index below its length once")
+    return inverse
 
 
 @raw_op(

@@ -42,8 +42,14 @@ def _embed(x: Value, fill: Value, starts: Shape, shape: Shape, steps: tuple[int,
     return result
 
 
+def _iota(count: int, dtype: NumpyType) -> Value:
+    return np.arange(count, dtype=np.int32 if count < 2**31 and dtype != np.int64 else np.int64).astype(
+        dtype, copy=False
+    )
+
+
 SIZE = Primitive("size", lambda size, dtype: np.asarray(size).astype(dtype), lambda size, dtype: (dtype, ()))
-IOTA = Primitive("iota", lambda count, dtype: np.arange(count).astype(dtype), lambda count, dtype: (dtype, (count,)))
+IOTA = Primitive("iota", _iota, lambda count, dtype: (dtype, (count,)))
 CONCATENATE = Primitive("concatenate", _concatenate, _concatenate_rule, on_sizes=_concatenate)
 EMBED = Primitive("embed", _embed, lambda x, fill, starts, shape, steps: (x.dtype, shape))
 

@@ -8,6 +8,8 @@ from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.language import INDEX, Type, Val
 
 _SMALL = 2**10  # elements, below which the plainest method is the fastest
+_LANES = 8
+_SHORT = 64  # up to this length, comparing with a whole sequence beats bisecting it
 _FEW_LEADERS = 64  # up to here, keeping the best so far in order beats partitioning
 
 
@@ -83,23 +85,42 @@ def top_places(x: Array, k: int) -> Array:
     return keys[:, :k] & 0xFFFFFFFF
 
 
+def _vector(scalars: list[Val]) -> Val:
+    vector = scalars[0].widen(len(scalars))
+    for lane, x in enumerate(scalars[1:], 1):
+        vector = x.f.pure(vector.type, f"insertelement {vector}, {x}, i32 {lane}", vector, x)
+    return vector
+
+
 @routine
-def _bisect(f: Routine, sequences: Elements, values: Elements, places: Elements, *, right: bool) -> None:
-    count = values.shape[1]
+def _search(f: Routine, sequences: Elements, values: Elements, places: Elements, *, right: bool) -> None:
+    """An item is a vector of a row's values. Every search takes the same turns, so they share a loop with no branch."""
+    last, vectors = values.shape[1] - 1, (values.shape[1] + (_LANES - 1)) // _LANES
     with f.items() as item:
-        row, column = item // count, item % count
-        value, low, left = values[row, column], f.variable(0), f.variable(sequences.shape[1])
+        row = item // vectors
+        columns = [f.smaller(item % vectors * _LANES + lane, last) for lane in range(_LANES)]
+        wanted = _vector([values[row, column] for column in columns])
+        low, left = f.variable(0, INDEX.by(_LANES)), f.variable(sequences.shape[1])
 
-        def passed(index: Val) -> Val:
-            element = sequences[row, index]
-            return ~_before(value, element, True) if right else _before(element, value, True)
+        def passed(found: Val) -> Val:
+            return ~_before(wanted, found, True) if right else _before(found, wanted, True)
 
-        with f.repeat() as leave_if:  # every search takes the same turns, so no branch is mispredicted
-            leave_if(left.get() <= 1)
-            half = left.get() >> 1
-            low.set(low.get() + passed(low.get() + half).to(INDEX) * half)
-            left.set(left.get() - half)
-        places[row, column] = (low.get() + passed(low.get()).to(INDEX)).to(places.type)
+        def at(indices: Val) -> Val:
+            return _vector([sequences[row, indices.lane(lane)] for lane in range(_LANES)])
+
+        with f.when(left.get() <= _SHORT), f.range(0, left.get()) as i:
+            low.set(low.get() + passed(sequences[row, i].widen(_LANES)).to(INDEX))
+        with f.when(left.get() > _SHORT):
+            with f.repeat() as leave_if:
+                half = left.get() >> 1
+                leave_if(half.equals(0))
+                middle = low.get() + half
+                low.set(f.select(passed(at(middle)), middle, low.get()))
+                left.set(left.get() - half)
+            low.set(low.get() + passed(at(low.get())).to(INDEX))
+        result = low.get().to(places.type)
+        for lane, column in enumerate(columns):
+            places[row, column] = result.lane(lane)
 
 
 def insertion_places(sequences: Array, values: Array, right: bool, dtype: np.dtype[np.integer]) -> Array:
@@ -111,7 +132,8 @@ def insertion_places(sequences: Array, values: Array, right: bool, dtype: np.dty
         for row, sequence in enumerate(sequences):
             places[row] = sequence.searchsorted(values[row], "right" if right else "left")
     else:
-        _bisect(sequences, values, places, items=values.size, cycles=8 * sequences.shape[1].bit_length(), right=right)
+        items = len(values) * -(-values.shape[1] // _LANES)
+        _search(sequences, values, places, items=items, cycles=20 * sequences.shape[1].bit_length(), right=right)
     return places
 
 

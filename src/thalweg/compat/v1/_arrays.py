@@ -118,3 +118,33 @@ def div(x: Any, y: Any, name: str | None = None) -> Tensor:
     """Divides as Python 2 did: the quotient of integers is rounded down."""
     x, y = paired(x, y)
     return (v2.math.floordiv if x.dtype.is_integer else v2.realdiv)(x, y, name)
+
+
+def reverse_sequence(
+    input: Any,
+    seq_lengths: Any,
+    seq_axis: int | None = None,
+    batch_axis: int | None = None,
+    name: str | None = None,
+    seq_dim: int | None = None,
+    batch_dim: int | None = None,
+) -> Tensor:
+    """As `tf.reverse_sequence`."""
+    axes = either(seq_axis=seq_axis, seq_dim=seq_dim), either(batch_axis=batch_axis, batch_dim=batch_dim)
+    return v2.reverse_sequence(input, seq_lengths, *axes, name)
+
+
+def space_to_batch(
+    input: Any, paddings: Any, block_size: int | None = None, name: str | None = None, block_shape: int | None = None
+) -> Tensor:
+    """`tf.space_to_batch` for images and square blocks."""
+    return raw.SpaceToBatch(
+        input, paddings, block_size=either(block_size=block_size, block_shape=block_shape), name=name
+    )
+
+
+def batch_to_space(
+    input: Any, crops: Any, block_size: int | None = None, name: str | None = None, block_shape: int | None = None
+) -> Tensor:
+    """`tf.batch_to_space` for images and square blocks."""
+    return raw.BatchToSpace(input, crops, block_size=either(block_size=block_size, block_shape=block_shape), name=name)

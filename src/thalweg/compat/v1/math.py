@@ -52,3 +52,35 @@ reduce_prod = _reduction(_v2.reduce_prod)
 reduce_sum = _reduction(_v2.reduce_sum)
 argmax = _search(_v2.argmax)
 argmin = _search(_v2.argmin)
+
+
+def in_top_k(predictions: Any, targets: Any, k: Any, name: str | None = None) -> Tensor:
+    """As `tf.math.in_top_k`."""
+    return _v2.in_top_k(targets, predictions, k, name)
+
+
+def count_nonzero(
+    input_tensor: Any = None,
+    axis: Any = None,
+    keepdims: bool | None = None,
+    dtype: Any = dtypes.int64,
+    name: str | None = None,
+    reduction_indices: Any = None,
+    keep_dims: bool | None = None,
+    input: Any = None,
+) -> Tensor:
+    """As `tf.math.count_nonzero`."""
+    x, axis = either(input_tensor=input_tensor, input=input), either(axis=axis, reduction_indices=reduction_indices)
+    return _v2.count_nonzero(x, axis, either(keepdims=keepdims, keep_dims=keep_dims), dtype, name)
+
+
+def confusion_matrix(
+    labels: Any,
+    predictions: Any,
+    num_classes: Any = None,
+    dtype: Any = dtypes.int32,
+    name: str | None = None,
+    weights: Any = None,
+) -> Tensor:
+    """As `tf.math.confusion_matrix`."""
+    return _v2.confusion_matrix(labels, predictions, num_classes, weights, dtype, name)

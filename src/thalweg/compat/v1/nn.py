@@ -7,6 +7,7 @@ from thalweg._engine.core import raw as _raw
 from thalweg._engine.core.tensor import Operand, Tensor
 from thalweg.compat._sharing import share
 from thalweg.compat.v1._arguments import either
+from thalweg.compat.v1.math import in_top_k  # noqa: F401
 from thalweg.nn import _ctc, _sampled_losses
 from thalweg.nn._embeddings import Table as _Table
 

@@ -49,6 +49,9 @@ def emit_scatter(f: KernelFunction, kernel: Kernel) -> Work:
             target.store(target.load(at.lanes, at.mask) + row if step.params["add"] else row, at.mask)
 
         with f.when((index >= 0) & (index < length)):
-            sweep(f, f.smaller(f.value(inner) - begin, _COLUMNS_PER_ITEM), lanes, update)
+            if inner == 1:  # a load waits a long time for a masked store to the same place
+                update(Piece(0))
+            else:
+                sweep(f, f.smaller(f.value(inner) - begin, _COLUMNS_PER_ITEM), lanes, update)
     vectors = sizes.ceil_div(min(sizes.typical(inner), _COLUMNS_PER_ITEM), lanes)
     return Work(sizes.ceil_div(inner, _COLUMNS_PER_ITEM), sizes.typical(count) * (4 + 4 * vectors))

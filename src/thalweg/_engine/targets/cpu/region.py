@@ -153,7 +153,8 @@ class _Call:
     def _failure(self, status: int, slots: Any) -> BadOperand:
         check = self._region.code.checks[status - 1]
         details = [ctypes.c_int64(x).value for x in slots[convention.DETAILS : convention.FIXED_SLOTS]]
-        return BadOperand(f"{check.params['message'].format(*details)}. In {check.origin}")
+        cause = check.params["message"].format(*details)
+        return BadOperand(f"{cause}. In {check.origin}" if check.origin else cause)
 
     def _report(self, slots: Any, seconds: float) -> None:
         timers = {key: slot for key, slot in self._region.code.slots.items() if isinstance(key, Kernel)}
