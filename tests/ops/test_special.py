@@ -54,3 +54,10 @@ def test_a_negative_axis_of_quantisation_counts_from_the_end():
     quantised, low, high = tf.quantization.quantize([[0.0, 2.0], [1.0, 4.0]], [0, 0], [1, 4], tf.quint8, axis=-1)
     assert quantised.numpy().tolist() == [[0, 128], [255, 255]]
     np.testing.assert_allclose(tf.quantization.dequantize(quantised, low, high, axis=-1), [[0, 2], [1, 4]], atol=0.01)
+
+
+def test_zeta_of_many_elements_has_code_of_its_own(vector_bits_by_turns):
+    x, q = 1 + np.geomspace(1e-6, 60, 151)[:, None], np.geomspace(1e-3, 1e4, 251)
+    np.testing.assert_allclose(tf.math.zeta(x, q), scipy.special.zeta(x, q), rtol=1e-12)
+    n = np.arange(151.0)[:, None] % 5
+    np.testing.assert_allclose(tf.math.polygamma(n, q), scipy.special.polygamma(n, q), rtol=1e-12)

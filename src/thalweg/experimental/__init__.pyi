@@ -1,5 +1,12 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import dlpack as dlpack
+from ._dispatch import (
+    dispatch_for_api as dispatch_for_api,
+    dispatch_for_binary_elementwise_apis as dispatch_for_binary_elementwise_apis,
+    dispatch_for_binary_elementwise_assert_apis as dispatch_for_binary_elementwise_assert_apis,
+    dispatch_for_unary_elementwise_apis as dispatch_for_unary_elementwise_apis,
+    unregister_dispatch_for as unregister_dispatch_for,
+)
 from ._dtypes import (
     float4_e2m1fn as float4_e2m1fn,
     float8_e4m3b11fnuz as float8_e4m3b11fnuz,
@@ -18,3 +25,4 @@ from ._passes import (
     rewrite_graph as rewrite_graph,
     unregister_graph_pass as unregister_graph_pass,
 )
+from ._rows import RowPartition as RowPartition

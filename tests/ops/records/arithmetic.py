@@ -106,6 +106,7 @@ RECORDS = [
         lambda a: [Call([a(3), a(3)], [3], a.dtype)],
         ["float32"],
         bad=lambda a: [Call([a(3)], [2]), Call([a(3)], tensor_dtype="int8")],
+        large=lambda a: Call([a(2**20), a(2**20)]),
     ),
     Record(
         "AccumulateNV2",
@@ -138,7 +139,9 @@ RECORDS = [
         bad=lambda a: [Call([a(2, 3), a(3)])],
     ),
     Record("add_n", lambda a: [Call((a(3), a(3)))], SINGLE, bad=lambda a: [Call([])]),
-    Record("add", lambda a: [Call(a(), a(), name="sum")], ["string", "float32"]),
+    Record(
+        "add", lambda a: [Call(a(), a(), name="sum")], ["string", "float32"], large=lambda a: Call(a(2**16), a(2**16))
+    ),
     Record(
         "divide",
         positive,

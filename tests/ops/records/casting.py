@@ -51,7 +51,7 @@ RECORDS = [
     ),
     Record(
         "saturate_cast",
-        lambda a: [Call(a(17, low=-1e5, high=1e5), target) for target in ("uint8", "int16", "uint64")],
+        lambda a: [Call(a(17, low=-1e5, high=1e5), target) for target in ("uint8", "int16", "uint32")],
         ["float32", "int64"],
         edges=lambda a: [Call(a.of([np.inf, -np.inf, 2**31]), target) for target in ("int32", "float64")],
     ),

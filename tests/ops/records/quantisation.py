@@ -116,7 +116,7 @@ RECORDS = [
         lambda a: [
             *conversions(a, lambda name: a(17, 3)),
             Call(a(17), *scalars(a, 0, 0), "quint8"),
-            Call(a.of([0.5, 1.5, -2.5]), *scalars(a, -128, 127), "qint8", "SCALED", "HALF_TO_EVEN"),
+            Call(a.of([0.5, 1.5, -2.5]), *scalars(a, -32768, 32767), "qint16", "SCALED", "HALF_TO_EVEN"),
         ],
         bad=lambda a: [Call(a(2), *scalars(a, 1, 0), "qint8"), Call(a(2), LOWS, HIGHS, "qint8", axis=0)],
         **NO_SLOPE,

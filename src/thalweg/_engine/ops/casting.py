@@ -5,13 +5,16 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base.dtypes import NUMBERS, QUANTIZED, TINY_FLOATS, TINY_INTEGERS, DType, as_dtype, float64
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import NUMBERS, QUANTIZED, TINY_FLOATS, TINY_INTEGERS, DType, as_dtype
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.indexed_slices import Gradient, map_values
 from thalweg._engine.core.raw_op import Selective, raw_op
+from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import building
 
 _TINY = TINY_FLOATS | TINY_INTEGERS
 _PLAIN_BITS = NUMBERS | QUANTIZED
@@ -50,7 +53,12 @@ def _(op: Applied, grads: list[Any], wanted: list[bool]) -> Gradient:
 
 
 @raw_op(
-    "Bitcast(input: T) -> output: type", T=_PLAIN_BITS, type=_PLAIN_BITS, differentiable=False, batching="leading axes"
+    "Bitcast(input: T) -> output: type",
+    T=_PLAIN_BITS,
+    type=_PLAIN_BITS,
+    work=no_work,
+    differentiable=False,
+    batching="leading axes",
 )
 def bitcast(input: Value, *, type: DType) -> Value:
     old, new = input.dtype.itemsize, type.size
@@ -59,15 +67,14 @@ def bitcast(input: Value, *, type: DType) -> Value:
     narrow, wide = sorted((old, new))
     if new > old and (not input.ndim or input.shape[-1] != new // old):
         raise BadOperand(f"the last axis must have size {new // old} to become {type.name}")
-    if old == 16:  # no integer is as wide as complex128, so it goes by way of its parts
-        parts = bitcast.meaning(p.stack([p.real(input), p.imag(input)], -1), type=type)
-        return p.reshape(parts, (*input.shape, old // new))
-    if new == 16:
-        parts = p.reshape(input, (*input.shape[:-1], 2, *[8 // old] * (old < 8)))
-        parts = bitcast.meaning(parts, type=float64)
-        return p.reshape(
-            p.make_complex(*(p.slice_axis(parts, parts.ndim - 1, i, 1) for i in range(2))), input.shape[:-1]
-        )
+    if wide == 16 or building() is None:  # NumPy needs no copy, and no integer is as wide as complex128
+        shape = input.shape[:-1] if new > old else (*input.shape, old // new)
+
+        def view(x: Array) -> list[Array]:
+            flat = np.ascontiguousarray(x).reshape(-1).view(type.numpy)
+            return [np.require(flat, requirements="A").reshape(x.shape[:-1] if new > old else (*x.shape, old // new))]
+
+        return p.host_call(view, [input], [(type.numpy, shape)])[0]
     # The pieces of a wide element lie along a last axis, least significant first.
     bits, shifts = p.bitcast(input, f"u{old}"), p.constant(np.arange(0, 8 * wide, 8 * narrow), f"u{wide}")
     if new > old:

@@ -80,7 +80,7 @@ complex_abs = _measure("ComplexAbs(x: T) -> y: Tout", p.absolute, lambda grad, x
 angle = _measure(
     "Angle(input: T) -> output: Tout",
     lambda x: p.atan2(p.imag(x), p.real(x)),
-    lambda grad, x: raw.DivNoNan(_turned(grad), conj(x)),
+    lambda grad, x: raw.DivNoNan(_turned(grad), conjugated(x)),
 )
 
 

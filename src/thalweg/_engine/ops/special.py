@@ -24,8 +24,8 @@ from thalweg._engine.ops.unary import define
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import QUIET
 from thalweg._engine.primitives.special import BESSEL, expint, fresnel_cos, fresnel_sin, library
-from thalweg._engine.routines.incomplete_gamma import slopes_in_a
 from thalweg._engine.routines.routine import threads
+from thalweg._engine.routines.special import hurwitz_zeta, slopes_in_a
 
 _WIDE = frozenset({dtypes.float32, dtypes.float64})
 _WORTH_A_THREAD = 2**14  # elements
@@ -158,8 +158,12 @@ def igamma_grad_a(a: Value, x: Value) -> Value:
 
 def _zeta(x: Array, q: Array) -> Array:
     """SciPy's, with the limit at infinity, and NaN at the poles that are approached from both signs."""
+    regular, pairs = q.min(initial=1) > 0 and q.max(initial=1) < np.inf, np.broadcast(x, q)
+    if regular and pairs.size >= _WORTH_A_THREAD and x.min() > 1 and x.max() < 1e6:
+        hurwitz_zeta(*_flattened((x, q)), sums := arrays.empty((pairs.size,), x.dtype))
+        return sums.reshape(pairs.shape)
     result = library().zeta(x, q)
-    if q.min(initial=1) > 0 and q.max(initial=1) < np.inf:
+    if regular:
         return result
     result = np.where((q == np.inf) & (x > 1), 0, result)
     return np.where((q <= 0) & (q == np.floor(q)) & (x != 1) & ~((x > 1) & (x % 2 == 0)), np.nan, result)
@@ -179,7 +183,7 @@ def _(op: Applied, grad: Tensor) -> Any:
 def _polygamma(n: Array, x: Array) -> Array:
     wide = n.astype(np.float64)  # the factorial may overflow float32 where the result doesn't
     signs = np.where(wide / 2 == np.floor(wide / 2), -1, 1)
-    result = signs * library().gamma(wide + 1) * _zeta(wide + 1, x)
+    result = signs * library().gamma(wide + 1) * _zeta(np.maximum(wide, 1) + 1, x)
     if not n.all():
         result = np.where(n == 0, library().digamma(x), result)
     return np.where((n >= 0) & (n == np.floor(n)), result, np.nan)
@@ -214,7 +218,8 @@ def _sobol_points(dim: Array, count: Array, skip: Array, dtype: DType) -> list[A
         raise BadOperand(f"skip must not be negative, nor reach 2 ** 31 with num_results, but is {skip}")
     sequence = importlib.import_module("scipy.stats.qmc").Sobol(int(dim), scramble=False, bits=32)
     points = sequence.fast_forward(int(skip) + 1).random(int(count))  # TensorFlow leaves out the origin
-    return [np.minimum(points.astype(dtype.numpy), np.nextafter(1, 0, dtype=dtype.numpy))]
+    below_one = 1 - np.finfo(dtype.numpy).epsneg  # rounding to float32 could give 1
+    return [np.minimum(points, below_one, dtype=dtype.numpy)]
 
 
 @raw_op(

@@ -21,7 +21,7 @@ def _scipy(name: str) -> Any:
 
 
 @functools.cache
-def _bernoulli() -> list[tuple[int, float]]:
+def bernoulli() -> list[tuple[int, float]]:
     """The Bernoulli numbers of Stirling's series, each with its index."""
     numbers = [Fraction(1)]
     for n in range(1, 17):
@@ -43,7 +43,7 @@ def _rising_product(x: Val) -> tuple[Val, Val]:
 def log_gamma_of_positive(x: Val) -> Val:
     """For float64 below 1e38. The error is about 1e-14, which is not relatively small near 1 and 2."""
     z = x + _SHIFT
-    tail = polynomial((1.0 / z) * (1.0 / z), [b / (n * (n - 1)) for n, b in _bernoulli()]) * (1.0 / z)
+    tail = polynomial((1.0 / z) * (1.0 / z), [b / (n * (n - 1)) for n, b in bernoulli()]) * (1.0 / z)
     return (z - 0.5) * log(z) - z + (tail + math.log(2 * math.pi) / 2) - log(_rising_product(x)[0])
 
 
@@ -51,7 +51,7 @@ def digamma_of_positive(x: Val) -> Val:
     """The derivative of `log_gamma_of_positive`."""
     z, (product, slope) = x + _SHIFT, _rising_product(x)
     r = 1.0 / z
-    return log(z) - r * (0.5 + r * polynomial(r * r, [b / n for n, b in _bernoulli()])) - slope / product
+    return log(z) - r * (0.5 + r * polynomial(r * r, [b / n for n, b in bernoulli()])) - slope / product
 
 
 def lgamma(x: Val) -> Val:

@@ -2,11 +2,13 @@
 from . import (
     image as image,
     initializers as initializers,
+    linalg as linalg,
     math as math,
     nn as nn,
     random as random,
     sets as sets,
     sparse as sparse,
+    spectral as spectral,
     strings as strings,
     train as train,
 )
@@ -119,6 +121,35 @@ from ._graphs import (
     placeholder_with_default as placeholder_with_default,
     reset_default_graph as reset_default_graph,
 )
+from ._linalg_names import (
+    cholesky as cholesky,
+    cholesky_solve as cholesky_solve,
+    cross as cross,
+    diag as diag,
+    diag_part as diag_part,
+    fft as fft,
+    fft2d as fft2d,
+    fft3d as fft3d,
+    ifft as ifft,
+    ifft2d as ifft2d,
+    ifft3d as ifft3d,
+    matrix_band_part as matrix_band_part,
+    matrix_determinant as matrix_determinant,
+    matrix_diag as matrix_diag,
+    matrix_diag_part as matrix_diag_part,
+    matrix_inverse as matrix_inverse,
+    matrix_set_diag as matrix_set_diag,
+    matrix_solve as matrix_solve,
+    matrix_solve_ls as matrix_solve_ls,
+    matrix_transpose as matrix_transpose,
+    matrix_triangular_solve as matrix_triangular_solve,
+    qr as qr,
+    self_adjoint_eig as self_adjoint_eig,
+    self_adjoint_eigvals as self_adjoint_eigvals,
+    sparse_matmul as sparse_matmul,
+    svd as svd,
+    trace as trace,
+)
 from ._messages import (
     AttrValue as AttrValue,
     GraphDef as GraphDef,
@@ -213,6 +244,7 @@ from ._variables import (
     variables_initializer as variables_initializer,
 )
 from ._wrapping import wrap_function as wrap_function
+from .linalg import norm as norm
 from .math import (
     argmax as argmax,
     argmin as argmin,

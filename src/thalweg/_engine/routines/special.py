@@ -1,12 +1,13 @@
-"""The derivative of the regularised incomplete gamma function P(a, x) in `a`, which SciPy lacks."""
+"""Special functions of two operands that SciPy lacks, or is slow at. They work on vectors, in float64."""
 
 import math
 
 from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.language import FLOAT64, Val
-from thalweg._engine.targets.special_math import digamma_of_positive, log_gamma_of_positive
+from thalweg._engine.targets.special_math import bernoulli, digamma_of_positive, log_gamma_of_positive
 from thalweg._engine.targets.vector_math import exp, log
 
+_ZETA_TERMS = 9  # with so many added singly, the formula's remainder is below 1e-16 of the sum
 _MOST_TERMS = 10**6  # about ten times the root of `a` are needed
 
 
@@ -48,7 +49,7 @@ def _continued_fraction(f: Routine, a: Val, x: Val, tolerance: float) -> tuple[V
 
 @routine
 def slopes_in_a(f: Routine, shapes: Elements, limits: Elements, slopes: Elements) -> None:
-    """For vectors of `a` and `x`. Each item is one element."""
+    """The derivative in `a` of the regularised incomplete gamma function P(a, x). Each item is one element."""
     tolerance = 1e-8 if slopes.type.bits == 32 else 1e-15
     with f.items() as i:
         a, x = shapes[i].to(FLOAT64), limits[i].to(FLOAT64)
@@ -60,3 +61,20 @@ def slopes_in_a(f: Routine, shapes: Elements, limits: Elements, slopes: Elements
                 value, relative_slope = expansion(f, a, x, tolerance)
                 slope.set(weight * value * (weight_slope + relative_slope) * sign)
         slopes[i] = slope.get().to(slopes.type)
+
+
+@routine
+def hurwitz_zeta(f: Routine, powers: Elements, starts: Elements, sums: Elements) -> None:
+    """The sum of (q + n)^-x by Euler and Maclaurin's formula, for x in (1, 1e6) and a positive, finite q."""
+
+    def compute(i: Val, lanes: int) -> None:
+        x, q = (operand.vector(i, lanes).to(FLOAT64) for operand in (powers, starts))
+        *head, last = (exp(-x * log(q + n)) for n in range(_ZETA_TERMS + 1))
+        r = 1.0 / (q + _ZETA_TERMS)
+        tail, rising = (q + _ZETA_TERMS) / (x - 1.0) + 0.5, x * r
+        for n, number in bernoulli():
+            tail += rising * (number / math.factorial(n))
+            rising *= (x + (n - 1)) * (x + n) * (r * r)
+        sums[i] = sum(head[::-1], last * tail).to(sums.type)
+
+    f.sweep(sums.shape[0], f.machine.vector_bits // 64, compute)
