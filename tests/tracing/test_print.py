@@ -61,7 +61,7 @@ def test_streams(capsys, caplog, tmp_path):
 
     f(thalweg.constant(0))
     assert tuple(capsys.readouterr()) == ("2\n", "1\n") and caplog.messages == ["3"]
-    with pytest.raises(thalweg.errors.InvalidArgumentError, match="can't print"):
+    with pytest.raises(thalweg.errors.NotFoundError, match="absent"):
         thalweg.print(1, output_stream=f"file://{tmp_path}/absent/out")
 
 

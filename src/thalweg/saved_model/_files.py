@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.formats import schemas
+from thalweg._engine.formats import files, schemas
 from thalweg._engine.formats.bundle import BundleReader
 
 SERVING = "serve"
@@ -25,20 +24,20 @@ _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 def contains_saved_model(export_dir: str | os.PathLike[str]) -> bool:
     """Whether a folder has a SavedModel's graph file. The file is not read."""
-    return any(Path(export_dir, name).is_file() for name in (GRAPH_FILE, _TEXT_GRAPH_FILE))
+    return any(files.is_file(files.join(export_dir, name)) for name in (GRAPH_FILE, _TEXT_GRAPH_FILE))
 
 
 def read_meta_graph(folder: str, tags: str | Iterable[str] | None) -> Any:
     """The MetaGraphDef with just these tags, or the only one if `tags` is None."""
-    path = os.path.join(folder, GRAPH_FILE)
-    if not os.path.isdir(folder):
+    path = files.join(folder, GRAPH_FILE)
+    if not files.is_directory(folder):
         raise FileNotFoundError(f"There is no SavedModel at {folder}: it is not a folder.")
     if not contains_saved_model(folder):
         raise FileNotFoundError(f"There is no SavedModel at {folder}: it has no {GRAPH_FILE}.")
-    if not os.path.isfile(path):
+    if not files.is_file(path):
         raise errors.UnimplementedError(None, None, f"Thalweg can't read the {_TEXT_GRAPH_FILE} in {folder}.")
     try:
-        graphs = schemas.message("SavedModel").FromString(Path(path).read_bytes()).meta_graphs
+        graphs = schemas.message("SavedModel").FromString(files.read(path)).meta_graphs
     except DecodeError:
         raise OSError(f"{path} is truncated or damaged: it is not a valid SavedModel message.") from None
     if not graphs:
@@ -59,7 +58,7 @@ class Checkpoint:
     """The values of the variables among a SavedModel's objects."""
 
     def __init__(self, folder: str, objects: Any) -> None:
-        self.prefix = os.path.join(folder, "variables", "variables")
+        self.prefix = files.join(folder, "variables", "variables")
         try:
             self._reader = BundleReader(self.prefix)
         except errors.NotFoundError as error:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from thalweg._engine.base import arrays, dtypes, errors
+from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.formats import encoding, schemas, table, values
+from thalweg._engine.formats import encoding, files, schemas, table, values
 from thalweg._engine.formats.encoding import Malformed
 
 _FORMAT_VERSION = 1
@@ -105,11 +105,11 @@ class BundleReader:
         path = f"{self.prefix}.data-{proto.shard_id:05d}-of-{self._num_shards:05d}"
         with table.locating_damage(path, proto.offset, f"the tensor {key!r}"):
             if dtype is dtypes.string:
-                data = _read_range(path, proto.offset, proto.size).tobytes()
+                data = files.read_range(path, proto.offset, proto.size).tobytes()
                 return _decode_strings(data, count, proto.crc32c).reshape(shape)
             if proto.size != count * dtype.size:
                 raise Malformed(f"its shape needs {count * dtype.size} bytes, but the index gives it {proto.size}")
-            raw = _read_range(path, proto.offset, proto.size)
+            raw = files.read_range(path, proto.offset, proto.size)
             encoding.check_crc32c(proto.crc32c, raw)
             return encoding.view_elements(raw, dtype.numpy).reshape(shape)
 
@@ -119,22 +119,6 @@ def _parse(name: str, data: bytes) -> Any:
         return schemas.message(name).FromString(data)
     except DecodeError:
         raise Malformed(f"it is not a valid {name}") from None
-
-
-def _read_range(path: str, offset: int, size: int) -> np.ndarray:
-    with table.open_file(path) as file:
-        file_size = file.seek(0, os.SEEK_END)
-        if offset + size > file_size:
-            raise Malformed(f"it takes {size} bytes, but the file is truncated at {file_size}")
-        raw = arrays.empty((size,), dtypes.uint8.numpy)
-        file.seek(offset)
-        unread = raw.data
-        while unread:  # one call reads at most 2 GiB
-            received = file.readinto(unread)
-            if not received:
-                raise Malformed("the file was truncated while being read")
-            unread = unread[received:]
-    return raw
 
 
 def _decode_strings(data: bytes, count: int, crc: int) -> np.ndarray:

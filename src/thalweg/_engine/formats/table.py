@@ -6,26 +6,17 @@ key-value pairs, then restart points for seeking, then a trailer with a compress
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import FileIO
 from typing import NamedTuple
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import encoding
+from thalweg._engine.formats import encoding, files
 from thalweg._engine.formats.encoding import Malformed
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
 _TRAILER_SIZE = 5
-
-_OS_ERRORS: dict[type, type[errors.OpError]] = {
-    FileNotFoundError: errors.NotFoundError,
-    NotADirectoryError: errors.NotFoundError,
-    IsADirectoryError: errors.FailedPreconditionError,
-    PermissionError: errors.PermissionDeniedError,
-}
 
 
 class Row(NamedTuple):
@@ -34,17 +25,6 @@ class Row(NamedTuple):
     key: bytes
     value: bytes
     offset: int
-
-
-@contextmanager
-def open_file(path: str) -> Iterator[FileIO]:
-    """Opens a local file, unbuffered. Failures to open or read it become the matching OpError."""
-    try:
-        with FileIO(path) as file:
-            yield file
-    except OSError as cause:
-        error = _OS_ERRORS.get(type(cause), errors.UnknownError)
-        raise error(None, None, f"Can't read {path}: {cause.strerror}.") from None
 
 
 @contextmanager
@@ -58,13 +38,13 @@ def locating_damage(path: str, offset: int, part: str) -> Iterator[None]:
 
 def read_table(path: str) -> list[Row]:
     """Every row of a table, in order of key."""
-    with open_file(path) as file:
-        footer_offset = max(file.seek(0, os.SEEK_END) - _FOOTER_SIZE, 0)
+    with files.open_file(path) as file:
+        footer_offset = max(file.size() - _FOOTER_SIZE, 0)
         file.seek(footer_offset)
         with locating_damage(path, footer_offset, "the footer"):
-            index_offset, index_size = _read_footer(file.readall())
+            index_offset, index_size = _read_footer(file.read())
         file.seek(0)
-        blocks = file.readall()[:footer_offset]
+        blocks = file.read(footer_offset)
 
     rows: list[Row] = []
     end = 0

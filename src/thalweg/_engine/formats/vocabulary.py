@@ -11,10 +11,9 @@ import numpy as np
 from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.formats import numerals
+from thalweg._engine.formats import files, numerals
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
-_OPEN_ERRORS = {FileNotFoundError: errors.NotFoundError, PermissionError: errors.PermissionDeniedError}
 
 
 class VocabularyFile:
@@ -22,12 +21,7 @@ class VocabularyFile:
 
     def __init__(self, path: bytes, count: int) -> None:
         self.name = os.fsdecode(path)
-        try:
-            with open(path, "rb") as file:
-                data = file.read()
-        except (OSError, ValueError) as problem:
-            error = _OPEN_ERRORS.get(type(problem), errors.FailedPreconditionError)  # type: ignore[arg-type]
-            raise error(None, None, f"Can't read the vocabulary {self.name!r}: {problem}") from None
+        data = files.read(path)
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise self.fault(0, "it starts with a UTF-16 byte-order mark; save the file as UTF-8")
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").rstrip(b"\r\n")

@@ -15,4 +15,4 @@ def read_file(filename: Value) -> Value:
 
 @raw_op("WriteFile(filename: string, contents: string)", ranks={"filename": 0, "contents": 0}, differentiable=False)
 def write_file(filename: Value, contents: Value) -> None:
-    p.host_call(lambda name, data: files.write(name.item(), data.item()), [filename, contents])
+    p.host_call(lambda name, data: files.write(name.item(), data.item(), durable=False), [filename, contents])

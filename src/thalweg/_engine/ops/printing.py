@@ -1,7 +1,8 @@
 """Ops that show tensors as text."""
 
+import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,8 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.ops.rules import no_work, of_rank
+from thalweg._engine.formats import files
+from thalweg._engine.ops.rules import like_input, no_work, of_rank
 from thalweg._engine.primitives import Value
 
 FILE_SCHEME = "file://"
@@ -74,11 +76,8 @@ def _write(stream: str, end: str, message: Array) -> None:
 
         logging.getLogger("thalweg").log(_LOG_LEVELS[stream], "%s", text)
     elif stream.startswith(FILE_SCHEME):
-        try:
-            with open(stream.removeprefix(FILE_SCHEME), "a", encoding="utf-8", newline="") as file:
-                file.write(text + end)
-        except OSError as problem:
-            raise BadOperand(f"can't print to {stream}: {problem.strerror}") from None
+        with files.open_file(stream, "ab") as file:
+            file.write((text + end).encode())
     else:
         print(text + end, end="", file=getattr(sys, stream), flush=True)
 
@@ -88,3 +87,38 @@ def print_(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> N
     if output_stream not in ("stdout", "stderr", *_LOG_LEVELS) and not output_stream.startswith(FILE_SCHEME):
         raise BadOperand(f"output_stream is {output_stream!r}, not stdout, stderr, {', '.join(_LOG_LEVELS)} or a file")
     p.host_call(partial(_write, output_stream, end), [input])
+
+
+def _beginning(array: Array, most: int) -> str:
+    """The first elements on one line, or all of them if `most` is negative. Strings have no quotes."""
+    spell, left = _element_speller(array.dtype), array.size if most < 0 else most
+
+    def text(part: Any, depth: int) -> str:
+        nonlocal left
+        if depth == array.ndim:
+            left -= 1
+            return spell(part)[1:-1] if isinstance(part, bytes) else spell(part)
+        items = [text(item, depth + 1) for item in itertools.takewhile(lambda _: left > 0, part)]
+        is_innermost = depth == array.ndim - 1
+        is_marked = is_innermost and depth > 0 and len(items) < len(part)
+        return (" ".join(items) if is_innermost else "".join(f"[{item}]" for item in items)) + "..." * is_marked
+
+    shown = text(array[()], 0) if left and array.size else ""
+    return f"[{shown}{'...' * (0 <= most < array.size)}]"
+
+
+@raw_op(
+    "Print(input: T, data: *U) -> output: T", shape=like_input(0), work=no_work, state=lambda **_: itertools.count()
+)
+def print_in_passing(
+    input: Value, data: list[Value], *, message: str = "", first_n: int = -1, summarize: int = 3, state: Iterator[int]
+) -> Value:
+    def show(*arrays: Array) -> None:
+        if first_n < 0 or next(state) < first_n:
+            print(message + "".join(_beginning(x, summarize) for x in arrays), file=sys.stderr, flush=True)
+
+    p.host_call(show, data)
+    return input
+
+
+print_in_passing.gradient(lambda op, grad: grad)
