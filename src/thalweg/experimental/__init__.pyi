@@ -1,5 +1,5 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
-from . import dlpack as dlpack
+from . import dlpack as dlpack, numpy as numpy
 from ._dispatch import (
     dispatch_for_api as dispatch_for_api,
     dispatch_for_binary_elementwise_apis as dispatch_for_binary_elementwise_apis,
