@@ -65,7 +65,7 @@ def _eig(tensor: Any, compute_v: bool, name: str | None) -> Any:
 
 
 def eig(tensor: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The complex eigenvalues, by rising magnitude, and the unit eigenvectors as columns."""
+    """The complex eigenvalues, and the unit eigenvectors as columns. For complex input they rise in magnitude."""
     values, vectors = _eig(tensor, True, name)
     return values, vectors
 

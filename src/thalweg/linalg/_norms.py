@@ -31,7 +31,7 @@ def _vector_norm(x: Tensor, ord: Any, axis: Any, keepdims: bool) -> Tensor:
     if ord in ("euclidean", 2):
         wide = raw.Cast(x, DstT="float32") if x.dtype.size == 2 else x  # squares soon overflow half precision
         return _root(reduce_sum(wide * conjugated(wide), axis, keepdims), 2)
-    if not isinstance(ord, numbers.Real) or not ord > 0:
+    if not isinstance(ord, numbers.Real) or not float(ord) > 0:
         raise ValueError(f"The order of a vector norm must be 'euclidean' or a positive number, not {ord!r}.")
     if ord in (1, math.inf):
         return (reduce_sum if ord == 1 else reduce_max)(magnitude(x), axis, keepdims)
@@ -63,7 +63,7 @@ def norm(
     """The vector norm of all elements or along one axis, or the matrix norm over a pair of axes.
 
     For vectors `ord` is any positive power. For matrices it is "fro" (or "euclidean"), or 1, 2 or infinity for the
-    induced norms. The result has the tensor's dtype, even if that is complex.
+    induced norms. Of complex numbers, the Euclidean norm is complex and the others are real.
     """
     x = convert_to_tensor(tensor)
     if not (x.dtype.is_floating or x.dtype.is_complex):
@@ -75,11 +75,13 @@ def norm(
         result = result if keepdims else raw.Squeeze(result, squeeze_dims=list(axis))
     else:
         raise ValueError(f"The axis of a norm must be None, an integer or two different integers, not {axis!r}.")
-    return result if result.dtype is x.dtype and name is None else raw.Cast(result, DstT=x.dtype, name=name)
+    if x.dtype.size == 2:
+        result = raw.Cast(result, DstT=x.dtype)
+    return result if name is None else raw.Identity(result, name=name)
 
 
 def normalize(tensor: Any, ord: Any = "euclidean", axis: Any = None, name: str | None = None) -> tuple[Tensor, Tensor]:
     """The tensor divided by its `norm`, and that norm, which keeps its axes."""
     x = convert_to_tensor(tensor)
-    length = norm(x, ord, axis, keepdims=True)
+    length = raw.Cast(norm(x, ord, axis, keepdims=True), DstT=x.dtype)
     return raw.RealDiv(x, length, name=name), length

@@ -12,8 +12,9 @@ Linalg = functools.partial(Record, dtypes=BOTH, slack=20)
 
 
 def regular(a, *shape):
-    """Matrices that are far from singular, however vectorisation's test reorders their elements' rows."""
-    return a(*shape, low=-0.3, high=0.3) + a.of(2 * np.eye(*shape[-2:]))
+    """Matrices that are far from singular."""
+    reach = min(0.3, 0.6 / shape[-1] ** 0.5)
+    return a(*shape, low=-reach, high=reach) + a.of(2 * np.eye(*shape[-2:]))
 
 
 def squares(a):
@@ -62,12 +63,16 @@ def of_eigh(tf, x):
 
 def of_eig(tf, x):
     e, v = tf.raw_ops.Eig(input=x, Tout=tf.complex64 if x.dtype == tf.float32 else tf.complex128)
-    return e, weighted(tf, v, e, v)
+    return tf.reduce_sum(e * e, -1), weighted(tf, v, e, v)
 
 
 def of_qr(tf, x, **attrs):
     q, r = tf.raw_ops.Qr(input=x, **attrs)
     return tf.abs(q), tf.abs(r), q @ r
+
+
+def rising_eigenvalues(tf, x):
+    return tf.sort(tf.abs(tf.eigvals(x)))
 
 
 def spaced(a, *shape):
@@ -170,6 +175,7 @@ RECORDS = [
         dtypes=["float32"],
         differentiable=False,
         bad=not_square,
+        large=lambda a: Call(spaced(a, 256, 64, 64)),
     ),
     Linalg("CholeskyGrad", lambda a: [Call(regular(a, 2, 3, 3), a(2, 3, 3))], dtypes=["float32"], differentiable=False),
     Linalg("Lu", lambda a: [Call(a(2, 4, 4)), Call(a(3, 3))], differs=NO_GRADIENT, large=stack),
@@ -215,9 +221,14 @@ RECORDS = [
         differentiable=False,
         differs="TensorFlow only runs it in old graphs",
     ),
-    Linalg("Eig", lambda a: [Call(spaced(a, 2, 3, 3))], function=of_eig, large=lambda a: Call(spaced(a, 64, 32, 32))),
+    Linalg("Eig", lambda a: [Call(spaced(a, 2, 3, 3))], function=of_eig, large=lambda a: Call(spaced(a, 4096, 8, 8))),
     Linalg(
-        "eigvals", lambda a: [Call(spaced(a, 2, 3, 3))], dtypes=SINGLE, bad=lambda a: [Call(a.of(NAN)), Call(a(2, 3))]
+        "eigvals",
+        lambda a: [Call(spaced(a, 2, 3, 3))],
+        dtypes=["float32", "complex64"],
+        function=rising_eigenvalues,
+        looped=True,
+        bad=lambda a: [Call(a.of(NAN)), Call(a(2, 3))],
     ),
     Linalg(
         "MatrixSquareRoot",
@@ -257,7 +268,8 @@ RECORDS = [
     Linalg(
         "linalg.eigh_tridiagonal",
         lambda a: [Call(a(4), a(3)), Call(a(4), a(3), select="i", select_range=(1, 2))],
-        dtypes=["float32"],
+        dtypes=SINGLE,
+        differs="TensorFlow's gradient is wrong, and it needs static shapes",
         looped=True,
         large=lambda a: Call(a(500), a(499)),
     ),

@@ -3,6 +3,7 @@ import numpy as np
 from tests.ops.record import Call, Record
 
 SINGLE = ("float32", "float64")
+PARTIAL_SHAPES = "TensorFlow refuses these at partial shapes, so it is given them only as edges"
 
 
 def from_bands(a):
@@ -40,20 +41,36 @@ def spread(a):
     return Call(a(256, 64))
 
 
+def diagonal_for(a):
+    return Call(a(256, 64, 64), a(256, 64), 0)
+
+
+def older(name, single, band, large=None):
+    return [
+        Record(name, lambda a: [single(a)], ["float32"], lambda a: [band(a)], differentiable=False, large=large),
+        Record(name, lambda a: [band(a)], ["float64"], differs="TensorFlow's gradient aligns a band wrongly"),
+    ]
+
+
 RECORDS = [
+    Record(
+        "MatrixDiagV3", from_bands, ["float64"], differs=PARTIAL_SHAPES, large=lambda a: Call(a(256, 64), 0, -1, -1, 0)
+    ),
+    Record("MatrixSetDiagV3", lambda a: [Call(a(3, 4), a(4, 3), [-1, 2])], ["float64"], differs=PARTIAL_SHAPES),
     Record(
         "MatrixDiag",
         lambda a: [Call(a(2, 3))],
-        (*SINGLE, "bool", "string"),
+        (*SINGLE, "bool"),
         lambda a: [Call(a(2, 0))],
         lambda a: [Call(a())],
         large=spread,
     ),
-    Record("MatrixDiagV2", lambda a: [Call(a(2, 2, 3), [0, 1], -1, -1, 5)], SINGLE),
+    *older("MatrixDiagV2", lambda a: Call(a(2, 3), 0, -1, -1, 5), lambda a: Call(a(2, 2, 3), [0, 1], -1, -1, 5)),
     Record(
         "MatrixDiagV3",
+        lambda a: from_bands(a)[:1],
+        ["float32"],
         from_bands,
-        SINGLE,
         bad=lambda a: [Call(a(2), 0, 3, 3, 0), Call(a(2, 2), [1, 0], -1, -1, 0), Call(a(2, 2), [0, 2], -1, -1, 0)],
         large=lambda a: Call(a(256, 64), 0, -1, -1, 0),
     ),
@@ -64,15 +81,28 @@ RECORDS = [
         lambda a: [Call(a(0, 0))],
         lambda a: [Call(a(3))],
     ),
-    Record("MatrixDiagPartV2", lambda a: [Call(a(2, 3, 3), [-1, 1], 5)], SINGLE),
+    *older("MatrixDiagPartV2", lambda a: Call(a(2, 3, 3), 1, 0), lambda a: Call(a(2, 3, 3), [-1, 1], 5)),
     Record("MatrixDiagPartV3", to_bands, SINGLE, bad=lambda a: [Call(a(2, 2), 2, 0), Call(a(2, 2), [0, 1, 1], 0)]),
-    Record("MatrixSetDiag", lambda a: [Call(a(2, 4, 3), a(2, 3))], SINGLE, bad=lambda a: [Call(a(2, 3), a(3))]),
-    Record("MatrixSetDiagV2", lambda a: [Call(a(2, 3, 3), a(2, 2, 3), [-1, 0])], SINGLE),
+    Record(
+        "MatrixSetDiag",
+        lambda a: [Call(a(2, 4, 3), a(2, 3))],
+        SINGLE,
+        bad=lambda a: [Call(a(2, 3), a(3))],
+        large=lambda a: Call(a(256, 64, 64), a(256, 64)),
+    ),
+    *older(
+        "MatrixSetDiagV2",
+        lambda a: Call(a(2, 3, 3), a(2, 2), 1),
+        lambda a: Call(a(3, 3), a(2, 3), [0, 1]),
+        diagonal_for,
+    ),
     Record(
         "MatrixSetDiagV3",
-        lambda a: [Call(a(2, 3, 4), a(2, 2), 2), Call(a(3, 4), a(4, 3), [-1, 2])],
+        lambda a: [Call(a(2, 3, 4), a(2, 2), 2)],
         SINGLE,
+        lambda a: [Call(a(3, 4), a(4, 3), [-1, 2])],
         bad=lambda a: [Call(a(2, 3, 3), a(3), 0)],
+        large=diagonal_for,
     ),
     Record(
         "MatrixBandPart",

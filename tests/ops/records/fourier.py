@@ -1,6 +1,7 @@
 from tests.ops.record import Call, Record
 
 REAL, COMPLEX = ("float32", "float64"), ("complex64", "complex128")
+NO_GRADIENT = "TensorFlow has no gradient where the input is cropped, nor in three dimensions"
 NO_KERNEL = "TensorFlow has no CPU kernel for it"
 
 
@@ -12,28 +13,29 @@ def to_real(a):
     return {"Treal": "float32" if a.dtype == "complex64" else "float64"}
 
 
-def of_rank(suffix, shape, lengths):
-    low = lambda a: Call(a(*shape[2:]))  # noqa: E731
+def of_rank(suffix, shape, cropped):
+    def real(name, dtypes, attrs, whole):
+        def call(a, lengths):
+            return Call(a(*shape), list(lengths), **attrs(a))
+
+        return [
+            Record(
+                name,
+                lambda a: [call(a, whole), call(a, cropped)],
+                dtypes[:1],
+                bad=lambda a: [call(a, [99] * len(whole)), call(a, [*whole, 1])],
+                differentiable=False,
+            ),
+            Record(name, lambda a: [call(a, whole), call(a, cropped)], dtypes[1:], differs=NO_GRADIENT),
+        ]
+
     return [
         *(
-            Record(f"{kind}{suffix}", lambda a: [Call(a(*shape))], COMPLEX, bad=lambda a: [low(a)])
+            Record(kind + suffix, lambda a: [Call(a(*shape))], COMPLEX, bad=lambda a: [Call(a(*shape[2:]))])
             for kind in ("FFT", "IFFT")
         ),
-        Record(
-            f"RFFT{suffix}",
-            lambda a: [Call(a(*shape), list(shape[1:]), **to_complex(a)), Call(a(*shape), lengths, **to_complex(a))],
-            REAL,
-            bad=lambda a: [Call(a(*shape), [99] * len(lengths)), Call(a(*shape), [*lengths, 1])],
-        ),
-        Record(
-            f"IRFFT{suffix}",
-            lambda a: [
-                Call(a(*shape), [*shape[1:-1], 2 * shape[-1] - 2], **to_real(a)),
-                Call(a(*shape), lengths, **to_real(a)),
-            ],
-            COMPLEX,
-            bad=lambda a: [Call(a(*shape), [99] * len(lengths))],
-        ),
+        *real("RFFT" + suffix, REAL, to_complex, shape[1:]),
+        *real("IRFFT" + suffix, COMPLEX, to_real, [*shape[1:-1], 2 * shape[-1] - 2]),
     ]
 
 

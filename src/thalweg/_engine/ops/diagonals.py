@@ -48,9 +48,14 @@ class Band(NamedTuple):
     def rank(self) -> int:
         return 1 if self.low == self.high else 2
 
-    def packed_shape(self, rows: Size, columns: Size) -> Shape:
+    def within(self, x: Value) -> tuple[Shape, Size, Size]:
+        """The batch shape, rows and columns of matrices, which must have all these diagonals."""
+        batch, rows, columns = matrix_shape(x)
         if any(k and (k <= -rows or k >= columns) for k in (self.low, self.high)):
             raise BadOperand(f"the diagonals {self.low} to {self.high} don't all lie in a {rows} by {columns} matrix")
+        return batch, rows, columns
+
+    def packed_shape(self, rows: Size, columns: Size) -> Shape:
         longest = sizes.smaller(rows + min(self.high, 0), columns - max(self.low, 0))
         return (self.high - self.low + 1, longest)[-self.rank :]
 
@@ -62,7 +67,7 @@ class Band(NamedTuple):
         return p.select(k > 0, (longest - length) * above, (longest - length) * below), length
 
     def pack(self, x: Value, padding: Value) -> Value:
-        batch, rows, columns = matrix_shape(x)
+        batch, rows, columns = self.within(x)
         shape = self.packed_shape(rows, columns)
         if self.rank == 1 and type(columns) is int:
             first = self.low if self.low > 0 else -self.low * columns
@@ -99,11 +104,12 @@ def _from_band(packed: Value, band: Band, rows: Size, columns: Size, padding: Va
     if rows == -1 and columns == -1:
         rows = columns = packed.shape[-1] + max(-band.high, band.low, 0)
     rows, columns = fewest_rows if rows == -1 else rows, fewest_columns if columns == -1 else columns
+    p.checked_shape((rows, columns))
     return band.unpack(packed, rows, columns, padding)
 
 
 def _with_band(x: Value, packed: Value, band: Band) -> Value:
-    batch, rows, columns = matrix_shape(x)
+    batch, rows, columns = band.within(x)
     sizes.merge(packed.shape, (*batch, *band.packed_shape(rows, columns)), "the shapes of diagonal and of the band")
     return band.unpack(packed, rows, columns, x)
 

@@ -21,6 +21,7 @@ from thalweg._engine.primitives import Value
 _NEAR = 0.25  # within this distance of the identity, eight points of quadrature give a logarithm to double precision
 _POINTS = 8
 _MOST_ROOTS = 100
+_LOSS = 30  # the factor by which a quicker way may multiply rounding errors
 
 
 def _function_of(x: Value, function: Callable[[Array], Array]) -> Value:
@@ -41,15 +42,27 @@ def _square_root(x: Array) -> Array:
     with warnings.catch_warnings(action="ignore", category=scipy.linalg.LinAlgWarning):
         root = scipy.linalg.sqrtm(x)
     if root.dtype.kind == x.dtype.kind:
-        return root
+        return np.where(np.isfinite(_largest(root)), root, np.nan)
     # An eigenvalue of zero may be rounded to below zero, and its root is then this far from being real.
     return np.where(_largest(root.imag) <= 4 * np.finfo(x.dtype).eps ** 0.5 * _largest(root), root.real, np.nan)
 
 
 def _logarithm(x: Array) -> Array:
+    """By eigenvectors, wherever they are independent enough to give the result's precision."""
+    wide = x.astype(np.complex128)
+    values, vectors = stacked.eig(wide)
+    inverse = stacked.inv(vectors)
+    result = vectors * np.log(values)[:, None] @ inverse
+    poor = ~(_largest(inverse)[:, 0, 0] * np.finfo(np.float64).eps < _LOSS * np.finfo(x.dtype).eps)
+    if poor.any():
+        result[poor] = _logarithm_by_roots(wide[poor])
+    result[stacked.slogdet(wide)[0] == 0] = np.nan
+    return result
+
+
+def _logarithm_by_roots(x: Array) -> Array:
     """Takes square roots until near the identity, and then integrates (x - 1) / (1 + t (x - 1)) from 0 to 1."""
-    x, identity, scales = x.astype(np.complex128), np.eye(x.shape[-1]), np.ones((len(x), 1, 1))
-    x[stacked.slogdet(x)[0] == 0] = np.nan
+    identity, scales = np.eye(x.shape[-1]), np.ones((len(x), 1, 1))
     for _ in range(_MOST_ROOTS):
         distance = np.abs(x - identity).sum(1).max(1)
         if not (far := (distance > _NEAR) & np.isfinite(distance)).any():

@@ -80,6 +80,8 @@ def eig(input: Value, *, Tout: DType, compute_v: bool = True) -> Any:
 
     def decompose(x: Array) -> Any:
         found = _eigen(stacked.eig if compute_v else stacked.eigvals, x, x)
+        if x.dtype.kind != "c":  # TensorFlow leaves these in the order in which they are found, which is often LAPACK's
+            return found
         values = found[0] if compute_v else found
         rising = np.argsort(np.abs(values), stable=True)
         values = np.take_along_axis(values, rising, -1)

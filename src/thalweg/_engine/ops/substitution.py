@@ -53,7 +53,7 @@ def _substituted(a: Array, b: Array, *, lower: bool, adjoint: bool, banded: bool
     return x
 
 
-def _solution(matrix: Value, order: sizes.Size, rhs: Value, **options: bool) -> Value:
+def _solution(matrix: Value, order: sizes.Size, rhs: Value, **options: Any) -> Value:
     batch, rows, columns = m.matrix_shape(rhs, "rhs")
     rows = m.same_size(order, rows, "the order of matrix and the rows of rhs")
     shape = (*sizes.broadcast(matrix.shape[:-2], batch), rows, columns)

@@ -1,15 +1,18 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import (
+    debugging as debugging,
     image as image,
     initializers as initializers,
     linalg as linalg,
     math as math,
     nn as nn,
+    ragged as ragged,
     random as random,
     sets as sets,
     sparse as sparse,
     spectral as spectral,
     strings as strings,
+    test as test,
     train as train,
 )
 from ._aliases import (
@@ -52,12 +55,16 @@ from ._aliases import (
     log_sigmoid as log_sigmoid,
     logical_xor as logical_xor,
     mod as mod,
+    multinomial as multinomial,
     ones_initializer as ones_initializer,
     polygamma as polygamma,
     quantize as quantize,
     quantized_concat as quantized_concat,
+    random_gamma as random_gamma,
     random_normal as random_normal,
     random_normal_initializer as random_normal_initializer,
+    random_poisson as random_poisson,
+    random_shuffle as random_shuffle,
     random_uniform as random_uniform,
     random_uniform_initializer as random_uniform_initializer,
     real as real,
@@ -146,7 +153,6 @@ from ._linalg_names import (
     qr as qr,
     self_adjoint_eig as self_adjoint_eig,
     self_adjoint_eigvals as self_adjoint_eigvals,
-    sparse_matmul as sparse_matmul,
     svd as svd,
     trace as trace,
 )
@@ -158,6 +164,14 @@ from ._messages import (
     NodeDef as NodeDef,
 )
 from ._plans import IndexedSlicesValue as IndexedSlicesValue
+from ._printing import Print as Print
+from ._queues import (
+    FIFOQueue as FIFOQueue,
+    PaddingFIFOQueue as PaddingFIFOQueue,
+    PriorityQueue as PriorityQueue,
+    QueueBase as QueueBase,
+    RandomShuffleQueue as RandomShuffleQueue,
+)
 from ._session import (
     InteractiveSession as InteractiveSession,
     Session as Session,
@@ -231,6 +245,8 @@ from ._variables import (
     assign as assign,
     assign_add as assign_add,
     assign_sub as assign_sub,
+    batch_scatter_update as batch_scatter_update,
+    count_up_to as count_up_to,
     global_variables as global_variables,
     global_variables_initializer as global_variables_initializer,
     is_variable_initialized as is_variable_initialized,
@@ -238,12 +254,45 @@ from ._variables import (
     local_variables_initializer as local_variables_initializer,
     model_variables as model_variables,
     scatter_add as scatter_add,
+    scatter_div as scatter_div,
+    scatter_max as scatter_max,
+    scatter_min as scatter_min,
+    scatter_mul as scatter_mul,
+    scatter_nd_add as scatter_nd_add,
+    scatter_nd_sub as scatter_nd_sub,
+    scatter_nd_update as scatter_nd_update,
     scatter_sub as scatter_sub,
     scatter_update as scatter_update,
     trainable_variables as trainable_variables,
     variables_initializer as variables_initializer,
 )
 from ._wrapping import wrap_function as wrap_function
+from .debugging import (
+    assert_equal as assert_equal,
+    assert_greater as assert_greater,
+    assert_greater_equal as assert_greater_equal,
+    assert_integer as assert_integer,
+    assert_less as assert_less,
+    assert_less_equal as assert_less_equal,
+    assert_near as assert_near,
+    assert_negative as assert_negative,
+    assert_non_negative as assert_non_negative,
+    assert_non_positive as assert_non_positive,
+    assert_none_equal as assert_none_equal,
+    assert_positive as assert_positive,
+    assert_proper_iterable as assert_proper_iterable,
+    assert_rank as assert_rank,
+    assert_rank_at_least as assert_rank_at_least,
+    assert_rank_in as assert_rank_in,
+    assert_same_float_dtype as assert_same_float_dtype,
+    assert_scalar as assert_scalar,
+    assert_type as assert_type,
+    check_numerics as check_numerics,
+    is_non_decreasing as is_non_decreasing,
+    is_numeric_tensor as is_numeric_tensor,
+    is_strictly_increasing as is_strictly_increasing,
+    verify_tensor_all_finite as verify_tensor_all_finite,
+)
 from .linalg import norm as norm
 from .math import (
     argmax as argmax,

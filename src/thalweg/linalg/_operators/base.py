@@ -15,7 +15,7 @@ from thalweg._engine.base.shapes import Dimension, TensorShape
 from thalweg._engine.core import dispatch
 from thalweg._engine.core.module import Module
 from thalweg._engine.core.tensor import Tensor
-from thalweg.linalg._stacks import broadcast_batches
+from thalweg.linalg._stacks import broadcast_batches, with_batch
 
 Hint = bool | None
 
@@ -58,6 +58,7 @@ class LinearOperator(Module, metaclass=abc.ABCMeta):
     """
 
     __array_ufunc__ = None
+    _TF_MODULE_IGNORED_PROPERTIES = frozenset({"_parameters"})
 
     def __init__(
         self,
@@ -76,8 +77,6 @@ class LinearOperator(Module, metaclass=abc.ABCMeta):
         self._hints = hints.knowing(is_square=hints.is_non_singular or is_self_adjoint or None)
         self._dtype, self._name = as_dtype(dtype), name or type(self).__name__
         self._graph_parents, self._parameters = tuple(graph_parents or ()), parameters and dict(parameters)
-
-    _TF_MODULE_IGNORED_PROPERTIES = frozenset({"_parameters"})
 
     @property
     def dtype(self) -> DType:
@@ -361,6 +360,19 @@ class LinearOperator(Module, metaclass=abc.ABCMeta):
         with tf.name_scope(name):
             return self._assert_self_adjoint()
 
+    def _mapped(self, function: Callable[[Any, int], Any]) -> LinearOperator:
+        """An operator made of `function(part, core)` for each tensor in this one. `core` counts its own axes."""
+        return _derived("FullMatrix")(function(self.to_dense(), 2), *self._hints)
+
+    def __getitem__(self, slices: Any) -> LinearOperator:
+        """Indexes the batch axes."""
+        slices, batch = slices if isinstance(slices, tuple) else (slices,), self.batch_shape_tensor()
+        if not any(item is Ellipsis for item in slices):
+            slices = (*slices, ...)
+        return self._mapped(lambda x, core: with_batch(x, batch, core)[(*slices, *[slice(None)] * core)])
+
+    __iter__ = None  # or Python would iterate by indexing
+
     def __matmul__(self, other: Any) -> Any:
         return self.matmul(other)
 
@@ -399,5 +411,5 @@ _HANDLERS: dict[str, tuple[Any, ...]] = {
     "trace": (lambda x, name: x.trace(), "x"),
 }
 for _name, (_handler, *_parameters) in _HANDLERS.items():
-    dispatch.handles(f"linalg.{_name}", LinearOperator, *_parameters)(_handler)
+    dispatch.handles(f"linalg.{_name}", dispatch.listing(LinearOperator), *_parameters)(_handler)
 dispatch.claim_operators(LinearOperator)

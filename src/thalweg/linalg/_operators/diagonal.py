@@ -149,6 +149,10 @@ class _Sized(Structured):
     _num_columns = property(lambda self: self._size(-1))
     _batch_shape = property(lambda self: self.batch_shape_tensor())
 
+    def add_to_tensor(self, mat: Any, name: str = "add_to_tensor") -> Tensor:
+        """TensorFlow names the argument differently in these classes."""
+        return super().add_to_tensor(mat, name)
+
     def _operand(self, x: Any, axis: int | None = None, adjoint: bool = False) -> Any:
         x = super()._operand(x, axis, adjoint)
         if self._assert_proper_shapes and axis is not None and isinstance(x, Tensor):

@@ -109,27 +109,15 @@ class Structured(LinearOperator):
         return other
 
     def _mapped(self, function: Callable[[Any, int], Any]) -> Self:
-        def changed(name: str, core: int) -> Any:
-            return nest.map_structure(lambda x: x if x is None else function(x, core), getattr(self, f"_{name}"))
-
-        return self._like(**{name: changed(name, core) for name, core in self._PARTS.items()})
-
-    def __getitem__(self, slices: Any) -> Self:
-        """Indexes the batch axes."""
-        slices, batch = slices if isinstance(slices, tuple) else (slices,), self.batch_shape_tensor()
-        if not any(item is Ellipsis for item in slices):
-            slices = (*slices, ...)
-
-        def sliced(x: Any, core: int) -> Any:
-            if isinstance(x, Structured):
-                return x._mapped(sliced)
+        def changed(x: Any, core: int) -> Any:
             if isinstance(x, LinearOperator):
-                raise NotImplementedError(f"A {type(x).__name__} can't be sliced, since its parts are not known.")
-            return with_batch(tf.convert_to_tensor(x), batch, core)[(*slices, *[slice(None)] * core)]
+                return x._mapped(function)
+            return None if x is None else function(tf.convert_to_tensor(x), core)
 
-        return self._mapped(sliced)
+        def part(name: str, core: int) -> Any:
+            return nest.map_structure(lambda x: changed(x, core), getattr(self, f"_{name}"))
 
-    __iter__ = None  # or Python would iterate by indexing
+        return self._like(**{name: part(name, core) for name, core in self._PARTS.items()})
 
     @property
     def parameters(self) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class LinearOperatorHouseholder(_Unitary):
 
     def _eigvals(self) -> Tensor:
         ones = tf.ones_like(self.reflection_axis)
-        return tf.concat([ones[..., 1:], -ones[..., :1]], -1)
+        return tf.concat([-ones[..., :1], ones[..., 1:]], -1)
 
 
 class LinearOperatorPermutation(_Unitary):
