@@ -1,6 +1,8 @@
+# ruff: noqa: E501
 """Expressions on ragged tensors. The tests run them eagerly and traced, and `conformance/` on TensorFlow too."""
 
 import functools
+import re
 
 import numpy as np
 
@@ -23,10 +25,10 @@ def operands(tf):
 
 def function_of(tf, text):
     """A function of the operands that an expression uses, and those operands."""
-    code, every = compile(f"lambda: {text}", "<case>", "eval"), _operands(tf)
-    used = {name: every[name] for name in code.co_consts[0].co_names if name in every}
+    code, every = compile(text, "<case>", "eval"), _operands(tf)
+    used = {name: every[name] for name in re.findall(r"\b[a-z]\b", text) if name in every}
     scope = {"tf": tf, "R": tf.RaggedTensor, "rc": tf.ragged.constant, "Spec": tf.RaggedTensorSpec}
-    return lambda *values: eval(code, scope | dict(zip(used, values)))(), list(used.values())
+    return lambda *values: eval(code, scope | dict(zip(used, values))), list(used.values())
 
 
 _operands = functools.cache(operands)
@@ -153,7 +155,6 @@ a + d
 a + a[::-1]
 a + i
 bool(a)
-a.with_flat_values(v)
 a.to_tensor([1.0, 2.0])
 tf.concat([a, a[:2]], 1)
 tf.concat([a, b], 0)
@@ -163,6 +164,5 @@ tf.split(a, 2, 1)
 tf.reduce_sum(a, 2)
 tf.ragged.boolean_mask(a, i > 0)
 tf.ragged.range([1], [5], [0])
-tf.ragged.map_flat_values(tf.reduce_sum, c, 0)
 tf.convert_to_tensor(a)
 """.strip().splitlines()

@@ -7,18 +7,12 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import thalweg as tf
 from thalweg._engine.core import dispatch
 
 
 def _paths(**namespaces: str) -> list[str]:
     prefixes = {space: "" if space == "top" else space.replace("__", ".") + "." for space in namespaces}
     return [prefixes[space] + name for space, names in namespaces.items() for name in names.split()]
-
-
-def present(paths: list[str]) -> list[str]:
-    """Those of the functions that exist. Only `tf.debugging`, which is not complete, needs this."""
-    return [path for path in paths if hasattr(getattr(tf, path.split(".")[0], None), path.split(".")[1])]
 
 
 UNARY = _paths(
@@ -35,7 +29,8 @@ UNARY = _paths(
     nn="elu gelu leaky_relu relu relu6 selu silu",
     strings="""as_string length lower regex_full_match regex_replace strip substr to_hash_bucket to_hash_bucket_fast
         to_hash_bucket_strong to_number unicode_script unicode_transcode upper""",
-) + present(["debugging.check_numerics"])
+    debugging="check_numerics",
+)
 BINARY = _paths(
     top="complex realdiv truncatediv truncatemod",
     bitwise="bitwise_and bitwise_or bitwise_xor left_shift right_shift",
@@ -44,11 +39,9 @@ BINARY = _paths(
         squared_difference subtract truediv xdivy xlog1py xlogy zeta""",
     nn="sigmoid_cross_entropy_with_logits",
 )
-ASSERTIONS = present(
-    _paths(
-        debugging="""assert_equal assert_greater assert_greater_equal assert_less assert_less_equal assert_near
+ASSERTIONS = _paths(
+    debugging="""assert_equal assert_greater assert_greater_equal assert_less assert_less_equal assert_near
         assert_none_equal"""
-    )
 )
 
 

@@ -44,7 +44,7 @@ def _template(value: Any, placeholder: str, tensors: list[Any]) -> str:
         return value
 
     def shown(leaf: Any) -> Any:
-        if is_composite(leaf):
+        if is_composite(leaf) and not hasattr(leaf, "__tf_text__"):
             parts = [_template(part, placeholder, tensors) for part in leaf.__tf_flatten__()[1]]
             if isinstance(leaf, SparseTensor):
                 return _Verbatim("'SparseTensor(indices={}, values={}, shape={})'".format(*parts))
@@ -87,5 +87,12 @@ def print(
         mark += "\1"  # the text has the mark in it
     # The numbers between the marks say which tensor goes where: a mapping may print in another order than it flattens.
     ordered = [tensors[int(index)] for index in pieces[1::2]]
-    text = raw.StringFormat(ordered, template=mark.join(pieces[::2]), placeholder=mark, summarize=summarize)
+    if any(hasattr(x, "__tf_text__") for x in ordered):  # StringFormat would put their text in quotes
+        pieces[1::2] = [
+            x.__tf_text__(summarize) if hasattr(x, "__tf_text__") else raw.StringFormat([x], summarize=summarize)
+            for x in ordered
+        ]
+        text = raw.StringJoin(pieces)
+    else:
+        text = raw.StringFormat(ordered, template=mark.join(pieces[::2]), placeholder=mark, summarize=summarize)
     return raw.PrintV2(text, output_stream=stream, end=end, name=name)

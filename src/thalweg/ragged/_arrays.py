@@ -74,7 +74,7 @@ def stack(values: Any, axis: Any = 0, name: str | None = None) -> Any:
         return raw.Pack(values, axis=axis)
     if rank == 1:
         return concat([rooted(x, dtype) for x in values], 0)
-    depth = max(depth, 1 if rank is None else min(axis + 1, rank - 1)) if not depth else depth
+    depth = depth or (1 if rank is None else min(axis + 1, rank - 1))
     return concat([expand_dims(wrap(*levels(x, depth, dtype)), axis) for x in values], axis)
 
 
@@ -157,7 +157,7 @@ def ragged_range(
     name: str | None = None,
     row_splits_dtype: Any = dtypes.int64,
 ) -> RaggedTensor:
-    """One row `range(start, limit, delta)` for each element of these vectors or scalars. Alone, `starts` is the limits."""
+    """A row `range(start, limit, delta)` for each element of these vectors or scalars. Alone, `starts` is limits."""
     bounds = [
         convert_to_tensor(x, dtype) for x in ((0, starts, deltas) if limits is None else (starts, limits, deltas))
     ]

@@ -27,7 +27,7 @@ def _handles(api: Any, *parameters: str, accepts: Callable[..., bool] = _is_ragg
 
 
 _KEEPING_ROWS = ["bitcast", "identity", "stop_gradient"]
-_ON_FLAT_VALUES = ["reshape", "size", *elementwise.present(["debugging.assert_type"])]
+_ON_FLAT_VALUES = ["reshape", "size", "debugging.assert_type"]
 
 dispatch.claim_operators(RaggedTensor)
 elementwise.register(elementwise.UNARY + _KEEPING_ROWS, 1, lambda f, x: x.with_flat_values(f(x._flat)), _is_ragged)
@@ -84,7 +84,7 @@ def _(inputs: RaggedTensor, axis: Any, keepdims: bool, separator: str, name: str
         axis,
         keepdims,
         lambda groups, flat: raw.UnsortedSegmentJoin(flat, *groups, separator=separator),
-        lambda *arguments: tf.strings.reduce_join(*arguments, separator),
+        lambda flat, axes, keep: tf.strings.reduce_join(flat, axes, keep, separator),
     )
 
 

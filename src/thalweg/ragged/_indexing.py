@@ -141,12 +141,17 @@ def _within(rows: RowPartition, which: Tensor, offsets: Tensor) -> Tensor:
     return take(rows._splits, which) + offsets
 
 
-def _batch_ids(params: Any, indices: Any, count: int, spare: int, dtype: Any) -> tuple[Any, Tensor, Any]:
-    """The flat indices, which of the batches on the first `count` axes each is in, and their partitions."""
+def _by_batch(params: Any, indices: Any, count: int, spare: int, dtype: Any) -> tuple[Any, tuple[RowPartition, ...]]:
+    """The indices, with one row for each batch on the first `count` axes; and the partitions of those axes."""
     flat, partitions = fully_cut(rooted(indices, dtype), "the indices", dtype, spare)
     require_same_rows(levels(rooted(params, dtype), count)[1], partitions[:count], "The batch axes of both operands")
-    inner = partitions[count:]
-    return as_index(flat, dtype), owners(inner) if inner else arange(count_rows(flat, dtype), dtype), partitions
+    return wrap(as_index(flat, dtype), partitions[count:]), partitions[:count]
+
+
+def _with_rows(x: Any, dtype: Any) -> tuple[Tensor, Tensor, tuple[RowPartition, ...]]:
+    """The flat values, the outermost row of each, and the partitions."""
+    flat, partitions = levels(x)
+    return flat, owners(partitions) if partitions else arange(count_rows(flat, dtype), dtype), partitions
 
 
 def gather(
@@ -170,14 +175,11 @@ def gather(
         return wrap(raw.GatherV2(params._flat, indices, axis - params.ragged_rank), params._partitions)
     depth = min(axis - 1, ragged_rank(params))
     flat, partitions = levels(rooted(params, dtype), axis + 1)
-    _, _, cuts = _batch_ids(params, indices, batch_dims, 0, dtype)
-    # Each row along `axis` gets the indices of its batch.
-    chosen = wrap(levels(indices, len(cuts) - 1, dtype)[0], cuts[batch_dims:]) if cuts else indices[None]
-    if axis > batch_dims:
+    chosen = _by_batch(params, indices, batch_dims, 0, dtype)[0]
+    if axis > batch_dims:  # each row along the axis gets the indices of its batch
         chosen = take_rows(chosen, owners(partitions[batch_dims:axis]))
-    offsets, inner = levels(chosen)
-    which = owners(inner) if inner else arange(count_rows(offsets, dtype), dtype)
-    found = take_rows(wrap(flat, partitions[axis + 1 :]), _within(partitions[axis], which, as_index(offsets, dtype)))
+    offsets, which, inner = _with_rows(chosen, dtype)
+    found = take_rows(wrap(flat, partitions[axis + 1 :]), _within(partitions[axis], which, offsets))
     return shallowed(wrap(found, [*partitions[1:axis], *inner]), depth)
 
 
@@ -195,11 +197,12 @@ def gather_nd(params: Any, indices: Any, batch_dims: int = 0, name: Any = None, 
         return gather_nd(params, indices[None])[0]
     if params.shape.rank is not None and batch_dims + depth > params.shape.rank:
         raise ValueError(f"The indices have {depth} coordinates, which is too many for shape {params.shape}.")
-    coordinates, places, cuts = _batch_ids(params, indices, batch_dims, 1, dtype)
+    batches, outer = _by_batch(params, indices, batch_dims, 1, dtype)
+    coordinates, places, inner = _with_rows(batches, dtype)
     flat, partitions = levels(rooted(params, dtype), batch_dims + depth)
     for axis in range(depth):
         places = _within(partitions[batch_dims + axis], places, coordinates[:, axis])
-    return wrap(take_rows(wrap(flat, partitions[batch_dims + depth :]), places), cuts[1:])
+    return wrap(take_rows(wrap(flat, partitions[batch_dims + depth :]), places), (*outer, *inner)[1:])
 
 
 def _as_mask(mask: Any) -> int:

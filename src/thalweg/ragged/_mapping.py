@@ -21,7 +21,7 @@ from thalweg.ragged._vectors import Size, cast, require
 def _row_spec(x: Any) -> Any:
     if not isinstance(x, RaggedTensor):
         return x.dtype
-    return RaggedTensorSpec(None, x.dtype, x.ragged_rank - 1, x.row_splits.dtype)
+    return RaggedTensorSpec(x.shape[1:], x.dtype, x.ragged_rank - 1, x.row_splits.dtype)
 
 
 def _arrays(spec: Any, count: Size, infer_shape: bool) -> list[TensorArray]:
@@ -48,7 +48,7 @@ def _parts(spec: Any, value: Any) -> list[Tensor]:
 def _collected(spec: Any, arrays: list[TensorArray], count: Size, like: TensorShape) -> Any:
     if isinstance(spec, TensorSpec):
         return arrays[0].stack()
-    if count == 0 if type(count) is int else False:
+    if type(count) is int and count == 0:
         flat, *every = [tf.zeros([0, *[x or 0 for x in like[1:]]] if like.rank else [0], spec.dtype)] + [
             tf.zeros([0], x.dtype) for x in arrays[1:]
         ]

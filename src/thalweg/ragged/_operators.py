@@ -40,8 +40,6 @@ _METHODS = {
     "neg": _operator("math.negative"),
     "abs": _operator("math.abs"),
     "invert": _operator("math.logical_not"),
-    "div": _operator("compat.v1.div"),
-    "rdiv": _operator("compat.v1.div", reflected=True),
     "getitem": getitem,
     "tf_text": as_text,
 }

@@ -17,10 +17,10 @@ from thalweg.ragged._vectors import Size, arange, cast, cast_size, joined, requi
 
 
 class Groups(NamedTuple):
-    """Which of `count` groups each flat value is in. The methods give one item for each group."""
+    """Which of `total` groups each flat value is in. The methods give one item for each group."""
 
     ids: Tensor
-    count: Tensor
+    total: Tensor
 
     def sum(self, x: Tensor) -> Tensor:
         return raw.UnsortedSegmentSum(x, *self)

@@ -40,7 +40,7 @@ class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
             if flat_values_spec.dtype is not flat.dtype:
                 raise ValueError(f"dtype is {flat.dtype.name}, but flat_values_spec has {flat_values_spec.dtype.name}.")
             flat = flat_values_spec
-        counts = [None if i or shape[0] is None else shape[0] + 1 for i in range(ragged_rank)]  # type: ignore[operator]
+        counts = [None if i or shape[0] is None else shape[0] + 1 for i in range(ragged_rank)]
         self._shape, self._flat_values_spec = shape, flat_values_spec
         self._row_splits_dtype = dtypes.as_dtype(row_splits_dtype)
         self._parts = (flat, *[TensorSpec([count], row_splits_dtype) for count in counts])

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import importlib
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType, as_dtype
@@ -18,6 +15,7 @@ from thalweg._engine.core.sparse_tensor import SparseTensor, as_sparse, assemble
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg.ragged import _padding
 from thalweg.ragged._partition import RowPartition, composed
+from thalweg.ragged._value import RaggedTensorValue, array_text, value_of
 from thalweg.ragged._vectors import Size, cast, joined, require, reshape_outer, size_along, static_axis, take
 
 _dispatching = False
@@ -32,7 +30,7 @@ def start_dispatch() -> None:
 
 
 class RaggedTensor:
-    """A tensor whose rows may differ in length along some axes. Make one with `tf.ragged.constant` or a `from_*` method.
+    """A tensor whose rows may differ in length. Make one with `tf.ragged.constant` or a `from_*` method.
 
     With `validate`, those methods check that the partition is well formed and covers the values.
     """
@@ -332,29 +330,19 @@ class RaggedTensor:
         )
         return cls.from_nested_row_splits(flat, splits, validate=False)
 
-    def _arrays(self, method: str) -> tuple[Any, list[list[int]]]:
-        if not all(type(x) is EagerTensor for x in (self._flat, *self.nested_row_splits)):
+    def _value(self, method: str) -> RaggedTensorValue:
+        parts = self.__tf_flatten__()[1]
+        if not all(type(x) is EagerTensor for x in parts):
             raise ValueError(f"{method}() needs the values, which a RaggedTensor in a graph doesn't have.")
-        return self._flat.numpy(), [splits.numpy().tolist() for splits in reversed(self.nested_row_splits)]
+        return value_of([x.numpy() for x in parts])
 
     def to_list(self) -> list[Any]:
         """The value as nested lists."""
-        flat, nested = self._arrays("to_list")
-        rows = flat.tolist()
-        for splits in nested:
-            rows = [rows[start:limit] for start, limit in itertools.pairwise(splits)]
-        return rows
+        return self._value("to_list").to_list()
 
     def numpy(self) -> Any:
         """The value as an array. Where rows differ in length, it is an array of objects, which are the rows."""
-        array, nested = self._arrays("numpy")
-        for splits in nested:
-            lengths = np.diff(splits)
-            if (lengths == lengths[:1]).all():
-                array = array.reshape(len(lengths), lengths.max(initial=0), *array.shape[1:])
-            else:
-                array = np.fromiter((array[start:limit] for start, limit in itertools.pairwise(splits)), object)
-        return array
+        return self._value("numpy")._to_array()
 
     def consumers(self) -> list[Any]:
         """The operations that take any of its parts as an input."""
@@ -374,7 +362,7 @@ class RaggedTensor:
     def __repr__(self) -> str:
         if type(self._flat) is not EagerTensor or type(self.row_splits) is not EagerTensor:
             return f"tf.RaggedTensor(values={self.values}, row_splits={self.row_splits})"
-        return f"<tf.RaggedTensor {_text(self.numpy())}>"
+        return f"<tf.RaggedTensor {array_text(self.numpy())}>"
 
     def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
         raise ValueError(
@@ -396,6 +384,9 @@ class RaggedTensor:
         result._declared = shape
         return result
 
+    __tf_length__ = nrows  # for AutoGraph's loops
+    __tf_fetched__ = staticmethod(value_of)  # what a Session gives for it
+
     def __tf_join__(self, others: Sequence[RaggedTensor]) -> RaggedTensor:
         return self.__tf_loosened__(self.shape.most_specific_common_supertype([other.shape for other in others]))
 
@@ -403,12 +394,6 @@ class RaggedTensor:
         """A pattern to rebuild from, without our parts, which could tell more than a spec or shape does."""
         shape = as_shape(getattr(invariant, "shape", invariant))
         return self.__tf_unflatten__(shape, [...] * (self.ragged_rank + 1))
-
-
-def _text(array: Any) -> str:
-    if array.dtype == object and array.size and isinstance(array.flat[0], np.ndarray):
-        return np.array2string(array, separator=", ", formatter={"all": _text})
-    return np.array2string(array, separator=", ", formatter={"all": lambda x: str(x if type(x) is bytes else x.item())})
 
 
 def _as_values(values: Any) -> Any:

@@ -35,7 +35,7 @@ def string_format(template: str, inputs: Any, placeholder: str = "{}", summarize
     inputs, (first, *pieces) = [inputs] if tf.is_tensor(inputs) else inputs, template.split(placeholder)
     if len(pieces) != len(inputs):
         raise ValueError(f"The template has {len(pieces)} placeholders, but there are {len(inputs)} inputs.")
-    parts = [first]
+    parts: list[Any] = [first]
     for x, piece in zip(inputs, pieces):
         text = as_text(x, summarize) if isinstance(x, RaggedTensor) else tf.strings.format("{}", [x], "{}", summarize)
         parts += [text, piece]

@@ -19,9 +19,10 @@ import numpy as np
 from thalweg._engine.base import nest
 from thalweg._engine.core import registry
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor
+from thalweg._engine.core.variable import Variable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_PLAIN = frozenset({EagerTensor, SymbolicTensor, np.ndarray, int, float, bool, str, bytes, type(None)})
+_PLAIN = frozenset({EagerTensor, SymbolicTensor, Variable, np.ndarray, int, float, bool, str, bytes, type(None)})
 
 
 class Handler(NamedTuple):

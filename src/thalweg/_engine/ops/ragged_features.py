@@ -1,4 +1,4 @@
-"""Ragged ops that mean what a sparse op does, once the rows are spelled out as coordinates."""
+"""Ragged ops for preparing features: counting, crossing and filling rows. The last two reuse the sparse ops."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
-from thalweg._engine.ops import ragged, sparse_counting, sparse_crosses, sparse_layout
+from thalweg._engine.ops import ragged, sparse_crosses, sparse_layout
 from thalweg._engine.ops.rules import no_work, shape_held_by
 from thalweg._engine.ops.sparse_places import row_ends
 from thalweg._engine.primitives import Value
@@ -40,7 +40,23 @@ def _bincount_shape(splits: Tensor, values: Tensor, size: Tensor, weights: Tenso
 )
 def bincount(splits: Value, values: Value, size: Value, weights: Value, *, binary_output: bool = False) -> Value:
     p.require_eager()
-    return sparse_counting.bincount.meaning(*_as_sparse(splits, values), size, weights, binary_output=binary_output)
+    lengths = ragged.lengths_of(splits, values.size)
+    shape = p.checked_shape([len(lengths), int(size)])
+    if weights.size not in (0, values.size) or values.min(initial=0) < 0:
+        raise BadOperand("the values must not be negative, and must have one weight each or none")
+    # Values beyond the last bin go to one more, which is dropped.
+    bins = (np.arange(len(lengths)) * (shape[1] + 1)).repeat(lengths)
+    bins += np.minimum(values.reshape(-1), size)
+    weighted = weights.size and not binary_output
+    counts = np.zeros(len(lengths) * (shape[1] + 1), np.float64 if p.is_float(weights) else np.int64)
+    np.add.at(counts, bins, weights.reshape(-1).astype(counts.dtype) if weighted else counts.dtype.type(1))
+    counts = counts.reshape(len(lengths), shape[1] + 1)[:, :-1]
+    return counts > 0 if binary_output else counts
+
+
+def _cross_shapes(*inputs: list[Tensor], **attrs: Any) -> list[Any]:
+    counts = [x.shape[0] for x in inputs[1]] + [x.shape[0] and x.shape[0] + 1 for x in inputs[5]]
+    return [[None], [next(filter(None, counts), None)]]
 
 
 @raw_op(
@@ -50,7 +66,7 @@ def bincount(splits: Value, values: Value, size: Value, weights: Value, *, binar
     out_values_type={dtypes.int64, dtypes.string},
     out_row_splits_type=INDICES,
     ranks={"dense_inputs": 2},
-    shape=lambda *inputs, **attrs: [[None], [None]],
+    shape=_cross_shapes,
     work=no_work,
     differentiable=False,
 )

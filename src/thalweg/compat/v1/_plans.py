@@ -62,7 +62,12 @@ class Plan:
         if isinstance(fetch, SparseTensor):
             getters = list(map(self._getter, parts_of(fetch)))
             return lambda results: SparseTensorValue(*[get(results) for get in getters])
+        if hasattr(fetch, "__tf_fetched__"):
+            getters = list(map(self._getter, fetch.__tf_flatten__()[1]))
+            return lambda results: fetch.__tf_fetched__([get(results) for get in getters])
         element = find(self._graph, fetch, "fetch")
+        if not self._graph.is_fetchable(element):
+            raise ValueError(f"{element.name} can't be fetched: prevent_fetching was called for its op.")
         if isinstance(element, Operation):
             self._targets.append(element)
             return lambda results: None

@@ -30,6 +30,10 @@ def get_default_session() -> Session | None:
 def _flat_feeds(key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(key, SparseTensor):
         yield from _flat_feeds(parts_of(key), parts_of(value) if isinstance(value, SparseTensor) else value)
+    elif hasattr(key, "nested_row_splits"):
+        if not hasattr(value, "nested_row_splits"):
+            raise TypeError(f"A RaggedTensor must be fed a RaggedTensorValue, not a {type(value).__name__}.")
+        yield from _flat_feeds(*[(x.flat_values, x.nested_row_splits) for x in (key, value)])
     elif not isinstance(key, tuple):
         yield key, value
     elif not isinstance(value, list | tuple) or len(value) != len(key):
@@ -78,7 +82,7 @@ class Session:
             refuse(options=options, run_metadata=run_metadata)
         leaves, structure = ([fetches], None) if isinstance(fetches, Operand) else nest.split(fetches)
         feeds = feed_dict or {}
-        if {tuple, SparseTensor} & {base for key in feeds for base in type(key).__mro__}:
+        if not all(isinstance(key, (Operand, str)) for key in feeds):
             feeds = dict(pair for item in feeds.items() for pair in _flat_feeds(*item))
         results = self._run(leaves, tuple(feeds), feeds.values())
         return results[0] if structure is None else nest.join(structure, results)
@@ -145,7 +149,9 @@ class Session:
             context.sessions = context.sessions[:last] + context.sessions[last + 1 :]
 
     def close(self) -> None:
-        """Frees the variables and compiled code."""
+        """Frees the variables and compiled code. Runs that are waiting for a queue raise CancelledError."""
+        if self._state is not None:
+            self._state.close()
         self._state = None
         self._plans.clear()
 

@@ -147,4 +147,6 @@ def source_for(iterable: Any) -> Source | None:
         for cls in type(iterable).__mro__:
             if cls in SOURCES:
                 return SOURCES[cls](iterable)
+        if hasattr(type(iterable), "__tf_length__"):  # a composite that can be indexed by a tensor
+            return Source(iterable.__tf_length__(), iterable.__getitem__)
     return None
