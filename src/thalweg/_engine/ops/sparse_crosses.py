@@ -91,7 +91,8 @@ def _number(column: _Column) -> Array:
 def _in_buckets(crosses: Sparse, buckets: int) -> Sparse:
     if buckets < 0:
         raise BadOperand(f"num_buckets can't be negative, but is {buckets}")
-    return crosses._replace(values=crosses.values % np.uint64(buckets or 2**63 - 1))
+    modulus = np.uint64(buckets or 2**63 - 1)  # NumPy divides by a scalar far faster than it takes a remainder
+    return crosses._replace(values=crosses.values - crosses.values // modulus * modulus)
 
 
 @sparse_op(

@@ -145,14 +145,19 @@ def fill_empty_rows(indices: Value, values: Value, dense_shape: Value, default: 
     places.check_inside(indices[:, :1], dense_shape[:1].tolist())
     rows, empty = indices[:, 0], places.filled(dense_shape[:1].tolist(), True, bool)
     empty[rows] = False
-    added = empty.nonzero()[0]
-    all_indices = np.concatenate([indices, np.zeros((len(added), indices.shape[1]), np.int64)])
-    all_indices[len(rows) :, 0] = added
-    order, targets = places.ordering(all_indices[:, 0]), np.arange(len(all_indices))
+    # In order of row, each value moves on by the number of empty rows before it.
+    added, order, shifts = empty.nonzero()[0], places.ordering(rows), empty.cumsum()
+    targets = shifts.take(taken(rows, order))
+    targets += np.arange(len(rows))
     if order is not None:
         targets[order] = targets.copy()
-    all_values = np.concatenate([values, default.reshape(1).repeat(len(added))])
-    return taken(all_indices, order), taken(all_values, order), empty, targets[: len(rows)]
+    all_values = default.reshape(1).repeat(len(rows) + len(added))
+    all_indices, unused = np.zeros((len(all_values), indices.shape[1]), np.int64), np.ones(len(all_values), bool)
+    all_values[targets], unused[targets] = values, False
+    for column, source in zip(all_indices.T, indices.T):
+        column[targets] = source
+    all_indices[:, 0][unused.nonzero()[0]] = added
+    return all_indices, all_values, empty, targets
 
 
 @fill_empty_rows.gradient
