@@ -1,5 +1,6 @@
 import zlib
 
+import cramjam
 import numpy as np
 import pytest
 
@@ -63,6 +64,16 @@ def test_expansion_is_limited_over_a_whole_call(monkeypatch):
 def test_damaged_data_is_refused(data):
     with pytest.raises(tf.errors.DataLossError):
         tf.io.decode_compressed(data, "ZLIB")
+
+
+def test_zstd_grows_its_buffer_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(decoding, "MOST_EXPANDED", 10**6)
+    packed = bytes(cramjam.zstd.compress(bytes(500_000)))
+    assert tf.io.decode_compressed(packed * 2, "ZSTD").numpy() == bytes(10**6)
+    with pytest.raises(tf.errors.ResourceExhaustedError, match="1000000 bytes"):
+        tf.io.decode_compressed([packed] * 3, "ZSTD")
+    with pytest.raises(tf.errors.InvalidArgumentError, match="not valid ZSTD"):
+        tf.io.decode_compressed(packed[:-2], "ZSTD")
 
 
 def test_version_1_gives_sparse_results():

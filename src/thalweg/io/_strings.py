@@ -26,5 +26,5 @@ def decode_base64(input: Any, name: str | None = None) -> Tensor:
 
 
 def decode_compressed(bytes: Any, compression_type: str = "", name: str | None = None) -> Tensor:
-    """Expands ZLIB or GZIP strings. Past 2 GiB for one call, it raises ResourceExhaustedError."""
+    """Expands ZLIB, GZIP or ZSTD strings. Past 2 GiB for one call, it raises ResourceExhaustedError."""
     return raw.DecodeCompressed(bytes, compression_type=compression_type, name=name)

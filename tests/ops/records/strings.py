@@ -1,6 +1,7 @@
 import gzip
 import zlib
 
+import cramjam
 import numpy as np
 
 from tests.ops.record import Call, Record
@@ -339,6 +340,7 @@ RECORDS = [
         [
             Call(text([zlib.compress(item * 9) for item in ODD]), compression_type="ZLIB"),
             Call(text([gzip.compress(b"abc") * 2, b""]), compression_type="GZIP"),
+            Call(text([bytes(cramjam.zstd.compress(b"abc" * 99))]), compression_type="ZSTD"),
             Call(text(ODD)),
         ],
         [Call(text(ODD), compression_type="LZMA")],

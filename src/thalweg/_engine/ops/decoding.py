@@ -5,13 +5,14 @@ import zlib
 from functools import partial
 from typing import Any
 
+import cramjam
 import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import COMPLEX, REALS, DType
-from thalweg._engine.base.errors import BadOperand, Unsupported
+from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.ops.strings import each, elementwise_op, mapped, string_op
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.text import lengths, string_array
@@ -98,34 +99,58 @@ def decode_base64(input: Value) -> Value:
     return mapped(input, _from_base64)
 
 
-def _expand(kind: str, strings: Array) -> Array:
-    room = MOST_EXPANDED
-
-    def expand(data: bytes) -> bytes:
-        nonlocal room
-        pieces = []
+def _inflate(kind: str, data: bytes, room: int) -> bytes | None:
+    """The expanded data, or None if it needs more room."""
+    pieces = []
+    try:
         while data:  # a gzip file may be several, end to end
             stream = zlib.decompressobj(_WINDOW_BITS[kind])
             while not stream.eof:
                 pieces.append(piece := stream.decompress(data, _STEP))
                 data, room = stream.unconsumed_tail, room - len(piece)
                 if room < 0:
-                    raise MemoryError(f"the strings expand to more than {MOST_EXPANDED} bytes, the limit for one call")
+                    return None
                 if not (piece or data or stream.eof):
                     raise zlib.error("it ends too soon")
             data = stream.unused_data if kind == "GZIP" else b""
-        return b"".join(pieces)
-
-    try:
-        return string_array(map(expand, strings.tolist()), len(strings))
     except zlib.error as problem:
         raise errors.DataLossError(None, None, f"DecodeCompressed: a string is not valid {kind}: {problem}") from None
+    return b"".join(pieces)
+
+
+def _unzstd(data: bytes, room: int) -> bytes | None:
+    """Like `_inflate`. A frame needn't state its size, and may lie, so the buffer grows until the data fits."""
+    size = 16 * len(data) + 2**16
+    while True:
+        buffer = np.empty(min(size, room), np.uint8)
+        try:
+            return buffer[: cramjam.zstd.decompress_into(data, buffer.data)].tobytes()
+        except cramjam.DecompressionError as problem:
+            if "whole buffer" not in str(problem):
+                raise BadOperand(f"a string is not valid ZSTD: {problem}") from None
+        if size >= room:
+            return None
+        size *= 8
+
+
+_EXPANDERS = {"ZLIB": partial(_inflate, "ZLIB"), "GZIP": partial(_inflate, "GZIP"), "ZSTD": _unzstd}
+
+
+def _expand(expander: Any, strings: Array) -> Array:
+    room = MOST_EXPANDED
+
+    def expand(data: bytes) -> bytes:
+        nonlocal room
+        if (expanded := expander(data, room)) is None:
+            raise MemoryError(f"the strings expand to more than {MOST_EXPANDED} bytes, the limit for one call")
+        room -= len(expanded)
+        return expanded
+
+    return string_array(map(expand, strings.tolist()), len(strings))
 
 
 @elementwise_op("DecodeCompressed(bytes: string) -> output: string")
 def decode_compressed(bytes: Value, *, compression_type: str = "") -> Value:
-    if compression_type == "ZSTD":
-        raise Unsupported("the compression_type ZSTD is not supported; use ZLIB or GZIP")
-    if compression_type and compression_type not in _WINDOW_BITS:
-        raise BadOperand(f"compression_type must be '', ZLIB or GZIP, not {compression_type!r}")
-    return each(partial(_expand, compression_type), bytes) if compression_type else bytes
+    if compression_type and compression_type not in _EXPANDERS:
+        raise BadOperand(f"compression_type must be '', ZLIB, GZIP or ZSTD, not {compression_type!r}")
+    return each(partial(_expand, _EXPANDERS[compression_type]), bytes) if compression_type else bytes
