@@ -139,7 +139,8 @@ class Builder:
                 outputs = self._named(outputs, name, node)
         if node.op == callee:
             return [f"{output}:0" for output, _ in body.returns], outputs
-        return [f"output:{index}" for index in range(len(outputs))], outputs
+        spelling = "out_tensors" if node.op == "BatchFunction" else "output"
+        return [f"{spelling}:{index}" for index in range(len(outputs))], outputs
 
     def _bind(self, node: Node, inputs: list[Tensor]) -> tuple[BoundOp, list[Tensor]]:
         counts: tuple[int, ...]

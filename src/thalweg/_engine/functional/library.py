@@ -153,6 +153,8 @@ class Library:
             callee = stored["f"].func.name
             unknown = set(names) - _CALL_ATTRS | {name for name in stored["f"].func.attr if not name.startswith("_")}
             names = []
+        elif proto.op == "BatchFunction":  # its other attributes say how a server merges concurrent calls
+            callee, names = stored["f"].func.name, []
         elif op is not None:
             signature = op.signature
             unknown = set(names).difference(signature.parameters, signature.defaults, signature.inferred)
