@@ -1,84 +1,66 @@
-"""The Philox 4x32-10 generator (Salmon and others, 2011), and the distributions made from its words.
+"""Vectors of random numbers from a Philox source, which `routines/philox.py` describes.
 
-Philox maps a 64-bit key and a 128-bit counter to a block of four 32-bit words. Blocks are independent, so a draw is an
-elementwise function of an iota. The words become numbers as they do in TensorFlow, so that seeded streams match.
+Blocks are independent, so compiled, a draw is an elementwise function of an iota. Eagerly it is one call of a routine.
+The words become numbers as they do in TensorFlow, so that seeded streams match.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import NumpyType
+from thalweg._engine.routines.philox import BLOCKS_AT_ONCE, SMALLEST_UNIFORM, Words, block, fill, paired, per_block
 
-Words = Sequence[Value]  # each held in a uint64, which saves widening and narrowing around every product
-Source = Sequence[Value]  # uint64 scalars: the key, and the low and high halves of the first block's counter
+Source = Value
 
-_ROUNDS = 10
-_WORD_MASK = 2**32 - 1
-_MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
-_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
-_SMALLEST_UNIFORM = 1e-7  # keeps Box-Muller's logarithm finite
-_TRUNCATION = 2  # in standard deviations
-WORDS_RESERVED = 256  # for each truncated normal, whose rejections use an unknown number
+_UINT32, _FLOAT32 = np.dtype(np.uint32), np.dtype(np.float32)
+_MANY = 2**14  # numbers, from which an eager draw is always native
+# NumPy takes 110 calls for a draw, but a program that draws only a few times would lose more by loading LLVM.
+_DRAWS_ON_NUMPY = 50
+_small_draws = itertools.count()
 
 
-def _halves(x: Value) -> tuple[Value, Value]:
-    return x & _WORD_MASK, x >> 32
+def elements(vector: Value) -> list[Value]:
+    """A source's three scalars."""
+    return [p.reshape(p.slice_axis(vector, 0, i, 1), ()) for i in range(3)]
 
 
-def joined(low: Value, high: Value) -> Value:
-    """Two words as one number."""
-    return low | (high << 32)
-
-
-def advanced(source: Source, blocks: Value) -> Source:
-    """The source, that many blocks later."""
+def advanced(source: Sequence[Value], blocks: Value) -> Sequence[Value]:
+    """A source's scalars, that many blocks later."""
     key, low, high = source
     moved = low + blocks
     return key, moved, high + p.cast(moved < low, np.uint64)
 
 
-def block(source: Source) -> Words:
-    """The four words for a key and counter, elementwise."""
-    (k0, k1), (a, b), (c, d) = map(_halves, source)
-    for _ in range(_ROUNDS):
-        a_low, a_high = _halves(a * _MULTIPLIERS[0])
-        c_low, c_high = _halves(c * _MULTIPLIERS[1])
-        a, b, c, d = c_high ^ b ^ k0, c_low, a_high ^ d ^ k1, a_low
-        k0, k1 = (k0 + _KEY_STEPS[0]) & _WORD_MASK, (k1 + _KEY_STEPS[1]) & _WORD_MASK
-    return a, b, c, d
+def skipped_at_once(source: Array, blocks: int | Array) -> Array:
+    """The eager form of `skipped`."""
+    key, low, high = source.tolist()
+    low += int(blocks)
+    return np.array([key, low % 2**64, (high + (low >> 64)) % 2**64], np.uint64)
 
 
-def _lanes(words: Words, dtype: NumpyType) -> Words:
-    """A block as the bits for each number that it gives: four of them, or two of 64 bits."""
-    if dtype.itemsize < 8:
-        return [p.cast(word, np.uint32) for word in words]
-    a, b, c, d = words
-    return (joined(b, a), joined(d, c)) if dtype.kind == "f" else (joined(a, b), joined(c, d))
+@p.on_numpy(skipped_at_once)
+def skipped(source: Source, blocks: Value) -> Source:
+    """The source, a uint64 number of blocks later."""
+    return p.stack(advanced(elements(source), blocks), 0)
 
 
-def _per_block(dtype: NumpyType) -> int:
-    return 2 if dtype.itemsize == 8 else 4
-
-
-def _bits(source: Source, count: Size, dtype: NumpyType) -> Words:
-    return _lanes(block(advanced(source, p.iota(sizes.ceil_div(count, _per_block(dtype)), np.uint64))), dtype)
+def _lanes(source: Source, count: Size, dtype: NumpyType) -> Words:
+    """The bits for the first number of each block, for the second, and so on."""
+    words = block(advanced(elements(source), p.iota(sizes.ceil_div(count, per_block(dtype)), np.uint64)))
+    return paired(words, dtype.kind == "f") if dtype.itemsize == 8 else [p.cast(word, _UINT32) for word in words]
 
 
 def _interleaved(lanes: Words, count: Size) -> Value:
     stacked = p.stack(lanes, 1)
     return p.slice_axis(p.reshape(stacked, (stacked.size,)), 0, 0, count)
-
-
-def words(source: Source, count: Size) -> Value:
-    """A vector of the stream's words, as uint32."""
-    return _interleaved(_bits(source, count, np.dtype(np.uint32)), count)
 
 
 def _unit(bits: Value, dtype: NumpyType) -> Value:
@@ -89,43 +71,59 @@ def _unit(bits: Value, dtype: NumpyType) -> Value:
     return p.bitcast(p.cast(bits, unsigned) & mantissa | one, dtype) - p.constant(1, dtype)
 
 
-def _box_muller(lanes: Words) -> list[Value]:
-    """Normal floats as wide as the lanes, a pair from each pair."""
-    dtype = np.dtype(f"f{lanes[0].dtype.itemsize}")
-    normals = []
-    for first, second in zip(lanes[::2], lanes[1::2]):
-        radius = p.sqrt(p.log(p.maximum(_unit(first, dtype), _SMALLEST_UNIFORM)) * -2)
-        angle = _unit(second, dtype) * math.tau
-        normals += [p.sin(angle) * radius, p.cos(angle) * radius]
-    return normals
+def _filled(source: Array, count: int, dtype: NumpyType, **options: bool) -> Array:
+    step = BLOCKS_AT_ONCE * per_block(dtype)
+    items = -(-count // step)
+    fill(source, numbers := arrays.empty((items * step,), dtype), items=items, cycles=100, **options)
+    return numbers[:count]
+
+
+def _composed_uniform(source: Source, *, count: Size, dtype: NumpyType) -> Value:
+    bits = _interleaved(_lanes(source, count, dtype), count)
+    return p.cast(bits, dtype) if dtype.kind in "iu" else _unit(bits, dtype)
+
+
+def _eager_uniform(source: Source, *, count: int, dtype: NumpyType) -> Array:
+    if count < _MANY and next(_small_draws) < _DRAWS_ON_NUMPY:  # both ways are exact, so nobody can tell
+        return _composed_uniform(np.asarray(source), count=count, dtype=dtype)
+    return _filled(np.asarray(source), count, dtype)
+
+
+_uniform = p.on_numpy(_eager_uniform)(_composed_uniform)
 
 
 def uniform(source: Source, count: Size, dtype: NumpyType) -> Value:
-    """A vector of floats in [0, 1)."""
-    return _unit(_interleaved(_bits(source, count, dtype), count), dtype)
+    """A vector of floats in [0, 1), or of 32-bit or 64-bit integers with every bit random."""
+    return _uniform(source, count=count, dtype=dtype)
+
+
+def words(source: Source, count: Size) -> Value:
+    """A vector of the stream's words, as uint32."""
+    return _uniform(source, count=count, dtype=_UINT32)
 
 
 def integers(source: Source, count: Size, low: Value, high: Value) -> Value:
     """A vector of integers in [low, high)."""
-    bits = _interleaved(_bits(source, count, low.dtype), count)
+    bits = uniform(source, count, np.dtype(f"u{low.dtype.itemsize}"))
     return low + p.bitcast(bits % p.bitcast(high - low, bits.dtype), low.dtype)
 
 
-def normal(source: Source, count: Size, dtype: NumpyType) -> Value:
+def _box_muller(first: Value, second: Value) -> list[Value]:
+    radius, angle = p.sqrt(p.log(p.maximum(first, SMALLEST_UNIFORM)) * -2.0), second * math.tau
+    return [p.sin(angle) * radius, p.cos(angle) * radius]
+
+
+def _eager_normal(source: Array, *, count: int, dtype: NumpyType) -> Array:
+    # The routine rounds otherwise than NumPy, so only the size may choose between them.
+    if count >= _MANY:
+        return _filled(source, count, dtype, normal=True)
+    x = _eager_uniform(source, count=count + count % 2, dtype=dtype if dtype.itemsize == 8 else _FLOAT32)
+    x[::2], x[1::2] = _box_muller(x[::2], x[1::2])
+    return x[:count].astype(dtype, copy=False)
+
+
+@p.on_numpy(_eager_normal)
+def normal(source: Source, *, count: Size, dtype: NumpyType) -> Value:
     """A vector of standard normals."""
-    return p.cast(_interleaved(_box_muller(_bits(source, count, dtype)), count), dtype)
-
-
-def truncated_normal(source: Source, count: int, dtype: NumpyType) -> Array:
-    """A vector of standard normals, each drawn again until it is small enough. On arrays only: it loops on values."""
-    width = _per_block(dtype)
-    groups = np.empty((sizes.ceil_div(count, width), width), dtype)  # each is filled from its own run of blocks
-    waiting, filled, used = np.arange(len(groups)), np.zeros(len(groups), np.intp), 0
-    while waiting.size:
-        offsets = waiting.astype(np.uint64) * (width * WORDS_RESERVED // 4) + used
-        for candidates in _box_muller(_lanes(block(advanced(source, offsets)), dtype)):
-            accepted = (np.abs(candidates) < _TRUNCATION) & (filled < width)
-            groups[waiting[accepted], filled[accepted]] = candidates[accepted]
-            filled += accepted
-        waiting, filled, used = waiting[filled < width], filled[filled < width], used + 1
-    return groups.reshape(-1)[:count]
+    units = [_unit(bits, dtype if dtype.itemsize == 8 else _FLOAT32) for bits in _lanes(source, count, dtype)]
+    return p.cast(_interleaved([z for pair in zip(units[::2], units[1::2]) for z in _box_muller(*pair)], count), dtype)

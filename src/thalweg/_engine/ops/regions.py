@@ -14,8 +14,8 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.ops import philox
-from thalweg._engine.ops.random import get_key_counter, new_stream
 from thalweg._engine.ops.rules import no_work
+from thalweg._engine.ops.streams import from_stream, get_key_counter, new_stream
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.images import outline_boxes
 
@@ -133,8 +133,7 @@ _SAMPLED = "begin: T, size: T, bboxes: float32"
 def _words(source: Array) -> Iterator[int]:
     """A Philox stream's 32-bit words, one by one."""
     for first in itertools.count(0, _BLOCKS_AT_ONCE):
-        blocks = np.arange(first, first + _BLOCKS_AT_ONCE, dtype=np.uint64)
-        yield from np.stack(philox.block(philox.advanced(list(source), blocks)), 1).ravel().tolist()
+        yield from philox.words(philox.skipped(source, first), 4 * _BLOCKS_AT_ONCE).tolist()
 
 
 class _Sampler(NamedTuple):
@@ -205,13 +204,6 @@ class _Sampler(NamedTuple):
         return top, left, top + rows, left + columns
 
 
-def _next_source(stream: p.Storage, blocks: int) -> Array:
-    with stream.lock:
-        source = stream.read()
-        stream.write(np.concatenate(philox.advanced(list(source[:, None]), np.uint64(blocks))))
-    return source
-
-
 @raw_op(
     f"SampleDistortedBoundingBoxV2(image_size: T, bounding_boxes: float32, min_object_covered: float32) -> {_SAMPLED}",
     state=new_stream,
@@ -228,7 +220,7 @@ def sample_box_v2(
     state: p.Storage,
 ) -> list[Value]:
     sampler = _Sampler(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes)
-    return sampler(partial(_next_source, state, max_attempts), *operands)
+    return sampler(partial(from_stream(state), max_attempts), *operands)
 
 
 @raw_op(
@@ -246,7 +238,7 @@ def sample_box(
     state: p.Storage,
 ) -> list[Value]:
     sampler = _Sampler(aspect_ratio_range, area_range, max_attempts, use_image_if_no_bounding_boxes)
-    return sampler(partial(_next_source, state, max_attempts), *operands, p.constant(min_object_covered, np.float32))
+    return sampler(partial(from_stream(state), max_attempts), *operands, p.constant(min_object_covered, np.float32))
 
 
 @raw_op(

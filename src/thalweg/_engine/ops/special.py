@@ -145,15 +145,20 @@ def _trigamma(x: Tensor) -> Tensor:
     return _in_single_precision(lambda x: polygamma(1, x), x)
 
 
-def _slopes_in_a(*operands: Array) -> Array:
+def _slopes_in_a(*operands: Array, of_x: bool = False) -> Array:
     a, x = _flattened(operands)
-    slopes_in_a(a, x, slopes := arrays.empty(a.shape, a.dtype), items=a.size, cycles=400)
+    slopes_in_a(a, x, slopes := arrays.empty(a.shape, a.dtype), of_x=of_x, items=a.size, cycles=400)
     return slopes
 
 
 @raw_op("IgammaGradA(a: T, x: T) -> z: T", T=_WIDE, work=no_work, batching="broadcasting")
 def igamma_grad_a(a: Value, x: Value) -> Value:
     return _on_host(_slopes_in_a, a, x)
+
+
+@raw_op("RandomGammaGrad(alpha: T, sample: T) -> output: T", T=_WIDE, work=no_work, batching="broadcasting")
+def random_gamma_grad(alpha: Value, sample: Value) -> Value:
+    return _on_host(functools.partial(_slopes_in_a, of_x=True), alpha, sample)
 
 
 def _zeta(x: Array, q: Array) -> Array:

@@ -48,16 +48,21 @@ def _continued_fraction(f: Routine, a: Val, x: Val, tolerance: float) -> tuple[V
 
 
 @routine
-def slopes_in_a(f: Routine, shapes: Elements, limits: Elements, slopes: Elements) -> None:
-    """The derivative in `a` of the regularised incomplete gamma function P(a, x). Each item is one element."""
+def slopes_in_a(f: Routine, shapes: Elements, limits: Elements, slopes: Elements, *, of_x: bool) -> None:
+    """The derivative in `a` of the regularised incomplete gamma function P(a, x). Each item is one element.
+
+    With `of_x`, the derivative of the `x` that keeps P the same.
+    """
     tolerance = 1e-8 if slopes.type.bits == 32 else 1e-15
     with f.items() as i:
         a, x = shapes[i].to(FLOAT64), limits[i].to(FLOAT64)
         valid = (a > 0) & (x > 0)
         slope = f.variable(f.select(valid | x.equals(0), f.value(0, FLOAT64), math.nan))
         weight, weight_slope = exp(a * log(x) - x - log_gamma_of_positive(a)), log(x) - digamma_of_positive(a)
+        if of_x:  # dividing by the density, which is weight / x, leaves nothing that can underflow
+            weight = -x
         for expansion, applies, sign in ((_series, x < a + 2.0, 1), (_continued_fraction, x >= a + 2.0, -1)):
-            with f.when(valid & (weight > 0) & applies):
+            with f.when(valid & (abs(weight) > 0) & applies):
                 value, relative_slope = expansion(f, a, x, tolerance)
                 slope.set(weight * value * (weight_slope + relative_slope) * sign)
         slopes[i] = slope.get().to(slopes.type)

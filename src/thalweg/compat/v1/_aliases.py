@@ -1,7 +1,7 @@
 """TensorFlow 1's top-level names for things that now have another name or home."""
 
 import thalweg as tf
-from thalweg.compat.v1 import initializers
+from thalweg.compat.v1 import initializers, random
 from thalweg.compat.v1._variables import global_variables
 from thalweg.math import (  # noqa: F401
     accumulate_n,
@@ -53,7 +53,11 @@ global_norm = tf.linalg.global_norm
 where_v2 = tf.where
 OpError = tf.errors.OpError
 
+multinomial = random.multinomial
+random_gamma = tf.random.gamma
 random_normal = tf.random.normal
+random_poisson = random.poisson
+random_shuffle = tf.random.shuffle
 random_uniform = tf.random.uniform
 set_random_seed = tf.random.set_seed
 truncated_normal = tf.random.truncated_normal

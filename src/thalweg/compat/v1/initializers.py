@@ -10,7 +10,7 @@ from thalweg import random
 from thalweg._engine.base import dtypes
 from thalweg._engine.core.conversion import from_array, to_array
 from thalweg._engine.core.tensor import Tensor
-from thalweg._top import creation
+from thalweg._top import initializers
 from thalweg.compat.v1._variables import (
     global_variables_initializer as global_variables,  # noqa: F401
     local_variables_initializer as local_variables,  # noqa: F401
@@ -20,36 +20,27 @@ from thalweg.compat.v1._variables import (
 _TRUNCATED_STDDEV = 0.8796256610342398  # of a standard normal distribution cut to [-2, 2]
 
 
-class Initializer:
+class Initializer(initializers.Initializer):
     """Call it with a shape, and a dtype if that is not its own."""
 
     dtype: Any
 
-    def __call__(self, shape: Any, dtype: Any = None, partition_info: None = None) -> Tensor:
+    def __call__(self, shape: Any, dtype: Any = None, partition_info: None = None) -> Tensor:  # type: ignore[override]
         return self._make(shape, dtypes.as_dtype(dtype or self.dtype))
-
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        raise NotImplementedError
 
 
 @dataclasses.dataclass(eq=False)
-class zeros(Initializer):
+class zeros(Initializer, initializers.zeros_initializer):
     """All zeros."""
 
     dtype: Any = dtypes.float32
 
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        return creation.zeros(shape, dtype)
-
 
 @dataclasses.dataclass(eq=False)
-class ones(Initializer):
+class ones(Initializer, initializers.ones_initializer):
     """All ones."""
 
     dtype: Any = dtypes.float32
-
-    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
-        return creation.ones(shape, dtype)
 
 
 @dataclasses.dataclass(eq=False)

@@ -83,6 +83,7 @@ adjust("Slice", stacked, _after(0), _after(-1))
 adjust("StridedSlice", stacked, *_BOUNDS, **_MASKS)
 adjust("StridedSliceGrad", sized, *_BOUNDS, stacked, **_MASKS)
 adjust("RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal", sized, shared, shared)
+adjust("RandomGamma RandomPoisson RandomPoissonV2", sized, shared)
 
 
 @rule("Squeeze")
