@@ -12,6 +12,7 @@ from thalweg._engine.core import registry
 
 BOTH = (thalweg, tensorflow)
 RECORDS = [record for record in all_records() if not record.differs]
+WITH_SESSIONS = RECORDS + [record for record in all_records(session=True) if not record.differs]
 registry.load()
 
 
@@ -19,7 +20,7 @@ def each(records):
     return pytest.mark.parametrize("record", records, ids=lambda record: record.name)
 
 
-@each(RECORDS)
+@each(WITH_SESSIONS)
 def test_values(record):
     for dtype in record.dtypes:
         for call in record.calls(dtype):
@@ -51,7 +52,7 @@ def test_static_shapes_say_no_less(record):
                 assert ours.is_subtype_of(theirs), (call, level)
 
 
-@each([record for record in RECORDS if record.bad(Maker(record.dtypes[0]))])
+@each([record for record in WITH_SESSIONS if record.bad(Maker(record.dtypes[0]))])
 def test_exception_classes(record):
     def raised(tf, call):
         with pytest.raises(Exception) as caught:

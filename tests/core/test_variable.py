@@ -31,10 +31,9 @@ def test_bad_constructor_arguments(tf, options):
         tf.Variable(**{"initial_value": [1.0], **options})
 
 
-@pytest.mark.parametrize("option", ["variable_def", "import_scope", "experimental_enable_variable_lifting"])
-def test_unsupported_options_are_named(option):
-    with pytest.raises(thalweg.errors.UnimplementedError, match=option):
-        thalweg.Variable(1.0, **{option: False})
+def test_an_unsupported_option_is_named():
+    with pytest.raises(thalweg.errors.UnimplementedError, match="experimental_enable_variable_lifting"):
+        thalweg.Variable(1.0, experimental_enable_variable_lifting=False)
 
 
 @pytest.mark.parametrize("traced", [False, True])

@@ -79,6 +79,8 @@ class Record:
         differs: why TensorFlow is not compared, as docs/differences.md explains.
         setup: `setup(tf, call)` makes what must outlive a trace, such as a table. `function` gets it after `tf`.
         looped: true if `vectorized_map` has no rule for it, and runs it in a loop.
+        seeded: true if its op has a random stream, which each eager run then starts again.
+        session: true if it works only in a Graph. Checks that need eager calls or `tf.function` then skip it.
         large: given a Maker of the first dtype, a call of typical shape on about a million elements, for the benchmark.
             By default it is the first sample, repeated along its leading axis. It gives None for an op with no size.
     """
@@ -94,6 +96,8 @@ class Record:
     differs: str = ""
     setup: Callable | None = None
     looped: bool = False
+    seeded: bool = False
+    session: bool = False
     large: Callable[[Maker], Call] | None = None
 
     def calls(self, dtype):
@@ -102,9 +106,13 @@ class Record:
 
     def bind(self, tf, call):
         """A function from the call's tensors to a flat list of results, on Thalweg or TensorFlow."""
+        if self.session:
+            return functools.partial(in_session, tf, dataclasses.replace(self, session=False), call)
         function = self.callable(tf, call)
 
         def run(*tensors):
+            if self.seeded and tf.executing_eagerly():
+                tf.random.set_seed(None)
             args, kwargs = call.filled(tensors)
             results = tf.nest.flatten(function(*args, **kwargs), expand_composites=True)
             return [x for x in results if isinstance(x, tf.Tensor)]
@@ -120,6 +128,19 @@ class Record:
         return functools.reduce(getattr, self.name.split("."), tf)
 
 
+def in_session(tf, record, call, *tensors):
+    """Feeds the tensors to a new graph. Each op that has no outputs runs first, in order, and then the results."""
+    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+        inputs = [tf.compat.v1.placeholder(x.dtype) for x in tensors]
+        outputs = record.bind(tf, call)(*inputs)
+        feeds = {x: tensor.numpy() for x, tensor in zip(inputs, tensors)}
+        for operation in graph.get_operations():
+            if not operation.outputs:
+                session.run(operation, feeds)
+        values = session.run(outputs, feeds)
+    return [tf.constant(value) for value in values]
+
+
 def by_position(tf, name):
     """A raw op that takes its inputs by position."""
     return lambda *inputs, **attrs: getattr(tf.raw_ops, name)(**by_keyword(name, inputs), **attrs)
@@ -129,12 +150,12 @@ def by_keyword(name, inputs):
     return dict(zip(getattr(raw_ops, name).__signature__.parameters, inputs))
 
 
-def all_records():
-    """Every record, or only those of the families that the environment variable RECORDS lists."""
+def all_records(session=False):
+    """The records that need a Session, or the others: of all families, or those that the variable RECORDS lists."""
     package = importlib.import_module("tests.ops.records")
     names = os.environ.get("RECORDS", "").split() or [module.name for module in pkgutil.iter_modules(package.__path__)]
     modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names]
-    return [record for module in modules for record in module.RECORDS]
+    return [record for module in modules for record in module.RECORDS if record.session == session]
 
 
 def constants(tf, call):

@@ -19,16 +19,7 @@ from thalweg._engine.core import registry
 from thalweg._engine.core.plans import Plans
 
 RECORDS = all_records()
-# These have no meaning outside a graph, a variable or a random stream, and have tests of their own.
-TESTED_ELSEWHERE = {
-    "Placeholder", "NoOp", "ReadVariableOp", "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp",
-    "ResourceGather", "RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal",
-    "ResourceScatterAdd", "ResourceScatterSub", "ResourceScatterUpdate",
-    "EagerPyFunc", "PyFunc", "PyFuncStateless", "PrintV2", "ResourceStridedSliceAssign",
-    "VarHandleOp", "VarIsInitializedOp", "Variable", "VariableV2", "IsVariableInitialized", "VariableShape",
-    "Assign", "AssignAdd", "AssignSub", "ScatterAdd", "ScatterSub", "ScatterUpdate",
-    "ReadFile", "WriteFile",
-}  # fmt: skip
+IN_SESSIONS = all_records(session=True)
 
 
 def each(records):
@@ -37,8 +28,7 @@ def each(records):
 
 def test_every_raw_op_has_a_record():
     registry.load()
-    control = {name for name, op in registry.OPS.items() if op.unrolled or "TensorList" in name} | {"FakeParam"}
-    assert registry.OPS.keys() - TESTED_ELSEWHERE - control <= {record.name for record in RECORDS}
+    assert registry.OPS.keys() - registry.USER_OPS <= {record.name for record in RECORDS + IN_SESSIONS}
 
 
 def test_the_index_lists_every_raw_op():
@@ -52,6 +42,13 @@ def test_compiled_equals_eager(record, vector_bits_by_turns):
         for call in record.calls(dtype):
             run, tensors = record.bind(tf, call), constants(tf, call)
             assert_same(tf.function(run, jit_compile=True)(*tensors), run(*tensors), call, record.slack)
+
+
+@each(IN_SESSIONS)
+def test_sessions_keep_nothing_in_common(record):
+    for call in record.calls(record.dtypes[0]):
+        run, tensors = record.bind(tf, call), constants(tf, call)
+        assert_same(run(*tensors), run(*tensors), call, 0)
 
 
 @each(RECORDS)

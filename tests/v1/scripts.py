@@ -146,6 +146,11 @@ _OPTIMISERS = {
     "adagrad": lambda train: train.AdagradOptimizer(0.5),
     "rmsprop": lambda train: train.RMSPropOptimizer(0.1, momentum=0.5),
     "centered": lambda train: train.RMSPropOptimizer(0.1, centered=True),
+    "adadelta": lambda train: train.AdadeltaOptimizer(0.5, epsilon=0.01),
+    "ftrl": lambda train: train.FtrlOptimizer(0.5, -0.4, 0.2, 0.1, 0.2, False, "F", "a", None, 0.1, beta=0.3),
+    "proximal descent": lambda train: train.ProximalGradientDescentOptimizer(0.1, 0.1, 0.2),
+    "proximal adagrad": lambda train: train.ProximalAdagradOptimizer(0.5, 0.2, 0.1, 0.2),
+    "dual averaging": lambda train: train.AdagradDAOptimizer(0.5, train.create_global_step(), 0.2, 0.1, 0.2),
     "adam": lambda train: train.AdamOptimizer(0.1),
 }
 SCRIPTS = {script.__name__: script for script in (softmax_regression, cnn, recurrent, scopes, spellings)} | {

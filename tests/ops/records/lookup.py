@@ -10,7 +10,6 @@ TYPES = {"key_dtype": "int64", "value_dtype": "float32"}
 KEYS, VALUES = np.array([5, -3, 2**40, 0, 7]), np.arange(5, dtype=np.float32)
 QUERIES = np.array([7, 1, 2**40, -3, -3, 6])
 MARKERS = {"empty_key": np.int64(-1), "deleted_key": np.int64(-2), "value_dtype": "float32"}
-BY_REFERENCE = "TensorFlow runs ops that take a reference only in a Session"
 
 
 def maker(op, **attrs):
@@ -38,7 +37,7 @@ def on_table(name, setup, samples, bad=(), then=None, **options):
         return then(tf, handle) if then else result
 
     if name[0].isupper() and not name.endswith("V2"):
-        options["differs"] = BY_REFERENCE
+        options["session"] = True
     options |= {"function": function, "setup": setup, "differentiable": False, "looped": True}
     return Record(name, lambda a: samples, ("float32",), bad=lambda a: bad, **options)
 
@@ -61,7 +60,7 @@ def declaring(name, version="V2", width=None, **attrs):
         function=function,
         differentiable=False,
         looped=True,
-        differs="" if version else BY_REFERENCE,
+        session=not version,
         large=lambda a: None,
     )
 
@@ -197,7 +196,7 @@ for version in ("V2", ""):
             "InitializeTableFromTextFile" + version,
             maker(static, **TYPES, **named("file")),
             [Call(VOCABULARY, key_index=-1, value_index=1, offset=5, vocab_size=2)],
-            [Call(VOCABULARY, key_index=-1, value_index=1, delimiter=", ")],
+            [Call(VOCABULARY, key_index=-1, value_index=1, delimiter=", ")] if version else [],
             look,
             large=lambda a: None,
         ),

@@ -80,6 +80,11 @@ def interchange() -> Any:
     return importlib.import_module("thalweg._engine.functional.interchange")
 
 
+def coordinates() -> Any:
+    """The module of the ops that name elements by their coordinates."""
+    return importlib.import_module("thalweg._engine.ops.coordinates")
+
+
 def jacobians() -> Any:
     """The module behind a tape's Jacobians, which need tracing and loops."""
     return importlib.import_module("thalweg._engine.functional.vectorise.jacobians")

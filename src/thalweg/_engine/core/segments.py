@@ -184,6 +184,11 @@ class Runner:
                 assert isinstance(step, _Segment)
                 self._revise(steps, step, stall.operation)
                 continue
+            except BaseException:
+                for value in values.values():  # a traceback could keep a mutex's lock alive for long
+                    if value.dtype == object and not value.ndim and hasattr(value.item(), "abandon"):
+                        value.item().abandon()
+                raise
             position = step.stop
             for x in step.inputs:
                 if self.last_use[x.op, x.value_index] < position:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 import re
 import typing
@@ -100,6 +101,7 @@ class Signature:
         shared = len({a.type for a in self.inputs if isinstance(a.type, str)}) < len(self.inputs)
         self._independent = not (shared or self.has_lists)  # each input has a type attribute of its own
         self._integers = {name for name, types in allowed.items() if types and all(d.is_integer for d in types)}
+        meaning = inspect.unwrap(meaning)  # a general meaning takes its attributes from the function that it wraps
         code = meaning.__code__
         keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
         annotations = meaning.__annotations__
@@ -159,7 +161,8 @@ class Signature:
         remaining = iter(types)
         for argument, count in zip(self.inputs, counts):
             found = tuple(next(remaining) for _ in range(count))
-            untyped = not count and isinstance(argument.type, str)  # an empty list can't tell its dtype
+            # An empty list can't tell its dtype, so that must be fixed or have a default.
+            untyped = not count and isinstance(argument.type, str) and argument.type not in attrs
             if argument.length and (untyped or implied.setdefault(argument.length, count) != count):
                 raise BadOperand(f"{argument.name} can't be a list of {count} tensors")
             for dtype in (found,) if argument.mixed else found:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import enum
 import functools
-from typing import Any
+import inspect
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,10 +17,12 @@ from thalweg._engine.core import raw, registry
 from thalweg._engine.core.bound_op import BoundOp, to_sizes
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.creators import create, creators
 from thalweg._engine.core.graph import Applied, FuncGraph, out_of_scope
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.lifting import compute_now, follows_a_write, note_new_variable
-from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor, value_repr
+from thalweg._engine.core.tensor import EagerTensor, Operand, Reference, SymbolicTensor, Tensor, value_repr
+from thalweg._engine.core.variable_parts import SaveSliceInfo
 from thalweg._engine.primitives import Storage
 
 
@@ -56,8 +59,54 @@ def _reading(dtype: dtypes.DType) -> BoundOp:
     return BoundOp(raw.ReadVariableOp, {"dtype": dtype}, (1,))
 
 
-class Variable(Operand):
+def _checked(rows: Any) -> IndexedSlices:
+    if not isinstance(rows, IndexedSlices):
+        raise TypeError(f"sparse_delta must be a tf.IndexedSlices, not {rows!r}.")
+    return rows
+
+
+def batch_coordinates(indices: Any) -> Tensor:
+    """For each index, its position on all axes but the last, and then itself."""
+    indices = convert_to_tensor(indices)
+    if not indices.shape.rank:
+        raise ValueError(f"The indices must have a known rank above 0, but have shape {indices.shape}.")
+    return registry.coordinates().with_own_coordinates(raw.ExpandDims(indices, -1), indices.shape.rank - 1)
+
+
+def new_variable(*args: Any, **kwargs: Any) -> Any:
+    """The kind of variable that suits the context. The creators don't see it."""
+    in_graph = context.graph is not None and not context.graph.outermost.building_function
+    return type.__call__(registry.graph_variable_class() if in_graph else Variable, *args, **kwargs)
+
+
+class _Creating(type):
+    """Makes `tf.Variable(...)` go through the creators."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is not Variable:
+            return super().__call__(*args, **kwargs)
+        if not creators.stack:
+            return new_variable(*args, **kwargs)
+        signature = inspect.signature(cls)
+        extras = {key: kwargs.pop(key) for key in kwargs.keys() - signature.parameters.keys()}
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return create(new_variable, bound.arguments, extras)
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        return inspect.signature(functools.partial(cls.__init__, None))  # type: ignore[misc]
+
+
+def _only_in_graphs(what: str, error: type[Exception] = RuntimeError) -> NoReturn:
+    raise error(f"{what} is only for the variables of a tf.Graph, not for those that are made eagerly.")
+
+
+class Variable(Operand, metaclass=_Creating):
     """A value that persists between calls and can be updated. Tapes watch the trainable ones."""
+
+    SaveSliceInfo = SaveSliceInfo
+    _save_slice_info: Any = None
 
     def __init__(
         self,
@@ -66,9 +115,9 @@ class Variable(Operand):
         validate_shape: bool = True,
         caching_device: Any = None,
         name: str | None = None,
-        variable_def: None = None,
+        variable_def: Any = None,
         dtype: Any = None,
-        import_scope: None = None,
+        import_scope: str | None = None,
         constraint: Any = None,
         synchronization: VariableSynchronization | None = VariableSynchronization.AUTO,
         aggregation: VariableAggregation | None = VariableAggregation.NONE,
@@ -80,13 +129,13 @@ class Variable(Operand):
         Every later value must fit `shape`, which is the first value's by default, or any if `validate_shape` is false.
         There is one copy, so `caching_device`, `synchronization` and `aggregation` change no value.
         """
-        for option, is_set in (
-            ("variable_def", variable_def is not None),
-            ("import_scope", import_scope is not None),
-            ("experimental_enable_variable_lifting=False", experimental_enable_variable_lifting is False),
-        ):
-            if is_set:
-                raise UnimplementedError(None, None, f"Thalweg doesn't support tf.Variable's option {option}.")
+        if experimental_enable_variable_lifting is False:
+            raise UnimplementedError(None, None, "Thalweg doesn't support experimental_enable_variable_lifting=False.")
+        if variable_def is not None:
+            if initial_value is not None:
+                raise ValueError("A variable takes an initial_value or a variable_def, not both.")
+            self._adopt(variable_def, import_scope)
+            return
         self._synchronization = VariableSynchronization(synchronization or VariableSynchronization.AUTO)
         self._aggregation = VariableAggregation(aggregation or VariableAggregation.NONE)
         if initial_value is None:
@@ -99,9 +148,22 @@ class Variable(Operand):
         note_new_variable()
         self._create(initial_value, dtype, shape, validate_shape, name or "Variable")
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Variable:
-        in_graph = context.graph is not None and not context.graph.outermost.building_function
-        return super().__new__(registry.graph_variable_class() if in_graph and cls is Variable else cls)
+    def _adopt(self, saved: Any, import_scope: str | None) -> None:
+        _only_in_graphs("variable_def", ValueError)
+
+    @staticmethod
+    def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
+        """The variable that a VariableDef describes. Its ops must be in the current graph, under `import_scope`."""
+        if context.graph is None:
+            _only_in_graphs("from_proto")
+        return new_variable(variable_def=variable_def, import_scope=import_scope)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        """A VariableDef that names the variable's ops, or None if they lie outside the scope."""
+        _only_in_graphs("to_proto")
+
+    def _set_save_slice_info(self, save_slice_info: Any) -> None:
+        self._save_slice_info = save_slice_info
 
     def _take_type(self, value: Tensor, shape: Any, validate_shape: bool) -> None:
         self._dtype, self._shape = value._dtype, as_shape(value.shape if shape is None and validate_shape else shape)
@@ -146,6 +208,45 @@ class Variable(Operand):
         """The resource tensor through which raw ops reach the variable."""
         return self._handle
 
+    @property
+    def op(self) -> Any:
+        """The op that declares the variable."""
+        _only_in_graphs("op", AttributeError)
+
+    @property
+    def graph(self) -> Any:
+        _only_in_graphs("graph", AttributeError)
+
+    @property
+    def initializer(self) -> Any:
+        """The op that gives the variable its initial value. An eager variable needs none."""
+        return None
+
+    @property
+    def initial_value(self) -> Tensor:
+        _only_in_graphs("initial_value")
+
+    def eval(self, session: Any = None) -> Any:
+        """The value in a session: by default, the current one."""
+        _only_in_graphs("eval")
+
+    def load(self, value: Any, session: Any = None) -> None:
+        """Sets the value now."""
+        with entered(None):
+            self.assign(value)
+
+    def initialized_value(self) -> Tensor:
+        """The value, or the initial value if it has none yet. Use it to initialise another variable."""
+        return self.read_value()
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        """Whether the variable has a value."""
+        return raw.VarIsInitializedOp(self._handle, name=name)
+
+    def experimental_ref(self) -> Reference:
+        """The old name of `ref`."""
+        return self.ref()
+
     def note_use(self) -> None:
         """Tells the tapes, and the function being traced, that the variable takes part."""
         if self._trainable:
@@ -169,7 +270,7 @@ class Variable(Operand):
 
     value = read_value
 
-    def _update(self, op: str, value: Any, name: str | None, read_value: bool, *where: Tensor, **attrs: Any) -> Any:
+    def _update(self, op: str, value: Any, name: str | None, read_value: bool, *where: Any, **attrs: Any) -> Any:
         tensor = convert_to_tensor(value, self._dtype)
         if op == "AssignVariableOp" and not self._shape.is_compatible_with(tensor.shape):
             raise ValueError(f"Can't assign a value of shape {tensor.shape} to {self._name}, of shape {self._shape}.")
@@ -211,13 +312,18 @@ class Variable(Operand):
         self.note_use()
         return raw.ResourceGather(self.handle, indices, dtype=self._dtype, name=name)
 
+    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
+        """The current value's elements or slices at these coordinates."""
+        self.note_use()
+        return raw.ResourceGatherNd(self.handle, indices, dtype=self._dtype, name=name)
+
+    def count_up_to(self, limit: int) -> Tensor:
+        """Adds one to an integer scalar, and gives its value before that. Raises OutOfRangeError at the limit."""
+        self.note_use()
+        return raw.ResourceCountUpTo(self.handle, limit=limit, T=self._dtype)
+
     def _scatter(self, op: str, rows: IndexedSlices, name: str | None) -> Any:
-        if not isinstance(rows, IndexedSlices):
-            raise TypeError(f"sparse_delta must be a tf.IndexedSlices, not {rows!r}.")
-        if isinstance(context.graph, FuncGraph):
-            context.graph.note_variable(self)
-        registry.op(op)(self.handle, rows.indices, convert_to_tensor(rows.values, self._dtype), name=name)
-        return self._updated(True)
+        return self._update(op, _checked(rows).values, name, True, rows.indices)
 
     def scatter_update(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
         """Replaces some rows, and returns the variable. Of rows with the same index, the last wins."""
@@ -230,6 +336,49 @@ class Variable(Operand):
     def scatter_sub(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
         """Subtracts from some rows, and returns the variable."""
         return self._scatter("ResourceScatterSub", sparse_delta, name)
+
+    def scatter_mul(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Multiplies some rows, and returns the variable."""
+        return self._scatter("ResourceScatterMul", sparse_delta, name)
+
+    def scatter_div(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Divides some rows, and returns the variable."""
+        return self._scatter("ResourceScatterDiv", sparse_delta, name)
+
+    def scatter_min(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Lowers some rows to at most the given ones, and returns the variable."""
+        return self._scatter("ResourceScatterMin", sparse_delta, name)
+
+    def scatter_max(self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None) -> Any:
+        """Raises some rows to at least the given ones, and returns the variable."""
+        return self._scatter("ResourceScatterMax", sparse_delta, name)
+
+    def scatter_nd_update(self, indices: Any, updates: Any, name: str | None = None) -> Any:
+        """Replaces the elements or slices at these coordinates, and returns the variable."""
+        return self._update("ResourceScatterNdUpdate", updates, name, True, indices)
+
+    def scatter_nd_add(self, indices: Any, updates: Any, name: str | None = None) -> Any:
+        """Adds to the elements or slices at these coordinates, and returns the variable."""
+        return self._update("ResourceScatterNdAdd", updates, name, True, indices)
+
+    def scatter_nd_sub(self, indices: Any, updates: Any, name: str | None = None) -> Any:
+        """Subtracts from the elements or slices at these coordinates, and returns the variable."""
+        return self._update("ResourceScatterNdSub", updates, name, True, indices)
+
+    def scatter_nd_min(self, indices: Any, updates: Any, name: str | None = None) -> Any:
+        """Lowers, to at most the updates, the elements or slices at these coordinates, and returns the variable."""
+        return self._update("ResourceScatterNdMin", updates, name, True, indices)
+
+    def scatter_nd_max(self, indices: Any, updates: Any, name: str | None = None) -> Any:
+        """Raises, to at least the updates, the elements or slices at these coordinates, and returns the variable."""
+        return self._update("ResourceScatterNdMax", updates, name, True, indices)
+
+    def batch_scatter_update(
+        self, sparse_delta: IndexedSlices, use_locking: bool = False, name: str | None = None
+    ) -> Any:
+        """Does `variable[*batch, indices[*batch, i]] = values[*batch, i]`, and returns the variable."""
+        rows = _checked(sparse_delta)
+        return self.scatter_nd_update(batch_coordinates(rows.indices), rows.values, name)
 
     def _refuse_in_place(self, other: Any) -> Any:
         raise RuntimeError("An operator such as += would replace the variable by a tensor. Use assign or assign_add.")

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.base.errors import OperatorNotAllowedInGraphError
+from thalweg._engine.base.errors import OperatorNotAllowedInGraphError, UnimplementedError
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context, name_scope, session_for
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph, Graph, Operation
 from thalweg._engine.core.lifting import compute_now, init_scope
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
-from thalweg._engine.core.variable import Variable
+from thalweg._engine.core.variable import Variable, VariableAggregation, VariableSynchronization
+from thalweg._engine.core.variable_parts import SaveSliceInfo, new_message, scoped, unscoped
 from thalweg._engine.functional.control.cond import cond
 
 GLOBAL_VARIABLES, TRAINABLE_VARIABLES = "variables", "trainable_variables"
@@ -29,10 +30,48 @@ class GraphVariable(Variable):
     """What `tf.Variable` makes inside a Graph. Its updates are ops, which happen only when a Session runs them."""
 
     _handle: Any
+    _initializer: Any
+    _initial_value: Any
+    snapshot: Any
+    _adopted = False  # its ops were in the graph already
 
     def __init__(self, *args: Any, collections: Iterable[str] | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        collect(self, self.graph, collections)
+        if not self._adopted:
+            collect(self, self.graph, collections)
+
+    def _adopt(self, saved: Any, import_scope: str | None) -> None:
+        if not saved.is_resource:
+            raise UnimplementedError(None, None, f"{saved.variable_name} is a reference variable. Use its tensor.")
+        graph = context.graph.outermost
+        names = saved.variable_name, saved.initializer_name, saved.snapshot_name, saved.initial_value_name
+        found = [graph.as_graph_element(scoped(name, import_scope)) if name else None for name in names]
+        self._handle, self._initializer, self.snapshot, self._initial_value = found
+        self._name, self._dtype, self._shape = self._handle.name, self.op.attrs["dtype"], self.op.attrs["shape"]
+        self._trainable, self._constraint, self._adopted = saved.trainable, None, True
+        self._synchronization = VariableSynchronization(saved.synchronization)
+        self._aggregation = VariableAggregation(saved.aggregation)
+        if saved.HasField("save_slice_info_def"):
+            self._save_slice_info = SaveSliceInfo(None, None, None, None, saved.save_slice_info_def, import_scope)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        if not self._name.startswith(export_scope or ""):
+            return None
+        parts = {
+            "variable_name": self._handle,
+            "initializer_name": self._initializer,
+            "snapshot_name": self.snapshot,
+            "initial_value_name": self._initial_value,
+        }
+        return new_message(
+            "VariableDef",
+            **{field: unscoped(x.name, export_scope) for field, x in parts.items() if x is not None},
+            is_resource=True,
+            trainable=self._trainable,
+            synchronization=self._synchronization.value,
+            aggregation=self._aggregation.value,
+            save_slice_info_def=self._save_slice_info and self._save_slice_info.to_proto(export_scope),
+        )
 
     def _create(self, initial_value: Any, dtype: Any, shape: Any, validate_shape: bool, name: str) -> None:
         with init_scope(), name_scope(name) as scope:
@@ -59,7 +98,6 @@ class GraphVariable(Variable):
 
     @property
     def initializer(self) -> Operation:
-        """The op that gives the variable its initial value."""
         return self._initializer
 
     @property
@@ -91,16 +129,10 @@ class GraphVariable(Variable):
         return self.value()
 
     def initialized_value(self) -> Tensor:
-        """The value, or the initial value if it has none yet. Use it to initialise another variable."""
         with init_scope():
             return cond(self.is_initialized(), self.read_value, lambda: self._initial_value)
 
-    def is_initialized(self, name: str | None = None) -> Tensor:
-        """Whether the variable has a value."""
-        return raw.VarIsInitializedOp(self._handle, name=name)
-
     def eval(self, session: Any = None) -> Any:
-        """The value in a session: by default, the current one."""
         return session_for(self, session).run(self)
 
     def load(self, value: Any, session: Any = None) -> None:

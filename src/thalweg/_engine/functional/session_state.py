@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine.base import dtypes
-from thalweg._engine.core import lowering, raw, registry
+from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.core.pruning import prune
 from thalweg._engine.core.tensor import SymbolicTensor
-from thalweg._engine.ops.declarations import BY_HANDLE, REFERENCES
-from thalweg._engine.ops.variables import Declared
+from thalweg._engine.ops import resources
+from thalweg._engine.ops.declarations import REFERENCES
+from thalweg._engine.ops.variables import BY_HANDLE, Declared
 
 DECLARATIONS = ("VarHandleOp", *REFERENCES)
 _serials = itertools.count()
@@ -25,7 +26,7 @@ _serials = itertools.count()
 def declaration_of(tensor: SymbolicTensor) -> Operation | None:
     """The op that declares the variable which a tensor is a handle or reference to."""
     operation = tensor.op
-    while operation.type in BY_HANDLE and operation.bound.op.effects:  # an update gives the reference that it took
+    while operation.type in BY_HANDLE and not BY_HANDLE[operation.type].signature.outputs:  # an update gives its first
         operation = operation.inputs[0].op
     return operation if operation.type in DECLARATIONS else None
 
@@ -60,10 +61,12 @@ class SessionState:
         return raw.ReadVariableOp(self.handle(declaration), dtype=declaration.attrs["dtype"], name=declaration.name)
 
     def _latest(self, user: Operation, original: SymbolicTensor, copy: SymbolicTensor) -> SymbolicTensor:
-        """A new read in place of a reference. An op that waits for others sees through a snapshot too."""
+        """A new read in place of a reference. An op that waits for others sees through snapshots and updates too."""
         source = original.op
         if user.control_inputs and source.type == "Identity" and not source.control_inputs:
             source = source.inputs[0].op  # in TensorFlow, the snapshot shares the variable's buffer
+        if user.control_inputs and source.type in BY_HANDLE:
+            source = declaration_of(source.outputs[0]) or source
         is_fed = any(x.op.type == "Placeholder" for x in (copy, *copy.op.inputs[:1]))
         return self._read(source) if source.type in REFERENCES and not is_fed else copy
 
@@ -73,13 +76,7 @@ class SessionState:
             return [self._read(operation) if operation.type in REFERENCES else self.handle(operation)]
         inputs = [self._latest(operation, *pair) for pair in zip(operation.inputs, inputs)]
         if operation.type in BY_HANDLE:
-            declaration = declaration_of(operation.inputs[0])
-            if declaration is None:
-                raise ValueError(f"{operation.name!r} needs a variable, but is given {operation.inputs[0].name}.")
-            op = registry.op(BY_HANDLE[operation.type])
-            result = op(self.handle(declaration), *inputs[1:], name=operation.name)
-            context.graph.last_operation.origin = operation.origin
-            return [self._read(declaration) if isinstance(result, Operation) else result]
+            return self._by_handle(operation, inputs)
         bound = operation.bound
         if operation not in self._stateful and _has_state(operation):
             attrs = {name: self._own(value) for name, value in bound.attrs.items()}
@@ -88,6 +85,23 @@ class SessionState:
                 attrs["shared_name"] = attrs["shared_name"] or operation.name * attrs.get("use_node_name_sharing", 0)
             self._stateful.setdefault(operation, BoundOp(bound.op, attrs, bound.counts))
         return context.graph.add(self._stateful.get(operation, bound), inputs, operation.name, operation.origin).outputs
+
+    def _by_handle(self, operation: Operation, inputs: Sequence[SymbolicTensor]) -> list[SymbolicTensor]:
+        """Adds the op that does through handles what this one does through references."""
+        op, declarations = BY_HANDLE[operation.type], []
+        for argument, x in zip(op.signature.inputs, operation.inputs):
+            if argument.type is dtypes.resource:
+                if (declaration := declaration_of(x)) is None:
+                    raise ValueError(f"{operation.name!r} needs a variable, but is given {x.name}.")
+                declarations.append(declaration)
+        handles = list(map(self.handle, declarations))
+        result = op(*handles, *inputs[len(handles) :], name=operation.name, **operation.bound.parameters)
+        context.graph.last_operation.origin = operation.origin
+        return [self._read(declarations[0]) if isinstance(result, Operation) else result]
+
+    def close(self) -> None:
+        """Ends the ops that are waiting for this session's queues and mutexes."""
+        resources.cancel_within(self._suffix)
 
     def _own(self, attribute: Any) -> Any:
         """An attribute, with this session's state in the functions that it holds."""

@@ -68,7 +68,8 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     return raw.ScatterNd(indices, grad, shape, **op.bound.parameters)
 
 
-def _scattered(merge: Merge, tensor: Value, indices: Value, updates: Value, policy: Policy) -> Value:
+def scattered(merge: Merge, tensor: Value, indices: Value, updates: Value, policy: Policy) -> Value:
+    """The tensor, with the updates merged in at the coordinates."""
     places, count, row = _places(indices, tensor.shape, policy)
     sizes.merge(updates.shape, places.shape + row, "the shapes of the updates and of what the indices name")
     table, rows = p.reshape(tensor, (count, math.prod(row))), p.reshape(updates, (places.size, math.prod(row)))
@@ -84,7 +85,7 @@ def _scattered(merge: Merge, tensor: Value, indices: Value, updates: Value, poli
 )
 def scatter_nd(indices: Value, updates: Value, shape: Value, *, bad_indices_policy: Policy = "") -> Value:
     zeros = p.broadcast_to(zero_for(updates), p.to_sizes(shape))
-    return _scattered(add_rows, zeros, indices, updates, bad_indices_policy)
+    return scattered(add_rows, zeros, indices, updates, bad_indices_policy)
 
 
 @scatter_nd.gradient
@@ -103,7 +104,7 @@ def _tensor_scatter(name: str, merge: Merge, allowed: Any, first: str = "tensor"
         **options,
     )
     def op(tensor: Value, indices: Value, updates: Value, *, bad_indices_policy: Policy = "") -> Value:
-        return _scattered(merge, tensor, indices, updates, bad_indices_policy)
+        return scattered(merge, tensor, indices, updates, bad_indices_policy)
 
     return op
 
@@ -168,7 +169,7 @@ def _by_row(name: str, merge: Merge, **allowed: Any) -> None:
     def _(x: Value, i: Value, v: Value) -> Value:
         if x.ndim and x.shape[0] != 0:
             i = i % p.constant(x.shape[0], np.int32)
-        return _scattered(merge, x, p.expand_dims(i, 1), v, "")
+        return scattered(merge, x, p.expand_dims(i, 1), v, "")
 
 
 _by_row("InplaceUpdate", partial(p.scatter, add=False))

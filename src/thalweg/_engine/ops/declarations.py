@@ -1,15 +1,13 @@
-"""Ops that declare a variable in a graph, and those that use one by reference instead of through a handle."""
-
-from typing import Any, NoReturn
+"""Ops that declare a variable in a graph, ask whether it has a value, or take its value away."""
 
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base.dtypes import INDICES, NUMBERS, DType
-from thalweg._engine.base.errors import Unsupported
+from thalweg._engine.base import errors
+from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.ops.variables import Declared
+from thalweg._engine.ops.variables import BY_HANDLE, Declared, needs_session, variable_in
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import building
 
@@ -27,24 +25,36 @@ def variable_handle(
     return p.constant(np.array(storage, object), np.dtype(object))
 
 
-@raw_op("VarIsInitializedOp(resource: resource) -> is_initialized: bool", differentiable=False)
+@raw_op(
+    "VarIsInitializedOp(resource: resource) -> is_initialized: bool", shape=lambda resource: (), differentiable=False
+)
 def is_initialised(resource: Value) -> Value:
-    storage = p.to_array(resource).item()
+    storage = variable_in(resource)
     return p.read(storage.ready) if type(storage) is Declared else p.constant(True, np.dtype(bool))
 
 
+@raw_op("DestroyResourceOp(resource: resource) ->")
+def destroy(resource: Value, *, ignore_lookup_error: bool = True) -> None:
+    """Only a variable with a name is affected. Any other resource lasts just as long as its handles do."""
+    storage = p.to_array(resource).item()
+    if type(storage) is Declared and storage.name:
+        p.require_eager()
+        if not (storage.ready.array or ignore_lookup_error):
+            raise errors.NotFoundError(None, None, f"The variable {storage.name!r} has no value to destroy.")
+        storage.ready.write(False)
+
+
+@raw_op("DisableCopyOnRead(resource: resource) ->")
+def disable_copy_on_read(resource: Value) -> None:
+    """Reads never copy here, so there is nothing to turn off."""
+    variable_in(resource)
+
+
 REFERENCES = ("Variable", "VariableV2")
-# The op that does the same through a handle, which a Session puts in each one's place.
-BY_HANDLE = {"IsVariableInitialized": "VarIsInitializedOp"}
-
-
-def _needs_session() -> NoReturn:
-    p.require_eager()  # so that a branch which isn't taken doesn't fail
-    raise Unsupported("reference variables work only in a tf.compat.v1.Session, outside branches and loops")
 
 
 def _reference(*, dtype: DType, shape: TensorShape, container: str = "", shared_name: str = "") -> Value:
-    _needs_session()
+    needs_session()
 
 
 for _name in REFERENCES:
@@ -53,20 +63,7 @@ for _name in REFERENCES:
 
 @raw_op("IsVariableInitialized(ref: dtype) -> is_initialized: bool", shape=lambda ref: (), differentiable=False)
 def is_reference_initialised(ref: Value) -> Value:
-    _needs_session()
+    needs_session()
 
 
-def _update(name: str, by_handle: str, inputs: str, hints: dict[str, bool], **allowed: Any) -> None:
-    BY_HANDLE[name] = by_handle
-    text = f"{name}(ref: T, {inputs}) -> output_ref: T"
-    define = raw_op(text, shape=lambda ref, *_: ref.shape, hints=hints, differentiable=False, effects=True, **allowed)
-    define(lambda *inputs: _needs_session())
-
-
-_ROWS = "indices: Tindices, updates: T"
-_update("Assign", "AssignVariableOp", "value: T", {"validate_shape": True, "use_locking": True})
-_update("AssignAdd", "AssignAddVariableOp", "value: T", {"use_locking": False}, T=NUMBERS)
-_update("AssignSub", "AssignSubVariableOp", "value: T", {"use_locking": False}, T=NUMBERS)
-_update("ScatterUpdate", "ResourceScatterUpdate", _ROWS, {"use_locking": True}, Tindices=INDICES)
-_update("ScatterAdd", "ResourceScatterAdd", _ROWS, {"use_locking": False}, T=NUMBERS, Tindices=INDICES)
-_update("ScatterSub", "ResourceScatterSub", _ROWS, {"use_locking": False}, T=NUMBERS, Tindices=INDICES)
+BY_HANDLE[is_reference_initialised.name] = is_initialised

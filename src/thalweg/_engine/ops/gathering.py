@@ -18,7 +18,7 @@ from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.broadcasting import unbroadcast
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.shapes import axis_in, shape_of, size_of
-from thalweg._engine.ops.variables import storage_of
+from thalweg._engine.ops.variables import looking_at, storage_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.reductions import DOUBLED
 
@@ -54,13 +54,16 @@ def _gather(params: Value, indices: Value, axis: int, batch_rank: int) -> Value:
     return take(p.reshape(params, (blocks * length, *after)), starts + offsets, 0)
 
 
+def _as_rows(grad: Tensor, indices: Tensor, shape: Tensor) -> IndexedSlices:
+    if indices.shape.rank != 1:
+        indices = raw.Reshape(indices, [-1])
+        grad = raw.Reshape(grad, raw.ConcatV2([shape_of(indices), shape[1:]], 0))
+    return IndexedSlices(grad, indices, shape)
+
+
 def _gather_gradient(params: Tensor, indices: Tensor, axis: Any, batch_dims: int, grad: Tensor) -> Gradient:
     if not batch_dims and (axis if isinstance(axis, int) else static_value(axis)) == 0:
-        shape = shape_of(params)
-        if indices.shape.rank != 1:
-            indices = raw.Reshape(indices, [-1])
-            grad = raw.Reshape(grad, raw.ConcatV2([shape_of(indices), shape[1:]], 0))
-        return IndexedSlices(grad, indices, shape)
+        return _as_rows(grad, indices, shape_of(params))
     shape, index_shape, length = shape_of(params), shape_of(indices), size_of(params, axis)
     parts = shape[:axis], shape[axis:][1:], index_shape[:batch_dims], index_shape[batch_dims:]
     blocks, inner, batch, count = (raw.Prod(part, 0) for part in parts)
@@ -122,43 +125,17 @@ def _(op: Applied, grad: Tensor) -> Any:
     work=no_work,
 )
 def resource_gather(resource: Value, indices: Value, *, dtype: DType, batch_dims: int = 0) -> Value:
-    params, batch_rank = p.read(storage_of(resource, dtype)), _batch_rank(batch_dims, indices)
-    return _gather(params, indices, p.axis_of(batch_rank, params.ndim), batch_rank)
+    rank = _batch_rank(batch_dims, indices)
+    return looking_at(storage_of(resource, dtype), lambda x: _gather(x, indices, p.axis_of(rank, x.ndim), rank))
 
 
 @resource_gather.gradient
 def _(op: Applied, grad: Tensor) -> Gradient:
     (resource, indices), batch_dims = op.inputs, op.attrs["batch_dims"]
+    if not batch_dims:  # a read would make the variable's next update copy it
+        return _as_rows(grad, indices, raw.VariableShape(resource))
     axis = raw.Rank(indices) + batch_dims if batch_dims < 0 else batch_dims
     return _gather_gradient(raw.ReadVariableOp(resource, dtype=grad.dtype), indices, axis, batch_dims, grad)
-
-
-def _resource_scatter(name: str, add: bool, negate: bool = False) -> None:
-    """Defines an op that changes the rows of a variable that the indices name, in their order."""
-    allowed: dict[str, Any] = {"dtype": NUMBERS} if add else {}
-
-    @raw_op(
-        f"{name}(resource: resource, indices: Tindices, updates: dtype) ->", Tindices=INDICES, work=no_work, **allowed
-    )
-    def _(resource: Value, indices: Value, updates: Value) -> None:
-        storage = storage_of(resource, dtypes.as_dtype(updates.dtype))
-        with storage.lock:
-            current = p.read(storage)
-            if not current.ndim:
-                raise BadOperand("the variable is a scalar, so it has no rows")
-            shape, width = indices.shape + current.shape[1:], math.prod(current.shape[1:])
-            if updates.ndim:
-                shape = sizes.merge(updates.shape, shape, "the shapes of the updates and of the rows that they change")
-            p.check_indices(indices, current.shape[0], "index")
-            rows = p.reshape(p.broadcast_to(-updates if negate else updates, shape), (indices.size, width))
-            table = p.reshape(current, (current.shape[0], width))
-            changed = p.scatter(table, p.reshape(indices, (indices.size,)), rows, add=add)
-            p.write(storage, p.reshape(changed, current.shape))
-
-
-_resource_scatter("ResourceScatterUpdate", add=False)
-_resource_scatter("ResourceScatterAdd", add=True)
-_resource_scatter("ResourceScatterSub", add=True, negate=True)
 
 
 def add_rows(table: Value, places: Value, rows: Value) -> Value:

@@ -4,9 +4,6 @@ A V2 op's handle is a resource that boxes the table. An older op's is a vector o
 name. Ops that make a table run between a function's compiled segments; all others but the export run inside them.
 """
 
-import itertools
-import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -18,40 +15,19 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core.context import context
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor, static_value
 from thalweg._engine.formats.vocabulary import WHOLE_LINE, VocabularyFile
+from thalweg._engine.ops import resources
+from thalweg._engine.ops.resources import Home, fresh
 from thalweg._engine.ops.rules import no_work, of_rank
 from thalweg._engine.ops.tables import DenseTable, StaticTable, Table
-from thalweg._engine.ops.variants import boxed
 from thalweg._engine.primitives import Value
 
 _SCALAR = TensorShape(())
 _BUCKETS, _LOAD = 2**17, 0.8
 _MARKERS = "empty_key: key_dtype, deleted_key: key_dtype"
 _PLAIN: dict[str, Any] = {"work": no_work, "differentiable": False}
-_named: weakref.WeakValueDictionary[tuple[str, str], Table] = weakref.WeakValueDictionary()
-_naming, _serials = threading.Lock(), itertools.count()
-
-
-class _Home:
-    """The state of an op that declares a table. It keeps the table alive, so a Session's tables go when it does."""
-
-    def __init__(self, as_strings: bool, container: str, name: str) -> None:
-        self._as_strings, self._key = as_strings, (container, name or f"_table{next(_serials)}")
-        # Eager calls with equal attributes share their state, which only a name may ask for.
-        self._keeps = bool(name) or as_strings or context.graph is not None
-        self._table: Table | None = None
-
-    def handle(self, make: Callable[..., Table], *arguments: Any) -> Value:
-        """The handle of the table, which is made if it doesn't exist yet."""
-        if not self._keeps:
-            return _fresh(make, *arguments)
-        p.require_eager()
-        with _naming:
-            self._table = self._table or _named.get(self._key) or _named.setdefault(self._key, make(*arguments))
-        return np.array([part.encode() for part in self._key], object) if self._as_strings else boxed(self._table)
 
 
 def _fixed(value_shape: TensorShape) -> tuple[int, ...]:
@@ -65,28 +41,23 @@ def _dense(empty_key: Array, deleted_key: Array, value_dtype: DType, value_shape
     return DenseTable(types, _fixed(value_shape), (empty_key, deleted_key), *sizing)
 
 
-def _fresh(make: Callable[..., Table], *arguments: Any) -> Value:
-    p.require_eager()
-    return boxed(make(*arguments))
-
-
 def _anonymous(name: str, inputs: str = "") -> Any:
     return raw_op(f"Anonymous{name}({inputs}) -> table_handle: resource", shape=of_rank(0), effects=True, **_PLAIN)
 
 
 @_anonymous("HashTable")
 def anonymous_static(*, key_dtype: DType, value_dtype: DType) -> Value:
-    return _fresh(StaticTable, key_dtype, value_dtype)
+    return fresh(StaticTable, key_dtype, value_dtype)
 
 
 @_anonymous("MutableHashTable")
 def anonymous_mutable(*, key_dtype: DType, value_dtype: DType) -> Value:
-    return _fresh(Table, key_dtype, value_dtype)
+    return fresh(Table, key_dtype, value_dtype)
 
 
 @_anonymous("MutableHashTableOfTensors")
 def anonymous_of_tensors(*, key_dtype: DType, value_dtype: DType, value_shape: TensorShape = _SCALAR) -> Value:
-    return _fresh(Table, key_dtype, value_dtype, _fixed(value_shape))
+    return fresh(Table, key_dtype, value_dtype, _fixed(value_shape))
 
 
 @_anonymous("MutableDenseHashTable", _MARKERS)
@@ -99,7 +70,7 @@ def anonymous_dense(
     initial_num_buckets: int = _BUCKETS,
     max_load_factor: float = _LOAD,
 ) -> Value:
-    return _fresh(_dense, empty_key, deleted_key, value_dtype, value_shape, initial_num_buckets, max_load_factor)
+    return fresh(_dense, empty_key, deleted_key, value_dtype, value_shape, initial_num_buckets, max_load_factor)
 
 
 def _declaration(name: str, inputs: str = "", old: bool = False) -> Any:
@@ -107,19 +78,17 @@ def _declaration(name: str, inputs: str = "", old: bool = False) -> Any:
     return raw_op(
         f"{name}({inputs}) -> table_handle: {'string' if old else 'resource'}",
         shape=lambda *inputs, **attrs: [2] * old,
-        state=lambda **attrs: _Home(old, attrs["container"], attrs["shared_name"]),
+        state=lambda **attrs: Home("table", attrs["container"], attrs["shared_name"], old),
         hints={"use_node_name_sharing": False},
         **_PLAIN,
     )
 
 
-def _static(*, key_dtype: DType, value_dtype: DType, container: str = "", shared_name: str = "", state: _Home) -> Value:
+def _static(*, key_dtype: DType, value_dtype: DType, container: str = "", shared_name: str = "", state: Home) -> Value:
     return state.handle(StaticTable, key_dtype, value_dtype)
 
 
-def _mutable(
-    *, key_dtype: DType, value_dtype: DType, container: str = "", shared_name: str = "", state: _Home
-) -> Value:
+def _mutable(*, key_dtype: DType, value_dtype: DType, container: str = "", shared_name: str = "", state: Home) -> Value:
     return state.handle(Table, key_dtype, value_dtype)
 
 
@@ -130,7 +99,7 @@ def _of_tensors(
     container: str = "",
     shared_name: str = "",
     value_shape: TensorShape = _SCALAR,
-    state: _Home,
+    state: Home,
 ) -> Value:
     return state.handle(Table, key_dtype, value_dtype, _fixed(value_shape))
 
@@ -146,7 +115,7 @@ def declare_dense(
     value_shape: TensorShape = _SCALAR,
     initial_num_buckets: int = _BUCKETS,
     max_load_factor: float = _LOAD,
-    state: _Home,
+    state: Home,
 ) -> Value:
     return state.handle(_dense, empty_key, deleted_key, value_dtype, value_shape, initial_num_buckets, max_load_factor)
 
@@ -176,7 +145,7 @@ def _table(handle: Value, keys: Any = None, values: Any = None) -> Any:
     """The table behind a handle. It must have the NumPy dtypes that are given."""
     box = p.to_array(handle)
     if box.shape == (2,):
-        table = _named.get((box[0].decode(errors="replace"), box[1].decode(errors="replace")))
+        table = resources.find("table", *(part.decode(errors="replace") for part in box))
         if table is None:
             raise errors.NotFoundError(None, None, f"There is no table {box[1]!r} in the container {box[0]!r}.")
     elif box.ndim or not isinstance(table := box.item(), Table):

@@ -10,7 +10,7 @@ from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.ops import slicing
 from thalweg._engine.ops.rules import no_work
-from thalweg._engine.ops.variables import storage_of
+from thalweg._engine.ops.variables import by_reference, storage_of
 from thalweg._engine.primitives import Value
 
 
@@ -37,6 +37,9 @@ def assign_slice(
     storage = storage_of(ref, as_dtype(value.dtype))
     with storage.lock:
         p.write(storage, slicing.with_slice(p.read(storage), begin, end, strides, value, *masks))
+
+
+by_reference(assign_slice)
 
 
 def _assign(variable: Variable, key: Any, val: Any, name: str | None = None) -> Any:

@@ -1,8 +1,9 @@
 """Primitives with effects: variables, checks and calls into Python."""
 
+import contextlib
 import itertools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,13 +76,53 @@ class Storage:
         self.version += 1
         return self._address
 
+    @contextlib.contextmanager
+    def lent_to(self, other: "Storage") -> Iterator[None]:
+        """Lets another storage stand for this one, and keep nothing afterwards. The caller holds the lock."""
+        own = other.array
+        other._address, other._shared = self.claim(), False
+        other.array, other.version = self.array, other.version + 1
+        self.running += 1
+        try:
+            yield
+        finally:
+            self.array, self._address, self._shared = other.array, other._address, other._shared
+            self.running -= 1
+            other.write(own)
+
     def __repr__(self) -> str:
         return f"variable{self.serial}"
 
 
+class _Detail(int):
+    """An integer in a check's message. As `{:bool}`, `{:uint64}` or `{:float32}`, it stands for such a value."""
+
+    def __format__(self, spec: str) -> str:
+        bits = np.int64(self)
+        return str((bits.view(np.float64) if spec.startswith("float") else bits).astype(spec or np.int64))
+
+
+def failure_message(message: str, details: Sequence[Any]) -> str:
+    """What a check says when it fails."""
+    return message.format(*map(_Detail, details))
+
+
+def literal(text: str) -> str:
+    """A piece of a check's message that shows just this text."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def shown(scalar: Value) -> tuple[str, Value]:
+    """A piece of a check's message, and the detail that goes with it, which show a bool or a real number."""
+    if elementwise.is_float(scalar):
+        name = scalar.dtype.name if scalar.dtype.kind == "f" and scalar.dtype.itemsize > 1 else "float32"
+        return f"{{:{name}}}", elementwise.bitcast(elementwise.cast(scalar, np.float64), np.int64)
+    return f"{{:{scalar.dtype.name}}}", scalar
+
+
 def _check(ok: Value, *details: Value, message: str) -> None:
     if not ok:
-        raise BadOperand(message.format(*map(int, details)))
+        raise BadOperand(failure_message(message, details))
 
 
 def _call(*operands: Value, function: Callable[..., Any]) -> Any:
@@ -98,7 +139,7 @@ WRITE = Primitive("write", lambda x, storage: storage.write(x), lambda x, storag
 CHECK = Primitive("check", _check, lambda *operands, message: NOTHING, effect=Effect.FAIL)
 CALL = Primitive("call", _call, lambda *operands, function: NOTHING, effect=Effect.WORLD)
 RESULT = Primitive("result", lambda results, index, typed: results[index], lambda _, index, typed: typed)
-MAX_CHECK_DETAILS = 3
+MAX_CHECK_DETAILS = 12
 
 
 def read(storage: Storage) -> Value:

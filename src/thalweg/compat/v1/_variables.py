@@ -5,18 +5,28 @@ from typing import Any
 
 from thalweg._engine.core import raw, variable
 from thalweg._engine.core.context import context
+from thalweg._engine.core.creators import create
 from thalweg._engine.core.graph import Operation
-from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.functional.graph_variable import GraphVariable, collect
 from thalweg._top.scopes import group
-from thalweg.compat.v1._arguments import refuse
 from thalweg.compat.v1._graphs import GraphKeys, executing_eagerly_outside_functions, get_collection, home_graph
 
 
 class _AnyVariable(type):
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, variable.Variable)
+
+
+def _new_variable(collections: Any = None, expected_shape: Any = None, use_resource: Any = None, **options: Any) -> Any:
+    if not isinstance(collections, list | tuple | set | None):
+        raise ValueError(f"collections must be a list, tuple or set of names, not {collections!r}.")
+    if not executing_eagerly_outside_functions():
+        return GraphVariable(collections=collections, **options)
+    made = variable.new_variable(**options)
+    if context.graph is not None:
+        collect(made, home_graph(), collections)
+    return made
 
 
 class Variable(metaclass=_AnyVariable):
@@ -40,17 +50,8 @@ class Variable(metaclass=_AnyVariable):
         aggregation: Any = None,
         shape: Any = None,
     ) -> Any:
-        refuse(variable_def=variable_def, import_scope=import_scope)
-        if not isinstance(collections, list | tuple | set | None):
-            raise ValueError(f"collections must be a list, tuple or set of names, not {collections!r}.")
-        options = {"name": name, "dtype": dtype, "constraint": constraint, "shape": shape}
-        options |= {"synchronization": synchronization, "aggregation": aggregation}
-        if not executing_eagerly_outside_functions():
-            return GraphVariable(initial_value, trainable, validate_shape, collections=collections, **options)
-        made = variable.Variable(initial_value, trainable, validate_shape, **options)
-        if context.graph is not None:
-            collect(made, home_graph(), collections)
-        return made
+        arguments = {key: value for key, value in locals().items() if key != "cls"}
+        return create(_new_variable, arguments, {})
 
 
 def global_variables(scope: str | None = None) -> list[Any]:
@@ -113,22 +114,71 @@ def assign_sub(ref: Any, value: Any, use_locking: Any = None, name: str | None =
     return raw.AssignSub(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign_sub(value, name=name)
 
 
-def _scatter(op: Any, method: str, ref: Any, indices: Any, updates: Any, name: str | None) -> Any:
+def count_up_to(ref: Any, limit: int, name: str | None = None) -> Tensor:
+    """Adds one to an integer scalar, and gives its value before that. Raises OutOfRangeError at the limit."""
     if isinstance(ref, Tensor):
-        return op(ref, indices, updates, name=name)
-    return getattr(ref, method)(IndexedSlices(updates, indices), name=name)
+        return raw.CountUpTo(ref, limit=limit, T=ref.dtype, name=name)
+    return raw.ResourceCountUpTo(ref.handle, limit=limit, T=ref.dtype, name=name)
+
+
+def _scatter(op: str, ref: Any, indices: Any, updates: Any, name: str | None) -> Any:
+    if isinstance(ref, Tensor):
+        return getattr(raw, op)(ref, indices, updates, name=name)
+    return ref._update(f"Resource{op}", updates, name, True, indices)
 
 
 def scatter_update(ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None) -> Any:
-    """Replaces some rows of a variable, and gives its new value."""
-    return _scatter(raw.ScatterUpdate, "scatter_update", ref, indices, updates, name)
+    """`tf.Variable.scatter_update`, which gives the variable's new value."""
+    return _scatter("ScatterUpdate", ref, indices, updates, name)
 
 
 def scatter_add(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
-    """Adds to some rows of a variable, and gives its new value."""
-    return _scatter(raw.ScatterAdd, "scatter_add", ref, indices, updates, name)
+    """`tf.Variable.scatter_add`, which gives the variable's new value."""
+    return _scatter("ScatterAdd", ref, indices, updates, name)
 
 
 def scatter_sub(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
-    """Subtracts from some rows of a variable, and gives its new value."""
-    return _scatter(raw.ScatterSub, "scatter_sub", ref, indices, updates, name)
+    """`tf.Variable.scatter_sub`, which gives the variable's new value."""
+    return _scatter("ScatterSub", ref, indices, updates, name)
+
+
+def scatter_mul(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_mul`, which gives the variable's new value."""
+    return _scatter("ScatterMul", ref, indices, updates, name)
+
+
+def scatter_div(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_div`, which gives the variable's new value."""
+    return _scatter("ScatterDiv", ref, indices, updates, name)
+
+
+def scatter_min(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_min`, which gives the variable's new value."""
+    return _scatter("ScatterMin", ref, indices, updates, name)
+
+
+def scatter_max(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_max`, which gives the variable's new value."""
+    return _scatter("ScatterMax", ref, indices, updates, name)
+
+
+def scatter_nd_update(ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_nd_update`, which gives the variable's new value."""
+    return _scatter("ScatterNdUpdate", ref, indices, updates, name)
+
+
+def scatter_nd_add(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_nd_add`, which gives the variable's new value."""
+    return _scatter("ScatterNdAdd", ref, indices, updates, name)
+
+
+def scatter_nd_sub(ref: Any, indices: Any, updates: Any, use_locking: bool = False, name: str | None = None) -> Any:
+    """`tf.Variable.scatter_nd_sub`, which gives the variable's new value."""
+    return _scatter("ScatterNdSub", ref, indices, updates, name)
+
+
+def batch_scatter_update(
+    ref: Any, indices: Any, updates: Any, use_locking: bool = True, name: str | None = None
+) -> Any:
+    """`tf.Variable.batch_scatter_update`, which gives the variable's new value."""
+    return scatter_nd_update(ref, variable.batch_coordinates(indices), updates, name=name)

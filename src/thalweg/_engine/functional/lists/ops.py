@@ -12,7 +12,7 @@ from thalweg._engine.base.sizes import Size
 from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import raw_op
-from thalweg._engine.core.tensor import Tensor, static_value
+from thalweg._engine.core.tensor import SymbolicTensor, Tensor, static_value
 from thalweg._engine.functional.lists.elements import Elements, pattern_in
 from thalweg._engine.functional.lists.loose import LooseList
 from thalweg._engine.functional.lists.packed import PackedList
@@ -86,9 +86,19 @@ def length(input_handle: Value) -> Value:
     return unboxed(input_handle).length
 
 
+def _shape_of_pattern(handle: Any, **attrs: Any) -> TensorShape | None:
+    """The static shape of the `element_shape` that a list was made with, if list ops alone lead back to that."""
+    while isinstance(handle, SymbolicTensor) and "TensorList" in handle.op.type:
+        given = dict(zip((x.name for x in handle.op.bound.op.signature.inputs), handle.op.inputs))
+        if "input_handle" not in given:
+            return given["element_shape"].shape
+        handle = given["input_handle"]
+    return None
+
+
 @_list_op(
     "TensorListElementShape(input_handle: variant) -> element_shape: shape_type",
-    shape=None,
+    shape=_shape_of_pattern,
     shape_type=INDICES,
     differentiable=False,
 )

@@ -2,10 +2,15 @@
 
 from thalweg.compat.v1.train._optimizer import Optimizer
 from thalweg.compat.v1.train._rules import (
+    AdadeltaOptimizer,
+    AdagradDAOptimizer,
     AdagradOptimizer,
     AdamOptimizer,
+    FtrlOptimizer,
     GradientDescentOptimizer,
     MomentumOptimizer,
+    ProximalAdagradOptimizer,
+    ProximalGradientDescentOptimizer,
     RMSPropOptimizer,
 )
 from thalweg.compat.v1.train._steps import (

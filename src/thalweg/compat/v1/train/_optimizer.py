@@ -128,7 +128,7 @@ class Optimizer:
     def _filled_slot(self, var: Any, value: float, slot_name: str, op_name: str) -> Any:
         def filled() -> tf.Tensor:
             known = var.shape.is_fully_defined()
-            shape = var.shape if known else tf.shape(getattr(var, "initial_value", var))
+            shape = var.shape if known else tf.shape(var if var.initializer is None else var.initial_value)
             return tf.fill(shape, tf.constant(value, var.dtype))
 
         return self._get_or_make_slot(var, filled, slot_name, op_name)
@@ -156,7 +156,7 @@ class Optimizer:
         """Updates a variable from rows whose indices may repeat."""
         indices, places = tf.unique(grad.indices)
         sums = tf.raw_ops.UnsortedSegmentSum(data=grad.values, segment_ids=places, num_segments=tf.size(indices))
-        return self._apply_sparse(tf.IndexedSlices(sums, indices, tf.shape(var)), var)
+        return self._apply_sparse(tf.IndexedSlices(sums, indices, grad.dense_shape), var)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: Any) -> Any:
         """Updates a variable from rows with distinct indices."""

@@ -1,61 +1,98 @@
-"""The optimisers. Each is one formula, which serves for whole variables and for some of their rows."""
+"""The optimisers. Each names one of the training ops, its slots and its settings."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import thalweg as tf
-from thalweg._engine.core import raw
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.core import raw, registry
 from thalweg._engine.core.tensor import Tensor
 from thalweg.compat.v1.train._optimizer import Optimizer
 
 
-def _number(value: Any, like: Any) -> Tensor:
-    """A setting in the dtype of a gradient. It may be a number, a tensor, or a function that gives one."""
-    return tf.cast(tf.convert_to_tensor(value() if callable(value) else value), like.dtype)
+def _number(value: Any, dtype: DType) -> Tensor:
+    """A setting as a tensor. It may be a number, a tensor, or a function that gives one."""
+    return tf.cast(tf.convert_to_tensor(value() if callable(value) else value, dtype_hint=dtype), dtype)
 
 
-class _Elementwise(Optimizer):
-    """An optimiser that is defined by `_step`."""
+def _require(holds: str, **settings: float) -> None:
+    for name, value in settings.items():
+        if not {"positive": value > 0, "at least 0": value >= 0, "at most 0": value <= 0}[holds]:
+            raise ValueError(f"{name} must be {holds}, not {value}.")
 
-    _starts: dict[str, float]  # each slot's name and first value
 
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        """What to subtract from the variable, and the slots' new values."""
-        raise NotImplementedError
+class _ByOp(Optimizer):
+    """An optimiser whose update is the op `ResourceApply<rule>`, or its sparse form."""
+
+    def _use(self, rule: str, slots: dict[str, float], attrs: dict[str, Any] | None = None, **settings: Any) -> None:
+        """`slots` has each one's name and first value, in the op's order. `settings` has the op's scalar inputs."""
+        self._rule, self._starts, self._attrs, self._settings = rule, slots, attrs or {}, settings
+
+    def _slot_op_name(self, slot: str) -> str:
+        return self._name
 
     def _create_slots(self, var_list: list[Any]) -> None:
         for var in var_list:
-            for name, value in self._starts.items():
-                self._filled_slot(var, value, name, self._name)
+            for name in self._order_of_making():
+                self._filled_slot(var, self._starts[name], name, self._slot_op_name(name))
+
+    def _order_of_making(self) -> list[str]:
+        """It decides the slots' names in checkpoints."""
+        return list(self._starts)
+
+    def _prepare(self) -> None:
+        self._tensors: dict[tuple[str, DType], Tensor] = {}
+
+    def _setting(self, name: str, dtype: DType) -> Tensor:
+        if (name, dtype) not in self._tensors:
+            self._tensors[name, dtype] = _number(self._settings[name], dtype)
+        return self._tensors[name, dtype]
+
+    def _run(self, form: str, var: Any, **given: Tensor) -> Any:
+        op, variables = registry.op(form + self._rule), [var, *(self.get_slot(var, name) for name in self._starts)]
+        for variable in variables:
+            variable.note_use()
+        rest = [
+            given[x.name] if x.name in given else self._setting(x.name, var.dtype if x.type == "T" else x.type)
+            for x in op.signature.inputs[len(variables) :]
+        ]
+        return op(*(variable.handle for variable in variables), *rest, **self._attrs)
 
     def _apply_dense(self, grad: Tensor, var: Any) -> Any:
-        slots = [self.get_slot(var, name) for name in self._starts]
-        delta, values = self._step(grad, *(slot.read_value() for slot in slots))
-        updates = [slot.assign(value, read_value=False) for slot, value in zip(slots, values)]
-        return tf.group(*updates, var.assign_sub(delta, read_value=False))
+        return self._run("ResourceApply", var, grad=grad, delta=grad)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: Any) -> Any:
-        slots, indices = [self.get_slot(var, name) for name in self._starts], grad.indices
-        delta, values = self._step(grad.values, *(slot.sparse_read(indices) for slot in slots))
-        changes = zip([*slots, var], [*values, var.sparse_read(indices) - delta])
-        return tf.group([raw.ResourceScatterUpdate(target.handle, indices, rows) for target, rows in changes])
+        return self._run("ResourceSparseApply", var, grad=grad.values, indices=grad.indices)
 
 
-class GradientDescentOptimizer(_Elementwise):
+class GradientDescentOptimizer(_ByOp):
     """Subtracts `learning_rate * gradient`."""
 
     def __init__(self, learning_rate: Any, use_locking: bool = False, name: str = "GradientDescent") -> None:
         super().__init__(use_locking, name)
-        self._learning_rate, self._starts = learning_rate, {}
-
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        return grad * _number(self._learning_rate, grad), ()
+        self._learning_rate = learning_rate
+        self._use("GradientDescent", {}, alpha=learning_rate)
 
     def _apply_sparse_duplicate_indices(self, grad: tf.IndexedSlices, var: Any) -> Any:
-        return raw.ResourceScatterSub(var.handle, grad.indices, self._step(grad.values)[0])
+        return raw.ResourceScatterSub(var.handle, grad.indices, grad.values * self._setting("alpha", var.dtype))
 
 
-class MomentumOptimizer(_Elementwise):
+class ProximalGradientDescentOptimizer(_ByOp):
+    """Gradient descent, after each step of which the variable shrinks as L1 and L2 penalties ask."""
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        use_locking: bool = False,
+        name: str = "ProximalGradientDescent",
+    ) -> None:
+        super().__init__(use_locking, name)
+        penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        self._use("ProximalGradientDescent", {}, alpha=learning_rate, **penalties)
+
+
+class MomentumOptimizer(_ByOp):
     """Steps along a sum of the gradients so far, which shrinks by the factor `momentum` each time."""
 
     def __init__(
@@ -67,16 +104,11 @@ class MomentumOptimizer(_Elementwise):
         use_nesterov: bool = False,
     ) -> None:
         super().__init__(use_locking, name)
-        self._learning_rate, self._momentum, self._use_nesterov = learning_rate, momentum, use_nesterov
-        self._starts = {"momentum": 0}
-
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        rate, momentum = _number(self._learning_rate, grad), _number(self._momentum, grad)
-        total = slots[0] * momentum + grad
-        return (grad + total * momentum if self._use_nesterov else total) * rate, [total]
+        self._learning_rate = learning_rate
+        self._use("Momentum", {"momentum": 0}, {"use_nesterov": use_nesterov}, lr=learning_rate, momentum=momentum)
 
 
-class AdagradOptimizer(_Elementwise):
+class AdagradOptimizer(_ByOp):
     """Divides each gradient by the root of the sum of its squares so far."""
 
     def __init__(
@@ -86,17 +118,112 @@ class AdagradOptimizer(_Elementwise):
         use_locking: bool = False,
         name: str = "Adagrad",
     ) -> None:
-        if initial_accumulator_value <= 0:
-            raise ValueError(f"initial_accumulator_value must be positive, not {initial_accumulator_value}.")
+        _require("positive", initial_accumulator_value=initial_accumulator_value)
         super().__init__(use_locking, name)
-        self._learning_rate, self._starts = learning_rate, {"accumulator": initial_accumulator_value}
-
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        squares = slots[0] + grad * grad
-        return grad * _number(self._learning_rate, grad) / tf.sqrt(squares), [squares]
+        self._learning_rate = learning_rate
+        self._use("Adagrad", {"accumulator": initial_accumulator_value}, lr=learning_rate)
 
 
-class RMSPropOptimizer(_Elementwise):
+class ProximalAdagradOptimizer(_ByOp):
+    """Adagrad, after each step of which the variable shrinks as L1 and L2 penalties ask."""
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        use_locking: bool = False,
+        name: str = "ProximalAdagrad",
+    ) -> None:
+        _require("positive", initial_accumulator_value=initial_accumulator_value)
+        super().__init__(use_locking, name)
+        penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        self._use("ProximalAdagrad", {"accumulator": initial_accumulator_value}, lr=learning_rate, **penalties)
+
+
+class AdagradDAOptimizer(_ByOp):
+    """Sets the variable from the sum of all gradients so far (dual averaging), which suits sparse linear models."""
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        global_step: Any,
+        initial_gradient_squared_accumulator_value: float = 0.1,
+        l1_regularization_strength: Any = 0.0,
+        l2_regularization_strength: Any = 0.0,
+        use_locking: bool = False,
+        name: str = "AdagradDA",
+    ) -> None:
+        _require("positive", initial_gradient_squared_accumulator_value=initial_gradient_squared_accumulator_value)
+        super().__init__(use_locking, name)
+        slots = {"gradient_accumulator": 0, "gradient_squared_accumulator": initial_gradient_squared_accumulator_value}
+        penalties = {"l1": l1_regularization_strength, "l2": l2_regularization_strength}
+        self._use("AdagradDA", slots, lr=learning_rate, global_step=lambda: global_step + 1, **penalties)
+
+
+class AdadeltaOptimizer(_ByOp):
+    """Scales each gradient by the ratio of the recent sizes of the steps and of the gradients."""
+
+    def __init__(
+        self,
+        learning_rate: Any = 0.001,
+        rho: Any = 0.95,
+        epsilon: Any = 1e-8,
+        use_locking: bool = False,
+        name: str = "Adadelta",
+    ) -> None:
+        super().__init__(use_locking, name)
+        self._use("Adadelta", {"accum": 0, "accum_update": 0}, lr=learning_rate, rho=rho, epsilon=epsilon)
+
+
+class FtrlOptimizer(_ByOp):
+    """Follows the regularised leader (McMahan and others, 2013), which gives sparse weights."""
+
+    def __init__(
+        self,
+        learning_rate: Any,
+        learning_rate_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        l1_regularization_strength: float = 0.0,
+        l2_regularization_strength: float = 0.0,
+        use_locking: bool = False,
+        name: str = "Ftrl",
+        accum_name: str | None = None,
+        linear_name: str | None = None,
+        l2_shrinkage_regularization_strength: float = 0.0,
+        beta: Any = None,
+    ) -> None:
+        _require("at most 0", learning_rate_power=learning_rate_power)
+        _require(
+            "at least 0",
+            initial_accumulator_value=initial_accumulator_value,
+            l1_regularization_strength=l1_regularization_strength,
+            l2_regularization_strength=l2_regularization_strength,
+            l2_shrinkage_regularization_strength=l2_shrinkage_regularization_strength,
+        )
+        super().__init__(use_locking, name)
+        self._slot_names = {"accum": accum_name, "linear": linear_name}
+
+        def l2() -> Any:
+            rate = learning_rate() if callable(learning_rate) else learning_rate
+            return l2_regularization_strength + (0 if beta is None else beta / (2 * rate))
+
+        self._use(
+            "FtrlV2",
+            {"accum": initial_accumulator_value, "linear": 0},
+            lr=learning_rate,
+            l1=l1_regularization_strength,
+            l2=l2,
+            l2_shrinkage=l2_shrinkage_regularization_strength,
+            lr_power=learning_rate_power,
+        )
+
+    def _slot_op_name(self, slot: str) -> str:
+        return self._slot_names[slot] or self._name
+
+
+class RMSPropOptimizer(_ByOp):
     """Divides each gradient by the root of a moving mean of its squares, or of its variance if `centered`."""
 
     def __init__(
@@ -110,19 +237,16 @@ class RMSPropOptimizer(_Elementwise):
         name: str = "RMSProp",
     ) -> None:
         super().__init__(use_locking, name)
-        self._learning_rate, self._decay, self._momentum, self._epsilon = learning_rate, decay, momentum, epsilon
-        self._starts = {"rms": 1, "mg": 0, "momentum": 0} if centered else {"rms": 1, "momentum": 0}
+        self._learning_rate = learning_rate
+        rule, slots = "Centered" * centered + "RMSProp", {"mg": 0.0} if centered else {}
+        settings = {"lr": learning_rate, "rho": decay, "momentum": momentum, "epsilon": epsilon}
+        self._use(rule, slots | {"rms": 1, "momentum": 0}, **settings)
 
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        settings = self._learning_rate, self._decay, self._momentum, self._epsilon
-        rate, decay, momentum, epsilon = (_number(value, grad) for value in settings)
-        square, *means = (mean + (new - mean) * (1 - decay) for mean, new in zip(slots[:-1], (grad * grad, grad)))
-        spread = square - means[0] * means[0] if means else square
-        delta = slots[-1] * momentum + grad * rate / tf.sqrt(spread + epsilon)
-        return delta, [square, *means, delta]
+    def _order_of_making(self) -> list[str]:
+        return sorted(self._starts, key=lambda name: name != "rms")
 
 
-class AdamOptimizer(_Elementwise):
+class AdamOptimizer(_ByOp):
     """Divides a moving mean of the gradients by the root of one of their squares, correcting both for bias."""
 
     def __init__(
@@ -135,34 +259,28 @@ class AdamOptimizer(_Elementwise):
         name: str = "Adam",
     ) -> None:
         super().__init__(use_locking, name)
-        self._lr, self._beta1, self._beta2, self._epsilon = learning_rate, beta1, beta2, epsilon
-        self._starts = {"m": 0, "v": 0}
+        self._lr = learning_rate
+        self._use("Adam", {"m": 0, "v": 0}, lr=learning_rate, beta1=beta1, beta2=beta2, epsilon=epsilon)
 
     def _create_slots(self, var_list: list[Any]) -> None:
-        betas = {"beta1_power": self._beta1, "beta2_power": self._beta2}
-        self._powers = [self._create_non_slot_variable(beta, name, var_list[0]) for name, beta in betas.items()]
+        self._powers = {
+            beta: self._create_non_slot_variable(self._settings[beta], f"{beta}_power", var_list[0])
+            for beta in ("beta1", "beta2")
+        }
+        self._settings |= {f"{beta}_power": power.read_value for beta, power in self._powers.items()}
         super()._create_slots(var_list)
 
     def _get_beta_accumulators(self) -> list[Any]:
-        return self._powers
-
-    def _prepare(self) -> None:
-        self._settings: dict[Any, list[Tensor]] = {}  # by dtype
-
-    def _step(self, grad: Tensor, *slots: Tensor) -> tuple[Tensor, Sequence[Tensor]]:
-        if grad.dtype not in self._settings:
-            given = self._lr, self._beta1, self._beta2, self._epsilon, *(power.read_value() for power in self._powers)
-            rate, beta1, beta2, epsilon, power1, power2 = (_number(value, grad) for value in given)
-            self._settings[grad.dtype] = [rate * tf.sqrt(1 - power2) / (1 - power1), 1 - beta1, 1 - beta2, epsilon]
-        rate, share1, share2, epsilon = self._settings[grad.dtype]
-        mean, square = slots[0] + (grad - slots[0]) * share1, slots[1] + (grad * grad - slots[1]) * share2
-        return mean * rate / (tf.sqrt(square) + epsilon), [mean, square]
+        return list(self._powers.values())
 
     def _apply_sparse_duplicate_indices(self, grad: tf.IndexedSlices, var: Any) -> Any:
         # The means of the rows without a gradient decay too, and those rows keep moving.
         return self._apply_dense(raw.UnsortedSegmentSum(grad.values, grad.indices, tf.shape(var)[0]), var)
 
     def _finish(self, update_ops: list[Any], name_scope: str) -> Any:
-        pairs = zip(self._powers, (self._beta1, self._beta2))
-        advanced = [power.assign(power.read_value() * _number(beta, power), read_value=False) for power, beta in pairs]
+        with tf.control_dependencies(update_ops):
+            advanced = [
+                power.assign(power.read_value() * self._setting(beta, power.dtype), read_value=False)
+                for beta, power in self._powers.items()
+            ]
         return super()._finish(update_ops + advanced, name_scope)
