@@ -2,6 +2,7 @@ import zlib
 
 import pytest
 
+from thalweg._engine.base.settings import PROCESS
 from thalweg._engine.targets.cpu.region import Region
 
 
@@ -11,6 +12,12 @@ def empty_kernel_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("THALWEG_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def whole_tracebacks():
+    """Here the package's own frames are the ones of interest."""
+    PROCESS.filter_tracebacks = False
 
 
 WIDTHS = ("512", "256", "128")  # a machine that lacks one uses the widest that it has

@@ -1,10 +1,13 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import (
+    __internal__ as __internal__,
+    audio as audio,
     autodiff as autodiff,
     autograph as autograph,
     bitwise as bitwise,
     compat as compat,
     config as config,
+    debugging as debugging,
     dtypes as dtypes,
     errors as errors,
     experimental as experimental,
@@ -17,6 +20,7 @@ from . import (
     nest as nest,
     nn as nn,
     quantization as quantization,
+    queue as queue,
     ragged as ragged,
     random as random,
     raw_ops as raw_ops,
@@ -25,6 +29,10 @@ from . import (
     signal as signal,
     sparse as sparse,
     strings as strings,
+    sysconfig as sysconfig,
+    test as test,
+    types as types,
+    version as version,
 )
 from ._engine.autodiff.gradients import AggregationMethod as AggregationMethod, gradients as gradients
 from ._engine.autodiff.tape import GradientTape as GradientTape, UnconnectedGradients as UnconnectedGradients
@@ -58,8 +66,18 @@ from ._engine.base.dtypes import (
     variant as variant,
 )
 from ._engine.base.shapes import TensorShape as TensorShape
-from ._engine.core.context import executing_eagerly as executing_eagerly, name_scope as name_scope
-from ._engine.core.conversion import constant as constant, convert_to_tensor as convert_to_tensor
+from ._engine.core.context import (
+    executing_eagerly as executing_eagerly,
+    get_current_name_scope as get_current_name_scope,
+    name_scope as name_scope,
+)
+from ._engine.core.conversion import (
+    constant as constant,
+    convert_to_tensor as convert_to_tensor,
+    register_tensor_conversion_function as register_tensor_conversion_function,
+)
+from ._engine.core.creators import variable_creator_scope as variable_creator_scope
+from ._engine.core.devices import DeviceSpec as DeviceSpec
 from ._engine.core.graph import Graph as Graph, Operation as Operation
 from ._engine.core.indexed_slices import IndexedSlices as IndexedSlices
 from ._engine.core.lifting import init_scope as init_scope, inside_function as inside_function
@@ -72,13 +90,14 @@ from ._engine.core.spec import (
     type_spec_from_value as type_spec_from_value,
 )
 from ._engine.core.tensor import Tensor as Tensor
+from ._engine.core.type_spec import NoneTensorSpec as NoneTensorSpec
 from ._engine.core.variable import (
     Variable as Variable,
     VariableAggregation as VariableAggregation,
     VariableSynchronization as VariableSynchronization,
 )
 from ._engine.functional.control.cond import case as case, cond as cond, switch_case as switch_case
-from ._engine.functional.control.tensor_array import TensorArray as TensorArray
+from ._engine.functional.control.tensor_array import TensorArray as TensorArray, TensorArraySpec as TensorArraySpec
 from ._engine.functional.control.while_loop import while_loop as while_loop
 from ._engine.functional.py_function import numpy_function as numpy_function, py_function as py_function
 from ._engine.functional.recompute import recompute_grad as recompute_grad
@@ -106,12 +125,20 @@ from ._top.creation import (
     zeros as zeros,
     zeros_like as zeros_like,
 )
+from ._top.critical_section import CriticalSection as CriticalSection
 from ._top.fourier import fftnd as fftnd, ifftnd as ifftnd, irfftnd as irfftnd, rfftnd as rfftnd
 from ._top.hessians import hessians as hessians
 from ._top.higher_order import foldl as foldl, foldr as foldr, map_fn as map_fn, scan as scan
 from ._top.histograms import (
     histogram_fixed_width as histogram_fixed_width,
     histogram_fixed_width_bins as histogram_fixed_width_bins,
+)
+from ._top.initializers import (
+    constant_initializer as constant_initializer,
+    ones_initializer as ones_initializer,
+    random_normal_initializer as random_normal_initializer,
+    random_uniform_initializer as random_uniform_initializer,
+    zeros_initializer as zeros_initializer,
 )
 from ._top.joining import (
     concat as concat,
@@ -124,6 +151,7 @@ from ._top.joining import (
     unstack as unstack,
 )
 from ._top.printing import print as print
+from ._top.process import get_logger as get_logger, timestamp as timestamp
 from ._top.protos import make_ndarray as make_ndarray, make_tensor_proto as make_tensor_proto
 from ._top.rearranging import (
     batch_to_space as batch_to_space,
@@ -194,6 +222,12 @@ from ._top.windows import (
     conv2d_backprop_filter_v2 as conv2d_backprop_filter_v2,
     conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
     extract_volume_patches as extract_volume_patches,
+)
+from .debugging import (
+    assert_equal as assert_equal,
+    assert_greater as assert_greater,
+    assert_less as assert_less,
+    assert_rank as assert_rank,
 )
 from .dtypes import complex as complex, saturate_cast as saturate_cast
 from .graph_util import import_graph_def as import_graph_def
@@ -268,6 +302,7 @@ from .ragged._features import (
     ragged_fill_empty_rows as ragged_fill_empty_rows,
     ragged_fill_empty_rows_grad as ragged_fill_empty_rows_grad,
 )
+from .random._stateless import random_index_shuffle as random_index_shuffle
 from .sparse._arithmetic import edit_distance as edit_distance
 from .strings._elementwise import as_string as as_string, fingerprint as fingerprint
 

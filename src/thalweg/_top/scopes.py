@@ -24,9 +24,9 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
     return nullcontext()
 
 
-def device(device_name: str | None) -> AbstractContextManager[Any]:
+def device(device_name: Any) -> AbstractContextManager[Any]:
     """Records a device on the ops that are added to a graph inside. They run on the CPU whatever it is."""
-    if not isinstance(device_name, str | None):
+    if not isinstance(device_name := devices.name_of(device_name), str | None):
         raise ValueError(f"A device name must be a string or None, not {device_name!r}.")
     if context.graph is not None:
         return context.graph.device(device_name)

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._engine.base.trace_type import TraceType
+
 _BY_KEY: dict[Any, DType] = {}
 
 
-class DType:
+class DType(TraceType):
     """The type of a tensor's elements. There is one instance of each, so the engine compares with `is`."""
 
     name: str
@@ -25,6 +27,10 @@ class DType:
 
     def __new__(cls, type_enum: Any) -> DType:
         return as_dtype(type_enum)
+
+    def placeholder_value(self, placeholder_context: Any) -> DType:
+        """The dtype itself: a function is traced for each one."""
+        return self
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:

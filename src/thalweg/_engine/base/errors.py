@@ -41,7 +41,12 @@ class OperatorNotAllowedInGraphError(TypeError):
 class OpError(Exception):
     """An op failed. `node_def` and `op` say which, and are None outside a graph."""
 
-    error_code: int
+    # For subclasses whose constructors don't set them.
+    node_def: Any = None
+    op: Any = None
+    message = ""
+    error_code = UNKNOWN
+    experimental_payloads: Any = None
 
     def __init__(self, node_def: Any, op: Any, message: str, error_code: int = UNKNOWN, *args: Any) -> None:
         super().__init__()

@@ -262,10 +262,15 @@ def _count(treedef: TreeDef) -> int:
     return 1 if treedef is None else sum(map(_count, treedef[2]))
 
 
-def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool = False) -> Any:
-    """A nest like `structure`, with the items of `flat_sequence` as its leaves."""
+def check_flat(flat_sequence: Any) -> None:
+    """Raises TypeError unless this could be a list of leaves."""
     if not is_nested(flat_sequence) or not isinstance(flat_sequence, Sequence):
         raise TypeError(f"flat_sequence must be a list or another sequence, but got a {type(flat_sequence).__name__}.")
+
+
+def pack_sequence_as(structure: Any, flat_sequence: Any, expand_composites: bool = False) -> Any:
+    """A nest like `structure`, with the items of `flat_sequence` as its leaves."""
+    check_flat(flat_sequence)
     return join(split(structure, expand_composites)[1], flat_sequence)
 
 

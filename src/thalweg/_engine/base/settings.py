@@ -1,10 +1,23 @@
-"""The environment variables that the engine obeys. docs/settings.md describes them."""
+"""The environment variables that the engine obeys, which docs/settings.md describes, and what programs have set."""
 
 import os
 import sys
 from collections.abc import Callable
 
 _DEBUG_TOPICS = ("stages", "llvm", "times")
+MOST_THREADS = 1024
+
+
+class _Process:
+    """What `tf.config` and `tf.debugging` have chosen, for all threads."""
+
+    threads = 0  # 0 leaves it to THALWEG_THREADS, or else to the machine
+    threads_are_fixed = False  # code has been generated for the count
+    require_seeds = False
+    filter_tracebacks = True
+
+
+PROCESS = _Process()
 
 
 def debugging(topic: str) -> bool:
@@ -23,10 +36,13 @@ def debug(topic: str, title: str, text: Callable[[], object]) -> None:
 
 
 def threads() -> int | None:
-    """The thread count that THALWEG_THREADS asks for."""
+    """The thread count that the program or THALWEG_THREADS asks for. After this, the program can't change it."""
+    PROCESS.threads_are_fixed = True
+    if PROCESS.threads:
+        return PROCESS.threads
     text = os.environ.get("THALWEG_THREADS", "").strip()
-    if text and not (text.isdecimal() and 1 <= int(text) <= 1024):
-        raise ValueError(f"THALWEG_THREADS must be a whole number from 1 to 1024, not {text!r}.")
+    if text and not (text.isdecimal() and 1 <= int(text) <= MOST_THREADS):
+        raise ValueError(f"THALWEG_THREADS must be a whole number from 1 to {MOST_THREADS}, not {text!r}.")
     return int(text) if text else None
 
 
@@ -41,3 +57,9 @@ def vector_bits() -> int | None:
 def cache_dir() -> str | None:
     """The folder that THALWEG_CACHE_DIR names."""
     return os.environ.get("THALWEG_CACHE_DIR") or None
+
+
+def check_unseeded(problem: type[Exception] = RuntimeError) -> None:
+    """Call this before taking entropy from the system. It raises if the program has asked for determinism."""
+    if PROCESS.require_seeds:
+        raise problem("Op determinism is enabled, so random ops need a seed. Call tf.random.set_seed first")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, SupportsIndex, overload
+
+from thalweg._engine.base.trace_type import TraceType
 
 Dims = tuple[int | None, ...]
 
@@ -61,8 +64,8 @@ def _as_dims(value: Any) -> Dims | None:
         return None
     try:
         sizes = iter(value)
-    except TypeError:  # a lone size stands for a vector
-        return (_as_size(value),)
+    except TypeError:  # a TensorShapeProto, or a lone size, which stands for a vector
+        return _encodings().decode_shape(value)._dims if hasattr(value, "unknown_rank") else (_as_size(value),)
     return tuple([size if type(size) is int and size >= 0 else _as_size(size) for size in sizes])
 
 
@@ -71,7 +74,11 @@ def as_shape(shape: Any) -> TensorShape:
     return shape if isinstance(shape, TensorShape) else TensorShape(shape)
 
 
-class TensorShape:
+def _encodings() -> Any:
+    return importlib.import_module("thalweg._engine.formats.values")  # protobuf is slow to import
+
+
+class TensorShape(TraceType):
     """What is known of a tensor's shape. `TensorShape(None)` has unknown rank; a size of None is unknown."""
 
     __slots__ = ("_dims",)
@@ -208,6 +215,26 @@ class TensorShape:
         """Raises ValueError if the rank or a size is unknown."""
         if not self.is_fully_defined():
             raise ValueError(f"Every size must be known, but got shape {self}.")
+
+    def as_proto(self) -> Any:
+        """The shape as a TensorShapeProto."""
+        return _encodings().encode_shape(self)
+
+    experimental_as_proto = as_proto
+
+    @classmethod
+    def experimental_from_proto(cls, proto: Any) -> TensorShape:
+        """The shape for a TensorShapeProto."""
+        return cls(proto)
+
+    @classmethod
+    def experimental_type_proto(cls) -> Any:
+        """The message class TensorShapeProto."""
+        return type(cls(None).as_proto())
+
+    def placeholder_value(self, placeholder_context: Any) -> TensorShape:
+        """The shape itself: a function is traced for each one."""
+        return self
 
     @overload
     def __getitem__(self, key: SupportsIndex) -> int | None: ...

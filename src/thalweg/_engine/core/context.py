@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+OBSERVERS: dict[str, Any] = {}  # see observers.py
+
 
 class _Context(threading.local):
     graph: Any = None  # the Graph under construction, if any
     tapes: tuple[Any, ...] = ()  # those that are recording
-    plain = True  # no graph and no tape: one test for the fast paths
+    plain = True  # no graph, tape or observer: one test for the fast paths
     scope = ""  # the name scope, with its trailing slash
     sessions: tuple[Any, ...] = ()  # the last is the default Session
 
     def set(self, graph: Any, tapes: tuple[Any, ...]) -> None:
-        self.graph, self.tapes, self.plain = graph, tapes, graph is None and not tapes
+        self.graph, self.tapes, self.plain = graph, tapes, graph is None and not tapes and not OBSERVERS
 
 
 context = _Context()
@@ -33,8 +35,15 @@ def entered(graph: Any) -> Iterator[None]:
 
 def set_base_graph(graph: Any) -> None:
     """Sets the graph that every thread builds when it has entered no other. None is eager execution."""
-    _Context.graph, _Context.plain = graph, graph is None
+    _Context.graph = graph
     context.set(graph, ())
+    reconsider_shortcuts()
+
+
+def reconsider_shortcuts() -> None:
+    """Works out `plain` again, for this thread and for those that have set no context of their own."""
+    _Context.plain = _Context.graph is None and not OBSERVERS
+    context.set(context.graph, context.tapes)
 
 
 def session_for(element: Any, session: Any) -> Any:
@@ -49,14 +58,23 @@ def executing_eagerly() -> bool:
     return context.graph is None
 
 
+def get_current_name_scope() -> str:
+    """The names of the enclosing name scopes, joined by slashes."""
+    return context.scope[:-1]
+
+
 class name_scope:
     """Puts `name/` before the names of the ops and variables made inside. A name that ends in `/` is absolute."""
 
     def __init__(self, name: str) -> None:
         if not isinstance(name, str):
             raise ValueError(f"A name scope must be a string, not {name!r}.")
-        self.name = name
+        self._name = name
         self._outer: list[str] = []
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     def __enter__(self) -> str:
         self._outer.append(context.scope)

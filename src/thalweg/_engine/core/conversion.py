@@ -14,7 +14,7 @@ from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
-from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
+from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor
 
 _MAX_RANK = 32
 # What a Python value of each kind may become: a float is never silently truncated.
@@ -23,6 +23,7 @@ _SCALAR_KINDS = {bool: "b", int: "i", float: "f"}
 _DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
 _PLAIN = frozenset({*_SCALAR_KINDS, list, tuple})  # looking for an attribute that isn't there is slow
 _INT32 = range(-(2**31), 2**31)
+_converters: list[tuple[int, tuple[type, ...], Any]] = []  # that users have registered, by priority
 
 
 def _is_numpy(value: Any) -> bool:
@@ -143,6 +144,30 @@ def first_dtype(value: Any, depth: int = 0) -> DType | None:
     return None
 
 
+def register_tensor_conversion_function(base_type: Any, conversion_func: Any, priority: int = 100) -> None:
+    """Makes `conversion_func(value, dtype=, name=, as_ref=)` convert the instances of a class or a tuple of them.
+
+    Functions with lower priorities are tried first. One may return NotImplemented, to leave the value to the next.
+    """
+    classes = base_type if isinstance(base_type, tuple) else (base_type,)
+    if not all(isinstance(cls, type) for cls in classes) or not callable(conversion_func):
+        raise TypeError(f"Expected classes and a function, but got {base_type!r} and {conversion_func!r}.")
+    if any(issubclass(cls, (int, float, np.ndarray, np.generic, Tensor)) for cls in classes):
+        raise TypeError(f"The conversion of numbers, arrays and tensors can't be replaced, as for {base_type!r}.")
+    _converters.append((priority, classes, conversion_func))
+    _converters.sort(key=lambda entry: entry[0])
+
+
+def _by_converter(value: Any, dtype: DType | None, name: str | None) -> Tensor | None:
+    for _, classes, convert in _converters:
+        if isinstance(value, classes):
+            if isinstance(result := convert(value, dtype=dtype, name=name, as_ref=False), Tensor):
+                return result
+            if result is not NotImplemented:
+                raise RuntimeError(f"{convert!r} must return a tensor or NotImplemented, but returned {result!r}.")
+    return None
+
+
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
     """A tensor for a tensor, variable, array, scalar or nested list of those. It never casts a tensor."""
     if dtype is not None:
@@ -150,6 +175,8 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
     if not isinstance(value, Tensor):
         if type(value) not in _PLAIN and hasattr(type(value), "__tf_tensor__"):
             value = value.__tf_tensor__(dtype, name)
+        elif _converters and (converted := _by_converter(value, dtype, name)) is not None:
+            value = converted
         elif type(value) not in _SCALAR_KINDS and (found := first_dtype(value)) is not None:
             value = raw.Pack([convert_to_tensor(item, dtype or found) for item in value], name=name)
         else:
@@ -166,6 +193,10 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
     if isinstance(value, Operand):
         if dtype not in (None, value._dtype):
             raise _refuse(value, dtype)
+        if type(value) is EagerTensor and shape is None and context.graph is None:
+            return value  # so that tapes still follow it
+        if isinstance(value, SymbolicTensor):
+            raise TypeError(f"{value!r} has no value to make a constant of. Use tf.convert_to_tensor.")
         array, dtype = value._value("a constant"), value._dtype
     else:
         array, dtype = to_array(value, dtype or first_dtype(value))

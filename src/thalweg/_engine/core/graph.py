@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import traceback
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -84,6 +85,21 @@ class Operation(Applied):
             return super().get_attr(name)
         return registry.interchange().stored_attr(self, name)
 
+    @property
+    def traceback(self) -> list[traceback.FrameSummary]:
+        """Where the op was made. Only the user's innermost line is kept."""
+        file, _, line = self.origin.rpartition(":")
+        return [traceback.FrameSummary(file, int(line), self.name)] if line.isdecimal() else []
+
+    def colocation_groups(self) -> list[bytes]:
+        """The names of the ops with which it must share a device, or else its own."""
+        stored = self.private_attrs.get("_class")
+        return list(stored.list.s) if stored else [f"loc:@{self.name}".encode()]
+
+    def experimental_set_type(self, type_proto: Any) -> None:
+        """Sets the FullTypeDef that its NodeDef holds."""
+        self.experimental_type = type_proto
+
     def values(self) -> tuple[SymbolicTensor, ...]:
         """The outputs."""
         return tuple(self.outputs)
@@ -101,6 +117,9 @@ class Graph:
 
     orders_effects = False  # whether all effects happen, as in a function, or only those that the fetches need
     missed_a_value = False  # whether the code that built it asked for a static value in vain
+    finalized = False
+    seed: int | None = None  # the global seed of its random ops
+    ops_seeded = 0
 
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}
@@ -109,12 +128,18 @@ class Graph:
         self._control_inputs: tuple[Operation, ...] = ()
         self._devices: tuple[str | Callable[[Operation], str | None], ...] = ()
         self._gradient_names: Mapping[str, str] = {}
-        self.finalized = False
+        self._unfeedable: set[tuple[Operation, int]] = set()
+        self._unfetchable: set[Operation] = set()
 
     @property
     def version(self) -> int:
         """A number that grows whenever an op is added."""
         return len(self._operations)
+
+    @property
+    def graph_def_versions(self) -> Any:
+        """The VersionDef that its GraphDef has."""
+        return self.as_graph_def(self.version).versions
 
     @property
     def building_function(self) -> bool:
@@ -201,10 +226,38 @@ class Graph:
 
     def device(self, device_name_or_function: Any) -> AbstractContextManager[None]:
         """Records a device on the ops added inside: a name, or `function(op)` that gives one. None clears it."""
-        choice = device_name_or_function
+        choice = devices.name_of(device_name_or_function)
         if choice is None:
             return self._setting("_devices", ())
         return self._setting("_devices", (choice if callable(choice) else devices.merge("", choice), *self._devices))
+
+    @contextmanager
+    def colocate_with(self, op: Any, ignore_existing: bool = False) -> Iterator[None]:
+        """Records on the ops added inside the device of this op, tensor or variable, whatever the scopes around say."""
+        if op is None and not ignore_existing:
+            raise ValueError("To clear the colocation with op=None, set ignore_existing too.")
+        with self.device(None), self.device("" if op is None else op.device):
+            yield
+
+    def prevent_feeding(self, tensor: SymbolicTensor) -> None:
+        """Makes Sessions refuse to feed the tensor."""
+        self._unfeedable.add((tensor.op, tensor.value_index))
+
+    def is_feedable(self, tensor: SymbolicTensor) -> bool:
+        """Whether `prevent_feeding` has left the tensor alone."""
+        return (tensor.op, tensor.value_index) not in self._unfeedable
+
+    def prevent_fetching(self, op: Operation) -> None:
+        """Makes Sessions refuse to fetch the op or its outputs."""
+        self._unfetchable.add(op)
+
+    def is_fetchable(self, tensor_or_op: Any) -> bool:
+        """Whether `prevent_fetching` has left the op, or the tensor's op, alone."""
+        return getattr(tensor_or_op, "op", tensor_or_op) not in self._unfetchable
+
+    def op_def_for_type(self, type: str) -> Any:
+        """The OpDef of the raw op with this name."""
+        return registry.interchange().to_op_def(registry.op(type))
 
     def gradient_override_map(self, op_type_map: Mapping[str, str]) -> AbstractContextManager[None]:
         """Differentiates the ops added inside, by type, with the gradients that are registered under other names."""
@@ -284,6 +337,12 @@ class Graph:
     def get_operations(self) -> list[Operation]:
         """All operations, in order."""
         return list(self._operations.values())
+
+    operations = property(get_operations)
+
+    def num_operations(self) -> int:
+        """How many operations there are."""
+        return len(self._operations)
 
     def get_operation_by_name(self, name: str) -> Operation:
         """The operation with this name."""

@@ -41,10 +41,14 @@ class IndexedSlices:
         known = static_value(self._dense_shape) if isinstance(self._dense_shape, Tensor) else self._dense_shape
         return TensorShape(known)
 
+    name, device, op, graph = (property(operator.attrgetter(f"_values.{x}")) for x in ("name", "device", "op", "graph"))
+
+    def consumers(self) -> list[Any]:
+        """The operations that take any of the parts as an input."""
+        return list(dict.fromkeys(op for part in self.__tf_flatten__()[1] for op in part.consumers()))
+
     def __getattr__(self, name: str) -> Any:
-        if name not in ("name", "device", "op", "graph"):
-            raise AttributeError(f"IndexedSlices has no attribute {name!r}. Use tf.convert_to_tensor to get a tensor.")
-        return getattr(self._values, name)
+        raise AttributeError(f"IndexedSlices has no attribute {name!r}. Use tf.convert_to_tensor to get a tensor.")
 
     def __neg__(self) -> IndexedSlices:
         return map_values(self, operator.neg)

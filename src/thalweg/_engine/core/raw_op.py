@@ -14,9 +14,10 @@ from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.origin import user_line
+from thalweg._engine.base.tracebacks import filter_traceback
 from thalweg._engine.core import registry
 from thalweg._engine.core.bound_op import LARGE, BoundOp
-from thalweg._engine.core.context import context
+from thalweg._engine.core.context import OBSERVERS, context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Applied, out_of_scope
 from thalweg._engine.core.plans import OpPlanner, Plans, described, held
@@ -127,8 +128,12 @@ class RawOp:
                 if len(self._by_call) >= _BOUND_OPS_KEPT:
                     self._by_call.clear()
                 self._by_call[key] = bound
-        outputs = dispatch(bound, tensors, name)
-        if plan_key is not None and outputs:
+        try:
+            outputs = dispatch(bound, tensors, name)
+        except errors.OpError as error:
+            filter_traceback(error)
+            raise
+        if plan_key is not None and outputs and not OBSERVERS:
             self._plans.note(plan_key, lambda: OpPlanner(self._plans, bound, inputs, tensors).plan())
         if bound.single:
             return outputs[0]
@@ -235,6 +240,9 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
         applied = Applied(bound, inputs, outputs)
         for tape in tapes:
             tape.record(applied)
+    if OBSERVERS:
+        for observer in list(OBSERVERS.values()):
+            outputs = observer(Applied(bound, inputs, outputs))
     return outputs
 
 

@@ -9,53 +9,12 @@ from typing import Any, ClassVar
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.shapes import TensorShape, as_shape
+from thalweg._engine.core import registry
 from thalweg._engine.core.context import entered
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import Operand, Reference, Tensor
-
-
-class TypeSpec:
-    """Describes a set of values.
-
-    A value that fits is `nest.join(structure, parts)`, with a tensor in place of each TensorSpec among the parts.
-    """
-
-    __slots__ = ()
-
-    @property
-    def value_type(self) -> type:
-        """The class of the values."""
-        raise NotImplementedError
-
-    def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
-        """The parts and the structure."""
-        raise NotImplementedError
-
-    def is_compatible_with(self, spec_or_value: Any) -> bool:
-        """Whether some value could fit both."""
-        raise NotImplementedError
-
-    def is_subtype_of(self, other: Any) -> bool:
-        """Whether every value that fits this spec fits the other."""
-        raise NotImplementedError
-
-    def _widened(self, other: Any) -> TypeSpec | None:
-        """The narrowest spec that admits the values of both, if there is one."""
-        raise NotImplementedError
-
-    def most_specific_common_supertype(self, others: Iterable[Any]) -> Any:
-        """The narrowest spec that admits the values of this one and of all the others, or None."""
-        common: TypeSpec | None = self
-        for other in others:
-            common = common and common._widened(other)
-        return common
-
-    def most_specific_compatible_type(self, other: Any) -> Any:
-        """The narrowest spec that admits the values of both. Raises ValueError if there is none."""
-        if (common := self._widened(other)) is None:
-            raise ValueError(f"No spec admits the values of both {self} and {other}.")
-        return common
+from thalweg._engine.core.type_spec import NoneTensorSpec, TypeSpec
 
 
 class TensorSpec(TypeSpec):
@@ -97,8 +56,26 @@ class TensorSpec(TypeSpec):
     def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
         return (self,), None
 
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._shape, self._dtype, self._name
+
+    @classmethod
+    def experimental_type_proto(cls) -> Any:
+        """The message class TensorSpecProto."""
+        return registry.interchange().schemas.message("TensorSpecProto")
+
+    @classmethod
+    def experimental_from_proto(cls, proto: Any) -> TensorSpec:
+        """The spec for a TensorSpecProto."""
+        return cls(proto.shape, proto.dtype, proto.name or None)
+
+    def experimental_as_proto(self) -> Any:
+        """The spec as a TensorSpecProto."""
+        fields = {"shape": self._shape.as_proto(), "dtype": self._dtype.as_datatype_enum, "name": self._name}
+        return self.experimental_type_proto()(**fields)
+
     def is_compatible_with(self, spec_or_tensor: Any) -> bool:
-        if isinstance(spec_or_tensor, CompositeSpec) or is_composite(spec_or_tensor):
+        if is_composite(spec_or_tensor) or (isinstance(spec_or_tensor, TypeSpec) and spec_or_tensor._split()[1]):
             return False
         return self._dtype == spec_or_tensor.dtype and self._shape.is_compatible_with(spec_or_tensor.shape)
 
@@ -263,6 +240,10 @@ def is_composite(value: Any) -> bool:
 
 def type_spec_from_value(value: Any) -> TypeSpec:
     """The narrowest spec of a tensor, a composite, or anything that converts to a tensor."""
+    if value is None:
+        return NoneTensorSpec()
+    if hasattr(type(value), "__tf_spec__"):
+        return value.__tf_spec__()
     if is_composite(value):
         parts, structure = nest.split(value, expand_composites=True)
         return CompositeSpec.of(structure, [TensorSpec.from_tensor(x) if isinstance(x, Tensor) else x for x in parts])

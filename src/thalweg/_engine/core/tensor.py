@@ -75,6 +75,8 @@ class Operand:
         """A key for sets and dictionaries."""
         return Reference(self)
 
+    experimental_ref = ref
+
     def _value(self, wanted_for: str) -> Array:
         """The array, which the caller must not change."""
         raise NotImplementedError
@@ -162,6 +164,15 @@ class Tensor(Operand):
     """An immutable array of one dtype."""
 
     __slots__ = ("__dict__", "__weakref__")  # libraries hang their own attributes on tensors
+    OVERLOADABLE_OPERATORS = frozenset(OPERATORS)
+
+    @property
+    def name(self) -> str:
+        raise AttributeError("Only the tensors of a graph have names, and this one is eager.")
+
+    def eval(self, feed_dict: Any = None, session: Any = None) -> Any:
+        """For a tensor of a graph: its value in a run of a session."""
+        raise NotImplementedError("An eager tensor needs no eval(). Its value is numpy().")
 
     def __len__(self) -> int:
         return self._length()
@@ -297,6 +308,10 @@ class SymbolicTensor(Tensor):
             f"{self!r} has no value while a function is traced, so it can't be used as {wanted_for}. "
             "Compute with ops such as tf.where instead, or return the tensor from the function."
         )
+
+    def __str__(self) -> str:
+        shape = "" if self._shape.rank is None else f", shape={self._shape}"
+        return f'Tensor("{self.name}"{shape}, dtype={self._dtype.name})'
 
     def __repr__(self) -> str:
         return f"<tf.Tensor {self.name!r} shape={self._shape} dtype={self._dtype.name}>"

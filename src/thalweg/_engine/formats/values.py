@@ -18,6 +18,7 @@ from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.formats import encoding, schemas
 from thalweg._engine.formats.encoding import Malformed
 
+GRAPH_VERSIONS = {"producer": 1882, "min_consumer": 12}  # of the GraphDef format, as in TensorFlow 2.17
 _REFERENCE_OFFSET = 100
 _NUMPY_MAX_RANK = 64
 

@@ -16,10 +16,9 @@ from thalweg._engine.core.graph import FuncGraph, Graph, Operation
 from thalweg._engine.core.lowering import has_effects
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor
 from thalweg._engine.formats import schemas
-from thalweg._engine.formats.values import FunctionRef, encode_attr
+from thalweg._engine.formats.values import GRAPH_VERSIONS, FunctionRef, encode_attr
 from thalweg._engine.functional.custom_gradient import CUSTOM_GRADIENT
 
-_VERSIONS = {"producer": 1882, "min_consumer": 12}  # of the GraphDef format, as in TensorFlow 2.17
 _EMBEDDED_ELEMENTS = 128  # TensorFlow stores captured tensors up to this size as constants
 
 # An op that holds Python objects carries a key to itself, so that this process can import it while it lives.
@@ -67,11 +66,12 @@ class Exporter:
 
     def graph_def(self, graph: Graph, start: int = 0) -> Any:
         """The graph's ops from this position on."""
-        names, proto = node_names(graph), schemas.message("GraphDef")(versions=_VERSIONS)
+        names, proto = node_names(graph), schemas.message("GraphDef")(versions=GRAPH_VERSIONS)
         constants = _constants(graph)
         nodes = self._nodes(graph, names, lambda x: names[x.op] + f":{x.value_index}" * bool(x.value_index), constants)
         proto.node.extend(list(nodes.values())[start:])
-        proto.library.function.extend(self._functions.values())
+        if self._functions:  # even an empty `extend` would make the field present
+            proto.library.function.extend(self._functions.values())
         return proto
 
     def function_def(self, body: FuncGraph) -> Any:

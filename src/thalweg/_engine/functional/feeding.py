@@ -19,6 +19,8 @@ def check_feedable(tensor: SymbolicTensor) -> None:
     """Refuses a tensor whose value was known while the graph was built, if the graph took any shape from that."""
     if tensor.dtype is dtypes.resource:
         raise ValueError(f"{tensor.name} can't be fed: it is a variable's handle. Assign to the variable instead.")
+    if not tensor.graph.is_feedable(tensor):
+        raise ValueError(f"{tensor.name} can't be fed: prevent_feeding was called for it.")
     if (user := _relying_on(tensor)) is not None:
         raise ValueError(
             f"{tensor.name} can't be fed: its constant value was built into the graph at {user.name!r}, made at "

@@ -17,6 +17,7 @@ from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.effects import MAX_CHECK_DETAILS, literal, shown
 from thalweg._engine.primitives.graph import building
 
 _ANY_SHAPE = TensorShape(None)
@@ -116,19 +117,48 @@ def stop_gradient(input: Value) -> Value:
     return input
 
 
-def _fail_unless(summarize: int, condition: Array, *data: Array) -> None:
-    def summary(array: Array) -> str:
-        items: list[Any] = np.ravel(array)[: None if summarize < 0 else summarize].tolist()
-        words = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items]
-        return f"[{' '.join(words)}{' ...' * (len(items) < array.size)}]"
+def _count_shown(x: Value, summarize: int) -> Any:
+    return x.size if summarize < 0 or x.size <= summarize else summarize
 
+
+def _listed(x: Value, words: list[str]) -> str:
+    return f"[{' '.join(words)}{' ...' * bool(len(words) < x.size)}]" if x.ndim or not words else words[0]
+
+
+def _summary(array: Array, summarize: int) -> str:
+    items = np.ravel(array)[: _count_shown(array, summarize) if array.ndim else 1]
+    return _listed(array, [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in items])
+
+
+def _fail_unless(summarize: int, condition: Array, *data: Array) -> None:
     if not condition:
-        raise BadOperand(f"assertion failed: {' '.join(map(summary, data))}")
+        raise BadOperand(f"assertion failed: {' '.join(_summary(array, summarize) for array in data)}")
+
+
+def _native_message(data: list[Value], summarize: int) -> tuple[str, list[Value]] | None:
+    """A check's message and details, if the data are constants and a few real numbers."""
+    pieces, details = [], list[Value]()
+    for x in data:
+        if p.is_constant(x):
+            pieces.append(literal(_summary(p.to_array(x), summarize)))
+            continue
+        count = _count_shown(x, summarize) if x.ndim else 1
+        if x.dtype.kind in "Oc" or len(details) + count > MAX_CHECK_DETAILS:
+            return None
+        flat = p.reshape(x, (x.size,))
+        elements = [shown(p.reshape(p.slice_axis(flat, 0, i, 1), ())) for i in range(int(count))]
+        pieces.append(_listed(x, [piece for piece, _ in elements]))
+        details += [detail for _, detail in elements]
+    return f"assertion failed: {' '.join(pieces)}", details
 
 
 @raw_op("Assert(condition: bool, data: *T) ->", ranks={"condition": 0}, work=no_work)
 def assert_(condition: Value, data: list[Value], *, summarize: int = 3) -> None:
-    if not (p.is_constant(condition) and p.to_array(condition)):
+    if p.is_constant(condition) and p.to_array(condition):
+        return
+    if (graph := building()) is not None and not graph.abstract and (native := _native_message(data, summarize)):
+        p.check(condition, native[0], *native[1])
+    else:
         p.host_call(partial(_fail_unless, summarize), [condition, *data])
 
 

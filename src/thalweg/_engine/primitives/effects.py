@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -24,21 +25,26 @@ from thalweg._engine.primitives.graph import (
     require_abstract,
 )
 
+_WORTH_LEASING = 2**16  # bytes
 _serials = itertools.count()
 
 
 class Storage:
     """A variable's buffer, version and lock.
 
-    Readers share the buffer, so it is only written in place while `_shared` is false. `declared` is the shape that all
-    its values have, with `UNKNOWN` for sizes that may change, or None if the rank may too.
+    Readers share the buffer, so it is only written in place while `_shared` is false. A large buffer is leased to them
+    instead, and is free again once they have all let go: a step that reads a few rows of an embedding must not cause a
+    copy of it. `declared` is the shape that all its values have, with `UNKNOWN` for sizes that may change, or None if
+    the rank may too.
     """
 
     __slots__ = (
         "__weakref__",
         "_address",
+        "_lease",
         "_shared",
         "array",
+        "caches",
         "declared",
         "lock",
         "resizable",
@@ -50,6 +56,8 @@ class Storage:
     def __init__(self, array: Array, declared: Shape | None) -> None:
         self.array, self._shared, self.version, self.declared = array, True, 0, declared
         self.resizable = declared is None or not sizes.is_known(declared)
+        self._lease: weakref.ref[Array] | None = None
+        self.caches: weakref.WeakSet[Any] | None = None  # readers that will `forget()` the value before it changes
         self.lock = threading.RLock()
         self.running = 0  # native loops that are using the buffer, between whose turns a signal handler may run
         self.serial = next(_serials)  # calls take locks in this order
@@ -59,17 +67,26 @@ class Storage:
         with self.lock:
             if self.running:
                 return arrays.copy(self.array)
-            self._shared = True
-            return self.array
+            array = self.array
+            if self._shared or array.nbytes < _WORTH_LEASING or array.dtype.hasobject:
+                self._shared = True
+                return array
+            if (lease := self._lease and self._lease()) is None:
+                self._lease = weakref.ref(lease := arrays.lease(array))
+            return np.ndarray(array.shape, array.dtype, lease)
 
     def write(self, value: Value) -> None:
         """Replaces the value with an array that nobody will change."""
         with self.lock:
-            self.array, self._shared = np.asarray(value), True
+            self.array, self._shared, self._lease = np.asarray(value), True, None
             self.version += 1
 
     def claim(self) -> int:
         """The address of the buffer, made contiguous and safe to write in place. The caller holds the lock."""
+        if self._lease is not None:
+            for cache in self.caches or ():
+                cache.forget()
+            self._shared, self._lease = self._lease() is not None, None
         if self._shared:
             self.array = arrays.copy(self.array)
             self._address, self._shared = arrays.address(self.array), False
@@ -86,7 +103,8 @@ class Storage:
         try:
             yield
         finally:
-            self.array, self._address, self._shared = other.array, other._address, other._shared
+            self.array, self._address = other.array, other._address
+            self._shared, self._lease = other._shared, other._lease
             self.running -= 1
             other.write(own)
 

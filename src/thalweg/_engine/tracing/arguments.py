@@ -7,6 +7,7 @@ object that can be held weakly.
 from __future__ import annotations
 
 import inspect
+import itertools
 import reprlib
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -29,6 +30,7 @@ from thalweg._engine.core.spec import (
 )
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 from thalweg._engine.primitives.graph import QUIET
+from thalweg._engine.tracing.protocol import ProtocolSpec, has_trace_type
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -111,8 +113,10 @@ def family_key(leaf: Any) -> Hashable:
     """All that a trace depends on in a value or a spec, but for shapes."""
     if isinstance(leaf, TensorSpec):
         return leaf._dtype, leaf._name
-    if not isinstance(leaf, CompositeSpec):
+    if not isinstance(leaf, TypeSpec):
         return value_key(leaf)
+    if not isinstance(leaf, CompositeSpec):  # a user's, which has its own idea of subtypes
+        return (type(leaf),)
     parts, structure = leaf._split()
     try:
         hash(structure)
@@ -136,7 +140,9 @@ def describe(leaves: Iterable[Any]) -> tuple[list[Any], list[Tensor]]:
     """The leaves with specs in place of tensors, arrays and composites; and the tensors that those hold."""
     described, tensors = [], []
     for leaf in leaves:
-        if isinstance(leaf, Tensor) or is_composite(leaf) or _is_array(leaf):
+        if has_trace_type(leaf):
+            leaf = ProtocolSpec.of(leaf)
+        elif isinstance(leaf, Tensor) or is_composite(leaf) or _is_array(leaf):
             leaf = nest.map_structure(_tensor_if_array, leaf, expand_composites=True)
             tensors += [x for x in nest.flatten(leaf, expand_composites=True) if isinstance(x, Tensor)]
             leaf = type_spec_from_value(leaf)
@@ -180,6 +186,8 @@ def scan(values: Iterable[Any], key: list[Any], tensors: list[Any], depth: int =
             scan(leaves, key, tensors)
         elif isinstance(x, TypeSpec):
             raise ValueError(f"A tf.function must be called with values, not {x}. get_concrete_function takes specs.")
+        elif has_trace_type(x):
+            key.append(ProtocolSpec.of(x))
         elif _is_array(x):
             scan((_tensor_if_array(x),), key, tensors)
         else:
@@ -265,6 +273,9 @@ def _children(expected: Any, given: Any) -> Iterable[tuple[Any, Any, Any]] | Non
         return [(key, expected[key], given[key]) for key in sorted(expected)] if alike else None
     if isinstance(expected, CompositeSpec):
         (ours, structure), (theirs, found) = expected._split(), nest.split(given, expand_composites=True)
+    elif isinstance(expected, TypeSpec):
+        fits = expected.is_compatible_with(given)
+        return zip(itertools.count(), expected._split()[0], expected._parts_of(given)) if fits else None
     elif nest.is_nested(expected):
         (ours, structure), (theirs, found) = nest.split(expected), nest.split(given)
     else:

@@ -65,7 +65,7 @@ class TraceCache:
     def widened(self, request: Request) -> Request:
         """The request, without the sizes in which it differs from any trace of its family."""
         relatives = [specs for specs, _ in self._relatives(request)]
-        wide = (spec.most_specific_common_supertype(others) for spec, *others in zip(request.specs, *relatives))
+        wide = (x.most_specific_common_supertype(others) or x for x, *others in zip(request.specs, *relatives))
         return Request([next(wide) if isinstance(x, TypeSpec) else x for x in request.leaves], request.structure)
 
     def add(self, request: Request, concrete: ConcreteFunction) -> None:

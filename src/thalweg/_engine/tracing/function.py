@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import errors, nest
+from thalweg._engine.base.tracebacks import filtering
 from thalweg._engine.core import registry
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import FuncGraph
@@ -117,6 +118,7 @@ class Function:
         concrete, order = known
         return concrete.call_flat(tensors if order is None else [tensors[index] for index in order])
 
+    @filtering
     def _call_new(self, args: Any, kwargs: Any, key: tuple[Any, ...], count: int) -> Any:
         """Makes a call that is spelled in a new way, and remembers how, unless it leaves out what could change."""
         request, tensors = self._request(bind(self.__signature__, args, kwargs))
@@ -148,6 +150,7 @@ class Function:
         order = nest.flatten((bound.args, bound.kwargs))
         return None if order == sorted(order) else order
 
+    @filtering
     def _call_with_signature(self, args: Any, kwargs: Any) -> Any:
         request, call = self._signature_request(), bind(self.__signature__, args, kwargs)
         tensors = self._match(request, call)
@@ -172,6 +175,7 @@ class Function:
         described, tensors = describe(leaves)
         return Request(described, structure), tensors
 
+    @filtering
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which specs may stand for tensors. An input signature needs none."""
         tensors: list[Tensor] = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import enum
 import functools
 import inspect
 import os
@@ -21,6 +22,22 @@ from thalweg._engine.functional.autograph.sites import Plan
 _LIBRARIES = frozenset({"thalweg", "tensorflow", "keras", "tf_keras", "numpy", "scipy", "ml_dtypes"})
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+LISTENERS: list[Callable[[str, str], None]] = []  # each is told of every attempt to convert, and given the new source
+
+
+class Feature(enum.Enum):
+    """AutoGraph's optional conversions. LISTS and NAME_SCOPES, and so ALL, are refused. The others always apply."""
+
+    ALL = "ALL"
+    ASSERT_STATEMENTS = "ASSERT_STATEMENTS"
+    AUTO_CONTROL_DEPS = "AUTO_CONTROL_DEPS"
+    BUILTIN_FUNCTIONS = "BUILTIN_FUNCTIONS"
+    EQUALITY_OPERATORS = "EQUALITY_OPERATORS"
+    LISTS = "LISTS"
+    NAME_SCOPES = "NAME_SCOPES"
+
+
+_ALWAYS_ON = Feature.ASSERT_STATEMENTS, Feature.AUTO_CONTROL_DEPS, Feature.BUILTIN_FUNCTIONS, Feature.EQUALITY_OPERATORS
 
 
 def _is_library(module: Any) -> bool:
@@ -70,6 +87,11 @@ def _compile(function: FunctionType, entry: _Entry) -> None:
         entry.failure = str(cause)
     except (RecursionError, SyntaxError) as cause:  # Python limits how deep blocks may nest, and we add some
         entry.failure = f"it is nested too deeply ({cause}). Split it into smaller functions"
+    for listener in LISTENERS:
+        if entry.failure:
+            listener(f"AutoGraph can't convert {function.__qualname__}, because {entry.failure}.", "")
+        else:
+            listener(f"AutoGraph converted {function.__qualname__}.", ast.unparse(tree))
 
 
 def _with_code(function: FunctionType, code: CodeType, **cells: CellType) -> FunctionType:
@@ -200,7 +222,8 @@ def convert(callee: Callable[..., Any], features: Any = None, recursive: bool = 
 
 
 def _refuse(features: Any) -> None:
-    if features:
+    asked = features if isinstance(features, list | tuple | set | frozenset) else [features] * bool(features)
+    if any(feature not in _ALWAYS_ON for feature in asked):
         raise NotImplementedError(
             f"AutoGraph doesn't support the features {features!r}. Builtins and `assert` are always converted."
         )

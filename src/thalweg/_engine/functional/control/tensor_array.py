@@ -14,6 +14,7 @@ from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.spec import TensorSpec, TypeSpec
 from thalweg._engine.core.tensor import EagerTensor, Tensor, static_value
 
 
@@ -74,6 +75,9 @@ class TensorArray:
         array = object.__new__(cls)
         array._facts, (array._flow,) = facts, components
         return array
+
+    def __tf_spec__(self) -> TensorArraySpec:
+        return TensorArraySpec(self.element_shape, self.dtype, self.dynamic_size, self._facts.infer_shape)
 
     def __tf_join__(self, others: Sequence[TensorArray]) -> TensorArray:
         """This array, claiming only what holds for the others too: those of other branches, or of later turns."""
@@ -198,3 +202,44 @@ class TensorArray:
 
     def __repr__(self) -> str:
         return f"<tf.TensorArray dtype={self.dtype.name} element_shape={self.element_shape}>"
+
+
+class TensorArraySpec(TypeSpec):
+    """Describes TensorArrays of any size."""
+
+    _component_specs = (TensorSpec([], dtypes.variant),)
+
+    def __init__(
+        self,
+        element_shape: Any = None,
+        dtype: Any = dtypes.float32,
+        dynamic_size: bool = False,
+        infer_shape: bool = True,
+    ) -> None:
+        self._facts = _Facts(as_dtype(dtype), as_shape(element_shape), bool(dynamic_size), bool(infer_shape), None)
+
+    @staticmethod
+    def from_value(value: TensorArray) -> TensorArraySpec:
+        """The narrowest spec of an array."""
+        if not isinstance(value, TensorArray):
+            raise TypeError(f"Expected a TensorArray, but got a {type(value).__name__}.")
+        return value.__tf_spec__()
+
+    @property
+    def value_type(self) -> type:
+        return TensorArray
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._facts.element_shape, self._facts.dtype, self._facts.dynamic_size, self._facts.infer_shape
+
+    def _to_components(self, value: TensorArray) -> tuple[Tensor]:
+        return (value.flow,)
+
+    def _from_components(self, components: tuple[Tensor]) -> TensorArray:
+        return TensorArray.__tf_unflatten__(self._facts, components)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        """Whether some array could fit both, whatever their `infer_shape`."""
+        if not isinstance(spec := self._spec_of(other), TensorArraySpec):
+            return False
+        return super().is_compatible_with(self._deserialize((*spec._serialize()[:3], self._facts.infer_shape)))

@@ -1,0 +1,20 @@
+"""Functions that see every op as it is called. While there are none, eager shortcuts and plans don't look for them."""
+
+from collections.abc import Callable, Sequence
+
+from thalweg._engine.core import registry
+from thalweg._engine.core.context import OBSERVERS, reconsider_shortcuts
+from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.tensor import Tensor
+
+Observer = Callable[[Applied], Sequence[Tensor]]  # it gives the outputs that the op's caller should get
+
+
+def set_observer(key: str, observer: Observer | None) -> None:
+    """Adds, replaces or removes the observer that has this key."""
+    OBSERVERS.pop(key, None)
+    if observer is not None:
+        OBSERVERS[key] = observer
+        for op in list(registry.OPS.values()):
+            op._plans.table.clear()
+    reconsider_shortcuts()

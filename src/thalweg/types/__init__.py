@@ -1,0 +1,3 @@
+"""Types for annotations and for `isinstance`."""
+
+from thalweg.types import experimental

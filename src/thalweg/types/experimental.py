@@ -1,0 +1,43 @@
+"""The types of functions, of their arguments, and of what converts to a tensor."""
+
+import abc
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from thalweg._engine.base.trace_type import TraceType
+from thalweg._engine.core.tensor import Operand
+from thalweg._engine.tracing.concrete import ConcreteFunction
+from thalweg._engine.tracing.function import Function, Method
+
+TensorLike = Operand | int | float | bool | str | bytes | complex | tuple | list | np.ndarray | np.generic
+
+
+@runtime_checkable
+class SupportsTracingProtocol(Protocol):
+    """A class that decides for itself when its instances make `tf.function` trace again."""
+
+    def __tf_tracing_type__(self, context: Any) -> TraceType:
+        """The instance's type."""
+
+
+class Callable(abc.ABC):
+    """A function that runs as a graph."""
+
+    @abc.abstractmethod
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Runs the graph."""
+
+
+class PolymorphicFunction(Callable):
+    """What `tf.function` returns: a graph for each kind of arguments."""
+
+    @abc.abstractmethod
+    def get_concrete_function(self, *args: Any, **kwargs: Any) -> ConcreteFunction:
+        """The trace for these arguments, in which specs may stand for tensors."""
+
+
+GenericFunction = PolymorphicFunction
+Callable.register(ConcreteFunction)
+PolymorphicFunction.register(Function)
+PolymorphicFunction.register(Method)
