@@ -232,3 +232,18 @@ def test_the_debug_setting_shows_each_stage_and_kernel(monkeypatch, capsys):
     shown = capsys.readouterr().err
     for text in ("lowered", "simplified", "prologue", "kernels", "define void @region", "us  dot[1, 100, 100, 100]"):
         assert text in shown
+
+
+def test_a_large_variable_is_copied_only_while_a_reader_holds_it():
+    table = tf.Variable(tf.zeros([2000, 64]))
+    look = tf.function(lambda ids: tf.reduce_sum(tf.gather(table, ids)), jit_compile=True)
+    bump = tf.function(lambda ids: table.scatter_add(tf.IndexedSlices(tf.ones([1, 64]), ids)) is None, jit_compile=True)
+    ids, buffers = tf.constant([3]), []
+    for turn in range(1, 5):
+        bump(ids)
+        buffers.append(table._storage.array)
+        assert look(ids) == table[3, 0] * 64 == turn * 64
+    assert all(buffer is buffers[0] for buffer in buffers)
+    row = table[3]
+    bump(ids)
+    assert row[0] == 4 and table[3, 0] == 5

@@ -28,9 +28,13 @@ def _leased(size: int) -> Array:
         block = _spares[size].pop()
     except (KeyError, IndexError):
         block = np.empty(size + CACHE_LINE, np.uint8)
-    lease = np.frombuffer(block.data, np.uint8)  # through a memoryview, so that views hold the lease, not the block
-    weakref.finalize(lease, _keep, size, block).atexit = False
-    return lease
+    weakref.finalize(memory := lease(block), _keep, size, block).atexit = False
+    return memory
+
+
+def lease(array: Array) -> Array:
+    """A contiguous array's bytes, as an array that lives just as long as it or any view of it is in use."""
+    return np.frombuffer(array.reshape(-1).view(np.uint8).data, np.uint8)  # the memoryview hides the array from views
 
 
 def _keep(size: int, block: Array) -> None:

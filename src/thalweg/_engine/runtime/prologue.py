@@ -30,6 +30,14 @@ class Prologue:
         self._latest: tuple[list[int] | None, tuple[Any, ...]] = None, ()
         self._packs = any(node.primitive is reductions.PACK for node in graph.nodes)
         self._uses = self._poor_runs = 0
+        for storage in self._storages:
+            with storage.lock:
+                storage.caches = storage.caches or weakref.WeakSet()
+                storage.caches.add(self)
+
+    def forget(self) -> None:
+        """Lets go of the results, which may hold a variable's buffer."""
+        self._latest = None, ()
 
     def results(self) -> tuple[Any, ...]:
         """The arrays, and then a token for them, by which a caller can tell a change without keeping them."""
