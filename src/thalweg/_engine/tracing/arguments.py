@@ -116,7 +116,7 @@ def family_key(leaf: Any) -> Hashable:
     if not isinstance(leaf, TypeSpec):
         return value_key(leaf)
     if not isinstance(leaf, CompositeSpec):  # a user's, which has its own idea of subtypes
-        return (type(leaf),)
+        return id(type(leaf))
     parts, structure = leaf._split()
     try:
         hash(structure)
