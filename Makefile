@@ -2,14 +2,21 @@
 PYTHON ?= python3
 DEV := .venv/bin
 PEERS := .venv-peers/bin
+S3 := .venv-s3/bin
+CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
+MINIO ?= .venv-s3/minio/bin/minio
 
-.PHONY: demo test lint conformance fuzz bench clean
+.PHONY: demo test test-s3 lint conformance fuzz bench clean
 
 demo: .venv/demo.stamp
 	$(DEV)/python examples/mnist.py
 
 test: .venv/dev.stamp
 	$(DEV)/pytest -n auto
+
+# The tests start MinIO on loopback, and stop it.
+test-s3: .venv-s3/s3.stamp $(MINIO)
+	MINIO=$(abspath $(MINIO)) $(S3)/pytest integration/test_s3.py
 
 lint: .venv/dev.stamp
 	$(DEV)/ruff check
@@ -28,7 +35,7 @@ bench: .venv-peers/bench.stamp
 	$(PEERS)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv .venv-peers build
+	rm -rf .venv .venv-peers .venv-s3 build
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
@@ -44,6 +51,14 @@ clean:
 	$(DEV)/pip install --quiet --editable . tqdm
 	$(DEV)/pip install --quiet --no-deps mlxtend==0.25.0
 	touch $@
+
+.venv-s3/s3.stamp: pyproject.toml | $(S3)/pip
+	$(S3)/pip install --quiet --editable '.[s3]' pytest
+	touch $@
+
+.venv-s3/minio/bin/minio: | $(S3)/pip
+	$(if $(CONDA),,$(error MinIO comes from conda-forge. Install micromamba, or set MINIO to the path of a minio program))
+	$(CONDA) create --quiet --yes --prefix $(abspath .venv-s3/minio) --override-channels --channel conda-forge minio-server
 
 .venv-peers/tensorflow.stamp: pyproject.toml conformance/requirements.txt | $(PEERS)/pip
 	$(PEERS)/pip install --quiet --editable . --requirement conformance/requirements.txt

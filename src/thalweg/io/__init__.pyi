@@ -1,4 +1,6 @@
-from ._files import read_file as read_file, write_file as write_file
+from . import gfile as gfile
+from ._files import matching_files as matching_files, read_file as read_file, write_file as write_file
+from ._graphs import match_filenames_once as match_filenames_once, write_graph as write_graph
 from ._images import (
     decode_and_crop_jpeg as decode_and_crop_jpeg,
     decode_bmp as decode_bmp,
@@ -12,6 +14,7 @@ from ._images import (
     extract_jpeg_shape as extract_jpeg_shape,
     is_jpeg as is_jpeg,
 )
+from ._records import TFRecordOptions as TFRecordOptions, TFRecordWriter as TFRecordWriter
 from ._strings import (
     decode_base64 as decode_base64,
     decode_compressed as decode_compressed,

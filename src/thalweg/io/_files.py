@@ -1,4 +1,4 @@
-"""Whole files as string tensors."""
+"""Whole files, and their names, as string tensors."""
 
 from typing import Any
 
@@ -14,3 +14,8 @@ def read_file(filename: Any, name: str | None = None) -> Tensor:
 def write_file(filename: Any, contents: Any, name: str | None = None) -> Any:
     """Replaces a file atomically with a scalar string. Missing directories are made."""
     return raw.WriteFile(filename, contents, name=name)
+
+
+def matching_files(pattern: Any, name: str | None = None) -> Tensor:
+    """The paths that match a glob pattern, or any of a vector of them, in order."""
+    return raw.MatchingFiles(pattern, name=name)

@@ -8,6 +8,8 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
+CRC_MASK_OFFSET = 0xA282EAD8
+
 
 class Malformed(Exception):
     """Bytes break their format. It states only the cause: the reader that catches it knows where they came from."""
@@ -18,7 +20,7 @@ def masked_crc32c(*parts: bytes | np.ndarray) -> int:
     crc = 0
     for part in parts:
         crc = google_crc32c.extend(crc, part)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + CRC_MASK_OFFSET) & 0xFFFFFFFF
 
 
 def check_crc32c(stored: int, *parts: bytes | np.ndarray) -> None:

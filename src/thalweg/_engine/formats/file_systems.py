@@ -149,6 +149,13 @@ class Plugin:
         self.make_directories(path, False)
 
     def make_directories(self, path: str, durable: bool) -> None:
+        try:
+            if not self.status(path).is_directory:
+                raise failure(errno.ENOTDIR)
+        except FileNotFoundError:
+            self._add_directory(path)
+
+    def _add_directory(self, path: str) -> None:
         self._system.makedirs(path, exist_ok=True)
 
     def remove(self, path: str) -> None:
@@ -157,7 +164,7 @@ class Plugin:
         self._system.rm_file(path)
 
     def remove_tree(self, path: str) -> None:
-        # fsspec's `rm` and `mv` would take a name with a bracket or a star for a pattern.
+        # fsspec's `rm` would take a name with a bracket or a star for a pattern.
         if not self.status(path).is_directory:
             self._system.rm_file(path)
             return
@@ -170,7 +177,21 @@ class Plugin:
         self._system.rmdir(path)
 
     def rename(self, source: str, target: str) -> None:
-        self._system.mv(source, target, recursive=self.status(source).is_directory)
+        is_directory = self.status(source).is_directory
+        if source == target:
+            return
+        if target.startswith(source + "/"):
+            raise failure(errno.EINVAL)
+        if not is_directory:
+            self._refuse_directory(target)
+        elif self._system.exists(target) and self.entries(target):
+            raise failure(errno.ENOTEMPTY)
+        self._move(source, target, is_directory)
+
+    def _move(self, source: str, target: str, is_directory: bool) -> None:
+        if is_directory and self._system.exists(target):  # the source would go inside it
+            self._system.rmdir(target)
+        self._system.mv(source, target, recursive=is_directory)
 
     def sync(self, path: str) -> None:
         """fsspec can ask for no more than closing a file does."""
@@ -178,7 +199,7 @@ class Plugin:
     @contextlib.contextmanager
     def replacing(self, path: str, durable: bool) -> Iterator[Any]:
         self._refuse_directory(path)
-        self._system.makedirs(os.path.dirname(path), exist_ok=True)
+        self.make_directories(os.path.dirname(path), durable)
         temporary = _temporary_beside(path)
         try:
             with self._system.open(temporary, "wb") as file:
@@ -193,16 +214,7 @@ class Plugin:
 class _KeyValue(Plugin):
     """A file system that renames by copying."""
 
-    def rename(self, source: str, target: str) -> None:
-        is_directory = self.status(source).is_directory
-        if source == target:
-            return
-        if target.startswith(source + "/"):
-            raise failure(errno.EINVAL)
-        if not is_directory:
-            self._refuse_directory(target)
-        elif self._system.exists(target) and self.entries(target):
-            raise failure(errno.ENOTEMPTY)
+    def _move(self, source: str, target: str, is_directory: bool) -> None:
         self._copy_tree(source, target, is_directory)
         self.remove_tree(source)
 
@@ -227,14 +239,10 @@ class _Memory(_KeyValue):
 class _ObjectStore(_KeyValue):
     """An object appears whole when its upload ends. An empty directory is an object whose name ends in a slash."""
 
-    def make_directories(self, path: str, durable: bool) -> None:
-        try:
-            if not self.status(path).is_directory:
-                raise failure(errno.ENOTDIR)
-        except FileNotFoundError:
-            if "/" not in path:  # a mistyped name must not make a bucket
-                raise
-            self._system.pipe_file(path + "/", b"")
+    def _add_directory(self, path: str) -> None:
+        if "/" not in path:  # a mistyped name must not make a bucket
+            raise failure(errno.ENOENT)
+        self._system.pipe_file(path + "/", b"")
 
     def _remove_directory(self, path: str) -> None:
         if "/" in path:
@@ -242,6 +250,7 @@ class _ObjectStore(_KeyValue):
 
     @contextlib.contextmanager
     def replacing(self, path: str, durable: bool) -> Iterator[Any]:
+        self._refuse_directory(path)
         with tempfile.NamedTemporaryFile() as file:
             yield file
             file.flush()

@@ -279,7 +279,7 @@ def write(name: Name, contents: Any, durable: bool = True) -> None:
 def copy(source: Name, target: Name, durable: bool = True) -> None:
     """Replaces a file with a copy of another, which may be on another file system."""
     with open_file(source) as old, replacing(target, durable) as new:
-        shutil.copyfileobj(old, new, _PIECE)  # type: ignore[misc]
+        shutil.copyfileobj(old, new, _PIECE)
 
 
 def stat(name: Name) -> Status:
@@ -328,7 +328,7 @@ def glob(pattern: Name) -> list[str]:
     if not (wildcard := _WILDCARD.search(text)):
         return [text] if exists(text) else []
     start = text.rfind("/", 0, wildcard.start()) + 1
-    found, components = [text[:start]], [part for part in text[start:].split("/") if part]
+    found, components = [text[:start] or "./"], [part for part in text[start:].split("/") if part]
     for remaining, component in zip(reversed(range(len(components))), components):
         parents, found, matches = found, [], _matcher(component).match
         for parent in parents:
@@ -366,7 +366,7 @@ def rename(source: Name, target: Name, durable: bool = True) -> None:
     """Moves a file over any other, or a directory over an empty one. An object store copies, and then deletes."""
     with _at(target, "write", True) as (_, new):
         schemes = {scheme and scheme[0] for scheme in map(_SCHEME.match, map(path_of, (source, target)))}
-    with _at(source, f"move to {path_of(target)!r} the file", True) as (system, old):
+    with _at(source, f"give the name {path_of(target)!r} to", True) as (system, old):
         if len(schemes) > 1:
             raise file_systems.failure(errno.EXDEV)
         system.rename(old, new)

@@ -1,11 +1,14 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import (
     debugging as debugging,
+    gfile as gfile,
     image as image,
     initializers as initializers,
+    io as io,
     linalg as linalg,
     math as math,
     nn as nn,
+    python_io as python_io,
     ragged as ragged,
     random as random,
     sets as sets,
@@ -54,6 +57,7 @@ from ._aliases import (
     log1p as log1p,
     log_sigmoid as log_sigmoid,
     logical_xor as logical_xor,
+    matching_files as matching_files,
     mod as mod,
     multinomial as multinomial,
     ones_initializer as ones_initializer,
@@ -67,6 +71,7 @@ from ._aliases import (
     random_shuffle as random_shuffle,
     random_uniform as random_uniform,
     random_uniform_initializer as random_uniform_initializer,
+    read_file as read_file,
     real as real,
     reciprocal as reciprocal,
     rint as rint,
@@ -77,6 +82,7 @@ from ._aliases import (
     truncated_normal_initializer as truncated_normal_initializer,
     variance_scaling_initializer as variance_scaling_initializer,
     where_v2 as where_v2,
+    write_file as write_file,
     zeros_initializer as zeros_initializer,
     zeta as zeta,
 )

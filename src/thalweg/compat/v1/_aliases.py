@@ -3,6 +3,7 @@
 import thalweg as tf
 from thalweg.compat.v1 import initializers, random
 from thalweg.compat.v1._variables import global_variables
+from thalweg.io import matching_files, read_file, write_file  # noqa: F401
 from thalweg.math import (  # noqa: F401
     accumulate_n,
     angle,

@@ -21,3 +21,4 @@ from thalweg.compat.v1.train._steps import (
     global_step,
     piecewise_constant,
 )
+from thalweg.io._graphs import match_filenames_once, write_graph
