@@ -106,14 +106,10 @@ class GFile:
 
     next = __next__
 
-    def write(self, file_content: Any) -> int:
-        """Writes text or bytes, whatever the mode, and returns how much."""
-        if isinstance(file_content, str):
-            self._writer().write(file_content.encode())
-            return len(file_content)
-        data = memoryview(file_content)  # refuses other types before the file is emptied
+    def write(self, file_content: Any) -> None:
+        """Writes text or bytes, whatever the mode."""
+        data = file_content.encode() if isinstance(file_content, str) else memoryview(file_content)
         self._writer().write(data)
-        return data.nbytes
 
     def tell(self) -> int:
         """The position for reading; or for writing, if the file is only for that."""
