@@ -25,21 +25,33 @@ class GFile:
     def __init__(self, name: files.Name, mode: str = "r") -> None:
         if mode.replace("b", "") not in _MODES:
             raise errors.InvalidArgumentError(None, None, f"mode must be in {_MODES}, with or without b, not {mode!r}.")
-        self.name, self.mode, self.closed = name, mode, False
+        self._name, self._mode, self._closed = name, mode, False
         self._reading: files.File | None = None
         self._writing: files.File | None = None
         self._opened = contextlib.ExitStack()
         weakref.finalize(self, self._opened.close)  # many programs never close their files
 
+    @property
+    def name(self) -> files.Name:
+        return self._name
+
+    @property
+    def mode(self) -> str:
+        return self._mode
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def readable(self) -> bool:
-        return "r" in self.mode or "+" in self.mode
+        return "r" in self._mode or "+" in self._mode
 
     def writable(self) -> bool:
-        return "r" not in self.mode or "+" in self.mode
+        return "r" not in self._mode or "+" in self._mode
 
     def seekable(self) -> bool:
         """Whether `seek` works. Files that aren't local are written in order."""
-        return self.readable() or files.is_local(self.name)
+        return self.readable() or files.is_local(self._name)
 
     def fileno(self) -> int:
         raise io.UnsupportedOperation("A GFile has no file descriptor.")
@@ -47,10 +59,12 @@ class GFile:
     def _open(self, mode: str, allowed: bool) -> files.File:
         # TensorFlow reopens a closed file, and programs count on that for reading. Writing would empty it.
         if not allowed:
-            state = "closed" if self.closed else f"open in mode {self.mode!r}"
+            state = "closed" if self._closed else f"open in mode {self._mode!r}"
             action = "read" if mode == "rb" else "write"
-            raise errors.PermissionDeniedError(None, None, f"Can't {action} {os.fsdecode(self.name)!r}: it is {state}.")
-        return self._opened.enter_context(files.open_file(self.name, mode))
+            raise errors.PermissionDeniedError(
+                None, None, f"Can't {action} {os.fsdecode(self._name)!r}: it is {state}."
+            )
+        return self._opened.enter_context(files.open_file(self._name, mode))
 
     def _reader(self) -> files.File:
         if self._writing:
@@ -61,21 +75,21 @@ class GFile:
 
     def _writer(self) -> files.File:
         if self._writing is None:
-            appends = "a" in self.mode
-            self._writing = self._open("ab" if appends else "wb", self.writable() and (appends or not self.closed))
+            appends = "a" in self._mode
+            self._writing = self._open("ab" if appends else "wb", self.writable() and (appends or not self._closed))
         return self._writing
 
     def size(self) -> int:
         """The file's length."""
         self.flush()
-        return files.stat(self.name).length
+        return files.stat(self._name).length
 
     def read(self, n: int | None = -1) -> Any:
         """The next `n` bytes, or all the rest. Text goes on to the end of a character."""
         if n is not None and n < -1:
             raise errors.InvalidArgumentError(None, None, f"Can't read {n} bytes.")
         data = self._reader().read(-1 if n is None else n)
-        if "b" in self.mode:
+        if "b" in self._mode:
             return data
         decoder = codecs.getincrementaldecoder("utf-8")()
         text = decoder.decode(data)
@@ -90,7 +104,7 @@ class GFile:
     def readline(self) -> Any:
         """The next line, with its newline. As in TensorFlow, text loses its carriage returns."""
         line = self._reader().readline()
-        return line if "b" in self.mode else line.replace(b"\r", b"").decode()
+        return line if "b" in self._mode else line.replace(b"\r", b"").decode()
 
     def readlines(self) -> list[Any]:
         """All the lines that are left."""
@@ -141,10 +155,10 @@ class GFile:
     def close(self) -> None:
         """Finishes the file. In a mode with "w" or "a", it exists even if nothing was written."""
         try:
-            if not self.closed and "r" not in self.mode:
+            if not self._closed and "r" not in self._mode:
                 self._writer()
         finally:
-            self.closed, self._reading, self._writing = True, None, None
+            self._closed, self._reading, self._writing = True, None, None
             self._opened.close()
 
     def __enter__(self) -> Self:
