@@ -2,7 +2,8 @@
 
     python -m benchmarks.sweep [NAME...]
 
-The small call is the record's first sample. Answers are checked before anything is timed.
+The small call is the record's first sample. Answers are checked before anything is timed, so records whose answers
+differ from TensorFlow's on purpose are left out. A record that needs a Session is timed there, as a function.
 """
 
 import argparse
@@ -14,10 +15,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import frameworks, measure
-from tests.ops.record import Call, Maker, all_records, assert_same, by_keyword, constants
+from tests.ops.record import Call, Maker, all_records, assert_same, by_keyword, constants, session_run
 
 COLUMNS = ("small eager", "small function", "large eager", "large function")
 _LARGE = 2**20  # elements
+_WARM_CALLS = 70  # enough for an eager call to have its plan
 _SETTLE = 0.002  # seconds for the other library's threads to stop spinning
 
 
@@ -39,25 +41,32 @@ def large_call(record):
 def seconds(tf, record, call, compiled, duration):
     """The median time of one call."""
     tensors = constants(tf, call)
-    if compiled:
+    if record.session:
+        function, args, kwargs = session_run(tf, record, call, tensors), (), {}
+    elif compiled:
         function, args, kwargs = tf.function(record.bind(tf, call), autograph=False), tensors, {}
     else:
         function, (args, kwargs) = record.callable(tf, call), call.filled(tensors)
         if record.name[0].isupper() and not record.function:  # as users call a raw op, with no wrapper's time
             function, args, kwargs = getattr(tf.raw_ops, record.name), (), by_keyword(record.name, args) | kwargs
     time.sleep(_SETTLE)
+    deadline = time.perf_counter() + duration
+    for _ in range(_WARM_CALLS):
+        if time.perf_counter() < deadline:
+            function(*args, **kwargs)
     return measure.median_seconds(lambda: function(*args, **kwargs), duration / 4, duration, at_least=5)
 
 
-def measured(libraries, record, duration):
+def measured(libraries, record, sizes, duration):
     """For each column, our time and TensorFlow's."""
     row = {}
-    for size, call in (("small", record.samples(Maker(record.dtypes[0]))[0]), ("large", large_call(record))):
+    for size in sizes:
+        call = large_call(record) if size == "large" else record.samples(Maker(record.dtypes[0]))[0]
         if call is None:  # the op has no size
             continue
         ours, theirs = (record.bind(tf, call)(*constants(tf, call)) for tf in libraries)
         assert_same(ours, theirs, record.name, 100 * record.slack)
-        for way in ("eager", "function"):
+        for way in ("eager", "function")[record.session :]:
             row[f"{size} {way}"] = [seconds(tf, record, call, way == "function", duration) for tf in libraries]
     return row
 
@@ -70,6 +79,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="the records to time; by default, all")
     parser.add_argument("--seconds", type=float, default=0.02, help="how long to time each call for")
+    parser.add_argument("--sizes", nargs="+", choices=("small", "large"), default=("small", "large"))
     parser.add_argument("--json", type=Path, help="a file for all the times")
     options = parser.parse_args()
     libraries = [frameworks.load(name) for name in (frameworks.THALWEG, frameworks.TENSORFLOW)]
@@ -79,7 +89,8 @@ def main():
         if record.differs or (options.names and record.name not in options.names):
             continue
         try:
-            row = rows[record.name] = measured(libraries, record, options.seconds)
+            row = measured(libraries, record, options.sizes, options.seconds)
+            rows[record.name + "'" * sum(name.rstrip("'") == record.name for name in rows)] = row
             print(f"{record.name:<36.36}" + "".join(_cell(row.get(column)) for column in COLUMNS), flush=True)
         except Exception as error:
             failures += 1

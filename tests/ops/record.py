@@ -107,7 +107,7 @@ class Record:
     def bind(self, tf, call):
         """A function from the call's tensors to a flat list of results, on Thalweg or TensorFlow."""
         if self.session:
-            return functools.partial(in_session, tf, dataclasses.replace(self, session=False), call)
+            return lambda *tensors: [tf.constant(value) for value in session_run(tf, self, call, tensors)()]
         function = self.callable(tf, call)
 
         def run(*tensors):
@@ -128,17 +128,14 @@ class Record:
         return functools.reduce(getattr, self.name.split("."), tf)
 
 
-def in_session(tf, record, call, *tensors):
-    """Feeds the tensors to a new graph. Each op that has no outputs runs first, in order, and then the results."""
-    with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
+def session_run(tf, record, call, tensors):
+    """A function that feeds the tensors to a new graph: to each op that has no outputs, in order, then for results."""
+    with tf.Graph().as_default() as graph:
         inputs = [tf.compat.v1.placeholder(x.dtype) for x in tensors]
-        outputs = record.bind(tf, call)(*inputs)
-        feeds = {x: tensor.numpy() for x, tensor in zip(inputs, tensors)}
-        for operation in graph.get_operations():
-            if not operation.outputs:
-                session.run(operation, feeds)
-        values = session.run(outputs, feeds)
-    return [tf.constant(value) for value in values]
+        outputs = dataclasses.replace(record, session=False).bind(tf, call)(*inputs)
+    session, feeds = tf.compat.v1.Session(graph=graph), {x: tensor.numpy() for x, tensor in zip(inputs, tensors)}
+    steps = [operation for operation in graph.get_operations() if not operation.outputs]
+    return lambda: [session.run(fetches, feeds) for fetches in (*steps, outputs)][-1]
 
 
 def by_position(tf, name):
