@@ -159,11 +159,20 @@ def test_large_eager_calls():
 
 
 def test_filled_tensors_take_no_memory():
-    huge = tf.ones([2**20, 2**20])
+    huge = tf.ones([2**16, 2**17])
     assert huge[-1, -1].numpy() == 1
-    assert tf.size(tf.zeros_like(huge), tf.int64).numpy() == 2**40
+    assert tf.size(tf.zeros_like(huge), tf.int64).numpy() == 2**33
     with pytest.raises(tf.errors.InvalidArgumentError, match="int64"):
         tf.size(huge)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function, tf.function(jit_compile=True)])
+def test_filling_more_than_memory_is_refused(wrap):
+    sized = wrap(lambda n: tf.zeros([n, n]))
+    assert [sized(tf.constant(n)).shape[0] for n in (2, 3)] == [2, 3]
+    for call in (lambda: sized(tf.constant(2**24)), wrap(lambda: tf.fill([2**24, 2**24], 1.0))):
+        with pytest.raises(tf.errors.ResourceExhaustedError, match="16777216"):
+            call()
 
 
 def test_python_floats_keep_their_digits():

@@ -1,7 +1,9 @@
 """NumPy arrays as native code wants them."""
 
 import ctypes
+import functools
 import math
+import os
 import weakref
 from typing import Any, TypeAlias
 
@@ -20,6 +22,13 @@ _spares: dict[int, list[Array]] = {}  # by size, the latest last
 def address(array: Array) -> int:
     """Where the array's first element is. Five times faster than `array.ctypes.data`."""
     return _word_at(id(array) + _DATA_FIELD).value
+
+
+@functools.cache
+def most_bytes() -> int:
+    """A size beyond which no array could ever be filled here, with a wide margin for swap."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**39
+    return max(2 * memory, 2**36)
 
 
 def _leased(size: int) -> Array:

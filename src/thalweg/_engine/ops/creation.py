@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import dtypes, sizes
+from thalweg._engine.base import arrays, dtypes, sizes
 from thalweg._engine.base.dtypes import FLOATS, INDICES, REALS, DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.graph import Applied
@@ -15,6 +15,14 @@ from thalweg._engine.ops.broadcasting import unbroadcast
 from thalweg._engine.ops.rules import given_by_input, no_work, of_rank
 from thalweg._engine.ops.shapes import iota_along, sizes_in
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import building
+
+
+def _affordable(view: Value) -> Value:
+    """A filled tensor takes no memory, but one that could never be written out fails where it is asked for."""
+    if view.size > arrays.most_bytes() // view.dtype.itemsize and not getattr(building(), "abstract", False):
+        raise MemoryError(f"a tensor of shape {list(map(sizes.hint, view.shape))} is far beyond this machine's memory")
+    return view
 
 
 @raw_op(
@@ -25,7 +33,7 @@ from thalweg._engine.primitives import Value
     work=no_work,
 )
 def fill(dims: Value, value: Value) -> Value:
-    return p.broadcast_to(value, sizes_in(dims))
+    return _affordable(p.broadcast_to(value, sizes_in(dims)))
 
 
 @fill.gradient
@@ -87,7 +95,7 @@ def lin_space(start: Value, stop: Value, num: Value) -> Value:
 def empty(shape: Value, *, dtype: DType) -> Value:
     if dtype in (dtypes.resource, dtypes.variant):
         raise BadOperand(f"the dtype {dtype.name} has no zero")
-    return p.full(p.to_sizes(shape), b"" if dtype is dtypes.string else 0, dtype.numpy)
+    return _affordable(p.full(p.to_sizes(shape), b"" if dtype is dtypes.string else 0, dtype.numpy))
 
 
 @raw_op(
