@@ -291,6 +291,14 @@ def map_structure(
     return join(treedef, [func(*row) for row in zip(*columns)])
 
 
+def map_down_to(func: Callable[[Any], Any], structure: Any, is_leaf: Callable[[Any], bool]) -> Any:
+    """Like `map_structure` on one nest, where some containers count as leaves."""
+    if (kind := _kind(structure.__class__, False)) is None or is_leaf(structure):
+        return func(structure)
+    extra, children = kind.open(structure)
+    return kind.build(structure.__class__, extra, [map_down_to(func, child, is_leaf) for child in children])
+
+
 def assert_same_structure(nest1: Any, nest2: Any, check_types: bool = True, expand_composites: bool = False) -> None:
     """Raises ValueError if the nests differ in form.
 

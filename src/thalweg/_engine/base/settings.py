@@ -1,8 +1,11 @@
 """The environment variables that the engine obeys, which docs/settings.md describes, and what programs have set."""
 
+import functools
+import math
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 _DEBUG_TOPICS = ("stages", "llvm", "times")
 MOST_THREADS = 1024
@@ -44,6 +47,24 @@ def threads() -> int | None:
     if text and not (text.isdecimal() and 1 <= int(text) <= MOST_THREADS):
         raise ValueError(f"THALWEG_THREADS must be a whole number from 1 to {MOST_THREADS}, not {text!r}.")
     return int(text) if text else None
+
+
+def _cgroup_quota() -> float:
+    """How many CPUs' worth of time this container may use."""
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
+        try:
+            quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()
+        except (OSError, ValueError):
+            continue
+        return int(quota) / int(period) if quota.isdecimal() else math.inf
+    return math.inf
+
+
+@functools.cache
+def cores() -> int:
+    """How many threads the machine lets this process run at once."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return math.ceil(min(allowed, _cgroup_quota()))
 
 
 def vector_bits() -> int | None:

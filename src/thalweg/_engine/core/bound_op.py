@@ -33,7 +33,8 @@ class BoundOp:
         self.op, self.attrs, self.counts = op, attrs, counts
         signature = op.signature
         self.parameters = {name: attrs[name] for name in signature.parameters}
-        keywords = self.parameters | ({"state": op.state(**self.parameters)} if op.state else {})
+        self.state: Any = op.state and op.state(**self.parameters)
+        keywords = self.parameters | ({"state": self.state} if op.state else {})
         self._meaning = partial(op.meaning, **keywords) if keywords else op.meaning
         self._work = op.work and (partial(op.work, **self.parameters) if self.parameters else op.work)
         self._has_lists = signature.has_lists

@@ -19,6 +19,7 @@ def load() -> None:
     """Defines all raw ops."""
     importlib.import_module("thalweg._engine.ops.everything")
     importlib.import_module("thalweg._engine.functional.everything")
+    importlib.import_module("thalweg._engine.pipelines.everything")
 
 
 def load_operators() -> None:

@@ -61,8 +61,8 @@ class _Segment:
         arguments: list[Any] = []
         forms: list[Any] = []  # how each input is passed
         for x, value in zip(self.inputs, values):
-            if x._dtype is dtypes.resource:
-                forms.append(("handle", value.item()))
+            if x._dtype is dtypes.resource and not getattr(value.item(), "is_opaque", False):
+                forms.append(("handle", value.item()))  # an iterator is opaque: programs neither see nor keep it
             elif _is_composite(x, value):
                 leaves, structure = nest.split(value.item(), expand_composites=True)
                 forms.append(("composite", (structure, len(leaves))))

@@ -145,10 +145,14 @@ def _guarded(func: Callable[..., Any], origin: str, kernel: Callable[[Any], Any]
     except errors.OpError:
         raise
     except Exception as problem:
-        cls = next((error for kind, error in _ERROR_CLASSES.items() if isinstance(problem, kind)), errors.UnknownError)
         label = getattr(func, "__name__", type(func).__name__)
-        message = f"{type(problem).__name__}: {problem}\nIn the Python function {label}, called through {origin}"
-        raise cls(None, None, message) from problem
+        raise as_python_error(problem, f"the Python function {label}, called through {origin}") from problem
+
+
+def as_python_error(problem: Exception, place: str) -> errors.OpError:
+    """The `tf.errors` exception for one that a user's Python code raised while an op ran it."""
+    cls = next((error for kind, error in _ERROR_CLASSES.items() if isinstance(problem, kind)), errors.UnknownError)
+    return cls(None, None, f"{type(problem).__name__}: {problem}\nIn {place}")
 
 
 def _as_list(returned: Any, count: int) -> list[Any]:

@@ -149,32 +149,6 @@ _ARRAY_OPS: dict[str, Callable[..., list[Tensor]]] = {
 }
 
 
-# TensorFlow's If hands a branch's intermediate values to its gradient in optionals. Here they are lists of one or none.
-
-
-def _optional(value: Tensor, **_: Any) -> list[Tensor]:
-    return [raw.TensorListPushBack(raw.EmptyTensorList(-1, -1, element_dtype=value.dtype), value)]
-
-
-def _optional_value(optional: Tensor, *, output_types: Sequence[DType], **_: Any) -> list[Tensor]:
-    return [raw.TensorListGetItem(optional, 0, -1, element_dtype=output_types[0])]
-
-
-_OPTIONAL_OPS: dict[str, Callable[..., list[Tensor]]] = {
-    "OptionalFromValue": _optional,
-    "OptionalGetValue": _optional_value,
-    "OptionalNone": lambda: [raw.FakeParam(dtype=dtypes.variant, shape=[])],
-}
-
-
 def composition(node: Node) -> Callable[..., list[Tensor]] | None:
     """The function of inputs and attributes that stands for a node, if there is one."""
-    if node.op in _ARRAY_OPS:
-        return _ARRAY_OPS[node.op] if "grows" in node.attrs else None
-    is_single = len(node.inputs) <= 1 and len(node.attrs.get("output_types", ())) <= 1
-    return _OPTIONAL_OPS.get(node.op) if is_single and not registry.find(node.op) else None
-
-
-def composed_spellings(node: Node, count: int) -> list[str]:
-    """How a FunctionDef spells the outputs of such a node."""
-    return ["components:0" if node.op == "OptionalGetValue" else "optional:0"] * count
+    return _ARRAY_OPS.get(node.op) if "grows" in node.attrs else None

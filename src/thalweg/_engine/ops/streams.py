@@ -49,6 +49,11 @@ def new_stream(seed: int, seed2: int, **_: Any) -> p.Storage:
     return stream
 
 
+def start_of(stream: p.Storage) -> Array | None:
+    """The source with which a stream began, if it is seeded."""
+    return _starts.get(stream)
+
+
 def rewind_streams() -> None:
     """Starts each seeded op's stream again, in traced functions too."""
     with _starts_lock:

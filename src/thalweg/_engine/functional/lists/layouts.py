@@ -6,6 +6,7 @@ meet, their layouts are joined, and each one's nodes are converted to the result
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -50,13 +51,26 @@ class Listed(NamedTuple):
     pushes: Size = 0  # at most this many more pushes than pops made it; a loop reads its growth per turn here
 
 
-Layout: TypeAlias = Dense | Fixed | Listed
+class Perhaps(NamedTuple):
+    """An optional, held by the nodes of its flag and then those of its tensors."""
+
+    present: Dense | Fixed
+    parts: tuple[Layout, ...] | None  # None if it never has a value
+
+    @property
+    def dtype(self) -> NumpyType:
+        return np.dtype(object)
+
+
+Layout: TypeAlias = Dense | Fixed | Listed | Perhaps
 
 
 def types_of(layout: Layout | None, lead: Shape = ()) -> list[Typed]:
     """The types of the layout's nodes, with more axes in front."""
     if isinstance(layout, Listed):
         return types_of(layout.length, lead) + types_of(layout.element, (*lead, layout.capacity))
+    if isinstance(layout, Perhaps):
+        return [typed for part in (layout.present, *(layout.parts or ())) for typed in types_of(part, lead)]
     return [(layout.dtype, lead + layout.shape)] if isinstance(layout, Dense) else []
 
 
@@ -64,6 +78,8 @@ def varying(layout: Any) -> Any:
     """The layout that holds any value of this one's type."""
     if isinstance(layout, Listed):
         return layout._replace(length=varying(layout.length), element=varying(layout.element))
+    if isinstance(layout, Perhaps):
+        return Perhaps(varying(layout.present), layout.parts and tuple(map(varying, layout.parts)))
     return layout and Dense(layout.dtype, layout.shape)
 
 
@@ -71,8 +87,14 @@ def join(a: Any, b: Any) -> Any:
     """The narrowest layout that holds the values of both. Raises NotStatic if their shapes differ."""
     if a is None or b is None:
         return b if a is None else a
-    if isinstance(a, Listed) != isinstance(b, Listed):
+    if any(isinstance(a, kind) != isinstance(b, kind) for kind in (Listed, Perhaps)):
         raise NotStatic
+    if isinstance(a, Perhaps):
+        if a.parts is None or b.parts is None:
+            return Perhaps(join(a.present, b.present), b.parts if a.parts is None else a.parts)
+        if len(a.parts) != len(b.parts):
+            raise NotStatic
+        return Perhaps(join(a.present, b.present), tuple(map(join, a.parts, b.parts)))
     if not isinstance(a, Listed):
         if a.dtype != b.dtype or a.shape != b.shape:
             raise NotStatic
@@ -105,6 +127,10 @@ def convert(nodes: Sequence[Value], old: Any, new: Any, lead: Shape = ()) -> lis
             buffers = convert(nodes[count:], old.element, new.element, (*lead, old.capacity))
             buffers = [resized(buffer, len(lead), new.capacity) for buffer in buffers]
         return convert(nodes[:count], old.length, new.length, lead) + buffers
+    if isinstance(new, Perhaps):
+        rest = iter(nodes)
+        pairs = itertools.zip_longest((old.present, *(old.parts or ())), (new.present, *(new.parts or ())))
+        return [x for a, b in pairs for x in convert([next(rest) for _ in types_of(a)], a, b, lead)]
     if isinstance(old, Fixed) and isinstance(new, Dense):
         return [p.broadcast_to(old.value(), lead + new.shape) if lead else old.value()]
     return list(nodes)

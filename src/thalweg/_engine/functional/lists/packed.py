@@ -29,6 +29,7 @@ from thalweg._engine.functional.lists.elements import (
 )
 from thalweg._engine.functional.lists.layouts import Dense, Fixed, Layout, Listed
 from thalweg._engine.functional.lists.loose import LooseList
+from thalweg._engine.functional.lists.optionals import Maybe
 from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.shapes import iota_along
 from thalweg._engine.ops.variants import boxed
@@ -47,6 +48,10 @@ def split(value: Node) -> tuple[Layout, list[Value]]:
         if value.dtype == object and not value.ndim and isinstance(items[0], PackedList | LooseList):
             packed: Any = items[0].adapted()
             return packed.layout, packed.nodes
+        if value.dtype == object and not value.ndim and isinstance(items[0], Maybe):
+            maybe = items[0].adapted()
+            own, nodes = zip(*map(split, (maybe.present, *(maybe.parts or ()))))
+            return layouts.Perhaps(own[0], None if maybe.parts is None else own[1:]), [*itertools.chain(*nodes)]
         is_handle = value.dtype == object and not value.ndim and not isinstance(items[0], bytes)
         if is_handle or (value.dtype.kind in "ib" and sizes.is_known(items)):
             return Fixed(value.dtype, value.shape, items), []
@@ -58,6 +63,10 @@ def assemble(layout: Layout, nodes: Iterable[Value]) -> Value:
     own = list(itertools.islice(nodes, len(layouts.types_of(layout))))
     if isinstance(layout, Listed):
         return boxed(PackedList(layout, own))
+    if isinstance(layout, layouts.Perhaps):
+        rest = iter(own)
+        present = assemble(layout.present, rest)
+        return boxed(Maybe(present, layout.parts and [assemble(part, rest) for part in layout.parts]))
     return layout.value() if isinstance(layout, Fixed) else own[0]
 
 
@@ -166,7 +175,7 @@ class PackedList:
     def _rows(self, element_shape: Value) -> Value:
         """The one buffer of a list of arrays."""
         readable = self._readable(pattern_in(element_shape))
-        if isinstance(readable.layout.element, Listed):
+        if isinstance(readable.layout.element, Listed | layouts.Perhaps):
             raise NotStatic
         return readable._widened(layouts.varying(readable.layout.element)).buffers[0]
 
@@ -265,7 +274,7 @@ class PackedList:
         return p.reshape(rows, (count * each, *rest)), p.full((count,), each, np.int64)
 
     def zeros_like(self) -> PackedList:
-        if not isinstance(self.layout.element, Listed):
+        if not isinstance(self.layout.element, Listed | layouts.Perhaps):
             own = self._widened(layouts.varying(self.layout.element))
             return own.changed(self.length, [p.full(x.shape, 0, x.dtype) for x in own.buffers], stale=False)
         return self.changed(self.length, [p.full(x.shape, 0, x.dtype) if _is_summed(x) else x for x in self.buffers])

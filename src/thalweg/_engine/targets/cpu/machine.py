@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
-import os
-from pathlib import Path
 from typing import NamedTuple
 
 from llvmlite import binding as llvm
@@ -42,21 +39,9 @@ class Machine(NamedTuple):
         return self.triple.startswith(("aarch64", "arm64"))
 
 
-def _cgroup_quota() -> float:
-    """How many CPUs' worth of time this container may use."""
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, then v1
-        try:
-            quota, period = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files).split()
-        except (OSError, ValueError):
-            continue
-        return int(quota) / int(period) if quota.isdecimal() else math.inf
-    return math.inf
-
-
 @functools.cache
 def _threads() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return settings.threads() or math.ceil(min(allowed, _cgroup_quota()))
+    return settings.threads() or settings.cores()
 
 
 @functools.cache

@@ -1,0 +1,130 @@
+"""The functions that datasets hold, and how they are called: on one element, or on a whole block at once."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from thalweg._engine import primitives as p
+from thalweg._engine.autodiff.batching import Value
+from thalweg._engine.base import dtypes, errors
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.core import lowering, raw, segments
+from thalweg._engine.core.context import context, entered
+from thalweg._engine.core.graph import FuncGraph, Operation
+from thalweg._engine.functional.control import bodies
+from thalweg._engine.functional.vectorise.mapping import run_batched
+from thalweg._engine.ops import streams
+from thalweg._engine.pipelines.block import Block, Element, rows_for
+
+_FEWEST_ROWS = 4  # fewer don't repay a second compilation
+
+
+def operations_in(body: FuncGraph) -> Iterator[Operation]:
+    """A function's ops, and those of the functions that they hold."""
+    for operation in body.get_operations():
+        yield operation
+        for value in operation.attrs.values():
+            for item in value if type(value) is tuple else (value,):
+                if isinstance(item, FuncGraph):
+                    yield from operations_in(item)
+
+
+class _Batched(NamedTuple):
+    body: FuncGraph
+    row_bytes: int  # of the largest tensor whose shape is known
+
+
+class _Facts:
+    """What is worked out once for each function."""
+
+    def __init__(self, body: FuncGraph) -> None:
+        states = [operation.bound.state for operation in operations_in(body) if operation.bound.op.state]
+        self.streams = list(dict.fromkeys(state for state in states if isinstance(state, p.Storage)))
+        self.seeded = [stream for stream in self.streams if streams.start_of(stream) is not None]
+        self.is_pure = bodies.is_stateless([body])
+        self.batched: dict[int, _Batched | None] = {}  # by the number of inputs that differ between elements
+        self.lock = threading.RLock()
+
+
+def _batched(body: FuncGraph, count: int) -> _Batched | None:
+    """The function of a block, if batching rules cover it."""
+    if not count or any(x.dtype is dtypes.variant for x in (*body.inputs, *body.outputs)):
+        return None
+    with entered(None):
+        graph = FuncGraph(f"{body.name}_of_block")
+    shapes = [TensorShape([None] * (i < count)).concatenate(x.shape) for i, x in enumerate(body.inputs)]
+    values = [
+        Value(bodies.add_input(graph, x, shape), i < count) for i, (x, shape) in enumerate(zip(body.inputs, shapes))
+    ]
+    try:
+        bodies.trace(graph, lambda *inputs: run_batched(body, raw.Shape(inputs[0])[0], values, may_loop=False))
+    except (ValueError, TypeError, errors.OpError):
+        return None
+    tensors = [x for operation in lowering.needed_operations(graph) for x in operation.outputs]
+    rows = [x.shape[1:].num_elements() or 0 if x.shape.rank and x.shape[0] is None else 0 for x in tensors]
+    return _Batched(graph, max([row * x.dtype.numpy.itemsize for row, x in zip(rows, tensors)], default=0))
+
+
+class Callback:
+    """A closed graph, and the values of its last inputs."""
+
+    def __init__(self, body: FuncGraph, captured: Sequence[Array]) -> None:
+        self.body, self.captured = body, list(captured)
+        self._arity = len(body.inputs) - len(captured)
+        if [x.dtype.numpy for x in body.inputs[max(self._arity, 0) :]] != [x.dtype for x in captured]:
+            raise BadOperand("the captured tensors don't have the dtypes of the function's last inputs")
+        self.facts: _Facts = vars(body).get("facts") or vars(body).setdefault("facts", _Facts(body))
+
+    def __call__(self, element: Sequence[Array], run: Any) -> Element:
+        """The results for one element. Its seeded ops draw from the streams of this Run."""
+        if len(element) != self._arity:
+            raise BadOperand(f"the function takes {self._arity} tensors, but an element has {len(element)}")
+        if not self.facts.seeded:
+            return self._run(self.body, element)
+        with self.facts.lock:
+            for stream in self.facts.seeded:
+                stream.write(run.streams.get(stream, streams.start_of(stream)))
+            try:
+                return self._run(self.body, element)
+            finally:
+                run.streams.update({stream: stream.read() for stream in self.facts.seeded})
+
+    def unmanaged(self, element: Sequence[Array]) -> Element:
+        """The results of a call that belongs to no iterator."""
+        return self._run(self.body, element)
+
+    def _run(self, body: FuncGraph, arguments: Sequence[Any]) -> Element:
+        if context.plain:
+            return segments.run(body, [*arguments, *self.captured])
+        with entered(None):
+            return segments.run(body, [*arguments, *self.captured])
+
+    def _for_blocks(self) -> _Batched | None:
+        facts = self.facts
+        if facts.is_pure and self._arity not in facts.batched:
+            with facts.lock:
+                if self._arity not in facts.batched:
+                    facts.batched[self._arity] = _batched(self.body, self._arity)
+        return facts.batched.get(self._arity)
+
+    def share_of(self, block: Block, run: Any) -> int:
+        """How many of a block's elements to give to one call of `at_once`."""
+        if block.size < _FEWEST_ROWS or not run.vectorise or (batched := self._for_blocks()) is None:
+            return 1
+        rows = min(block.size, rows_for(max(batched.row_bytes, sum([x.nbytes for x in block.element(0)]))))
+        return rows if rows >= _FEWEST_ROWS else 1
+
+    def at_once(self, block: Block) -> Block | None:
+        """The results for such a share, or None if it must go one element at a time, as when one of them is bad."""
+        if block.size == 1 or not (block := block.stacked()).is_stacked or len(block.columns) != self._arity:
+            return None
+        batched = self._for_blocks()
+        assert batched is not None
+        try:
+            return Block(self._run(batched.body, block.columns), block.size)
+        except (errors.OpError, BadOperand, errors.Unsupported, MemoryError):
+            return None
