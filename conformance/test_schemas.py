@@ -1,11 +1,13 @@
 """Our protobuf schemas against TensorFlow's."""
 
-import importlib
+import importlib.util
 
 import pytest
 from google.protobuf import descriptor_pb2
 
 from thalweg._engine.formats import schemas
+
+HOMES = ("core.framework", "core.protobuf", "core.example", "python.training", "compiler.xla.tsl.protobuf")
 
 
 def facts(scope, messages, enums):
@@ -23,10 +25,8 @@ def facts(scope, messages, enums):
 
 def tensorflow_file(name):
     module = name.replace(".proto", "_pb2")
-    try:
-        found = importlib.import_module(f"tensorflow.core.framework.{module}")
-    except ModuleNotFoundError:
-        found = importlib.import_module(f"tensorflow.core.protobuf.{module}")
+    homes = [f"tensorflow.{home}.{module}" for home in HOMES]
+    found = importlib.import_module(next(filter(importlib.util.find_spec, homes)))
     return descriptor_pb2.FileDescriptorProto.FromString(found.DESCRIPTOR.serialized_pb)
 
 
@@ -34,4 +34,6 @@ def tensorflow_file(name):
 def test_same_fields_and_enums(ours):
     theirs = tensorflow_file(ours.name)
     expected = facts(theirs.package, theirs.message_type, theirs.enum_type)
+    if ours.name == "model.proto":  # only its enum is ever stored
+        expected = facts(theirs.package, (), [x for x in theirs.enum_type if x.name == "AutotuneAlgorithm"])
     assert facts(ours.package, ours.message_type, ours.enum_type) == expected

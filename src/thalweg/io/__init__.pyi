@@ -1,4 +1,19 @@
 from . import gfile as gfile
+from ._csv import decode_csv as decode_csv
+from ._examples import (
+    decode_json_example as decode_json_example,
+    parse_example as parse_example,
+    parse_sequence_example as parse_sequence_example,
+    parse_single_example as parse_single_example,
+    parse_single_sequence_example as parse_single_sequence_example,
+)
+from ._features import (
+    FixedLenFeature as FixedLenFeature,
+    FixedLenSequenceFeature as FixedLenSequenceFeature,
+    RaggedFeature as RaggedFeature,
+    SparseFeature as SparseFeature,
+    VarLenFeature as VarLenFeature,
+)
 from ._files import matching_files as matching_files, read_file as read_file, write_file as write_file
 from ._graphs import match_filenames_once as match_filenames_once, write_graph as write_graph
 from ._images import (
@@ -14,6 +29,7 @@ from ._images import (
     extract_jpeg_shape as extract_jpeg_shape,
     is_jpeg as is_jpeg,
 )
+from ._protos import decode_proto as decode_proto, encode_proto as encode_proto
 from ._records import TFRecordOptions as TFRecordOptions, TFRecordWriter as TFRecordWriter
 from ._strings import (
     decode_base64 as decode_base64,

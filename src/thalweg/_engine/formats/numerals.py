@@ -30,7 +30,7 @@ def _rare_float(text: bytes) -> float:
 
 
 def _parse_slowly(texts: list[bytes], dtype: np.dtype[Any]) -> Array:
-    result = np.empty(len(texts), dtype)
+    result = np.empty(len(texts), np.float64 if dtype.kind == "f" else dtype)
     for index, text in enumerate(texts):
         try:
             result[index] = (_rare_float if dtype.kind == "f" else int)(text.replace(b"_", b"?"))
@@ -41,18 +41,19 @@ def _parse_slowly(texts: list[bytes], dtype: np.dtype[Any]) -> Array:
 
 def parse(texts: list[bytes], dtype: np.dtype[Any]) -> Array:
     """The number in each string, which may have white space around it. Floats are correctly rounded."""
-    if b"_" in b"".join(texts):  # Python would allow it between digits
-        return _parse_slowly(texts, dtype)
     try:
+        if b"_" in b"".join(texts):  # Python would allow it between digits
+            raise ValueError
         if dtype.kind != "f":
             return np.fromiter(map(int, texts), dtype, len(texts))
         wide = np.fromiter(map(float, texts), np.float64, len(texts))
     except (ValueError, OverflowError):
-        return _parse_slowly(texts, dtype)
+        wide = _parse_slowly(texts, dtype)
     if dtype == np.float32:
         # A double halfway between two floats would be rounded twice, so move it towards what the text says.
         for i in np.flatnonzero(wide.view(np.uint64) & 2**29 - 1 == 2**28).tolist():
-            if side := Decimal(texts[i].decode()).compare(Decimal.from_float(wide[i])):
+            is_decimal = b"x" not in texts[i].lower()
+            if is_decimal and (side := Decimal(texts[i].decode()).compare(Decimal.from_float(wide[i]))):
                 wide[i] = np.nextafter(wide[i], float(side) * np.inf)
     return wide.astype(dtype)
 

@@ -49,6 +49,14 @@ _ITEMS, _GRAIN, _BYTES_CLASS, _ARGUMENTS = range(convention.FIXED_SLOTS, convent
 _CLASS_FIELD, _LENGTH_FIELD, _CONTENTS_FIELD = object.__basicsize__ - 8, object.__basicsize__, bytes.__basicsize__ - 1
 
 
+class Stopped(BadOperand):
+    """A routine's `fail_if` held. `details` are the integers that it was given."""
+
+    def __init__(self, message: str, details: Sequence[int]) -> None:
+        super().__init__(message.format(*details))
+        self.details = details
+
+
 class Elements:
     """A dense array inside a routine. Index it with one integer for each axis. A string's elements are its bytes."""
 
@@ -79,8 +87,14 @@ class Elements:
         return self._at(index, lanes).load(lanes)
 
     def word(self, index: Any, type: Type) -> Val:
-        """The bytes from this one on, read as a little-endian number."""
-        return self._f.effect(type, f"load {type}, {self._at(index, type.bits // 8).address}, align 1")
+        """The bytes from this one on, read as a little-endian number, or as a vector of them."""
+        size = type.bits // 8 * (type.lanes or 1)
+        return self._f.effect(type, f"load {type}, {self._at(index, size).address}, align 1")
+
+    def add_atomically(self, index: Any, amount: Val) -> Val:
+        """Adds to an integer and gives its old value. What the threads that added earlier wrote can then be read."""
+        self.written = True
+        return self._f.effect(self.type, f"atomicrmw add {self._at(index).address}, {amount} acq_rel")
 
     def row(self, index: Any) -> Elements:
         """One slice along the first axis, for reading."""
@@ -141,7 +155,7 @@ class Routine(Function):
             body(index, 0)
 
     def fail_if(self, condition: Val, message: str, *details: Any) -> None:
-        """Makes the call raise BadOperand. Each `{}` in the message shows one of up to three integers."""
+        """Makes the call raise Stopped. Each `{}` in the message shows one of up to twelve integers."""
         if message not in self.messages:
             self.messages.append(message)
         context = Pointer(self.parameters[0], INDEX)
@@ -198,7 +212,7 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
     versions: dict[tuple[Any, ...], _Compiled] = {}
 
     def call(*arguments: Any, items: int = 1, cycles: float = 1, **constants: Any) -> None:
-        grain = int(convention.WAKING_CYCLES / max(cycles, 1)) + 1
+        grain = int(convention.WAKING_CYCLES / max(cycles, 1)) + 1 if cycles else items + 1
         slots, held = [0] * _ITEMS + [items, grain, id(bytes)], []
         kinds: list[Any] = []
         for x in arguments:
@@ -221,7 +235,16 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
         context = array.array("q", slots)
         code.pool.run(code.entry, context.buffer_info()[0], items >= 2 * grain)
         if status := context[convention.STATUS]:
-            raise BadOperand(code.messages[status - 1].format(*context[convention.DETAILS : convention.FIXED_SLOTS]))
+            raise Stopped(code.messages[status - 1], context[convention.DETAILS : convention.FIXED_SLOTS])
 
     call.__name__, call.__doc__ = body.__name__, body.__doc__
     return call
+
+
+def with_first_fault(call: Callable[..., None], *arguments: Any, cycles: float, **keywords: Any) -> None:
+    """Calls a routine that can safely be repeated. If several items fail, the first is reported, not the quickest."""
+    try:
+        return call(*arguments, cycles=cycles, **keywords)
+    except Stopped:
+        pass
+    call(*arguments, cycles=0, **keywords)

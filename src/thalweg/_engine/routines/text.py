@@ -1,5 +1,6 @@
 """Measuring, cutting and decoding the strings of a string tensor without a Python call for each."""
 
+import ctypes
 import marshal
 from collections.abc import Iterable
 
@@ -11,7 +12,12 @@ from thalweg._engine.targets.language import BYTE, INDEX, INT32, Val
 
 MALFORMED = -1  # stands for bytes that encode no character
 _FEW = 64  # so many strings take Python about as long as calling a routine does, and LLVM needn't be loaded
+_LONG = 1024  # bytes from which a second copy of a string costs more than Python does
+_SEVERAL, _MUCH = 15, 2**20  # strings, and bytes in all, that are worth copying on threads and without the GIL
 _HEADER, _CHUNK = 5, 16  # bytes before each item of a marshalled list, and bytes that are copied at once
+_blank_string = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.c_ssize_t)(
+    ("PyBytes_FromStringAndSize", ctypes.pythonapi)
+)
 
 
 def string_array(items: Iterable[bytes], count: int = -1) -> Array:
@@ -71,7 +77,9 @@ def byte_offsets(strings: Array, numbers: Array) -> Array:
 
 
 @routine
-def _marshal(f: Routine, strings: Elements, starts: Elements, stops: Elements, stream: Elements) -> None:
+def _marshal(
+    f: Routine, strings: Elements, rows: Elements, starts: Elements, stops: Elements, stream: Elements
+) -> None:
     end = f.variable(0)
 
     def header(code: str, size: Val) -> None:
@@ -84,7 +92,7 @@ def _marshal(f: Routine, strings: Elements, starts: Elements, stops: Elements, s
 
     header("[", starts.shape[0])
     with f.range(0, starts.shape[0]) as i:
-        text, start = strings.string(f.smaller(i, strings.shape[0] - 1)), starts[i]
+        text, start = strings.string(rows[i]), starts[i]
         size = stops[i] - start
         header("s", size)
         at = end.get()
@@ -92,16 +100,38 @@ def _marshal(f: Routine, strings: Elements, starts: Elements, stops: Elements, s
         end.set(at + size)
 
 
-def cut(source: Array | bytes, starts: Array, stops: Array) -> Array:
-    """The slice of each string from its start to its stop, or all those slices of one string."""
-    strings = string_array([source]) if isinstance(source, bytes) else source
-    if len(starts) <= _FEW:
-        texts = strings.tolist() * len(starts) if isinstance(source, bytes) else strings.tolist()
+@routine
+def _copy(f: Routine, strings: Elements, rows: Elements, starts: Elements, targets: Elements) -> None:
+    with f.items() as i:
+        text, start, target = strings.string(rows[i]), starts[i], targets.string(i)
+        f.sweep(target.shape[0], 4 * _CHUNK, lambda j, lanes: target.__setitem__(j, text.vector(start + j, lanes)))
+
+
+def _cut_on_threads(strings: Array, rows: Array, starts: Array, sizes: Array) -> Array:
+    # CPython lets whoever makes a string with no contents fill it in.
+    targets = string_array([_blank_string(None, size) for size in sizes.tolist()], len(sizes))
+    _copy(strings, rows, starts, targets, items=len(sizes), cycles=float(sizes.mean()) / 4)
+    return targets
+
+
+def cut(source: Array | bytes, starts: Array, stops: Array, rows: Array | None = None) -> Array:
+    """The slice of each string from its start to its stop, or all those slices of one string, or of those in `rows`."""
+    count = len(starts)
+    size = int((stops - starts).sum()) if count > _SEVERAL else 0
+    on_threads = size > max(_MUCH, 4 * _LONG * count)
+    if not on_threads and (count <= _FEW or size > _LONG * count):
+        texts = [source] * count if isinstance(source, bytes) else (source if rows is None else source[rows]).tolist()
         return string_array([text[start:stop] for text, start, stop in zip(texts, starts.tolist(), stops.tolist())])
+    if isinstance(source, bytes):
+        source, rows = string_array([source]), np.zeros(count, np.int64)
+    elif rows is None:
+        rows = np.arange(count)
+    if on_threads:
+        return _cut_on_threads(source, rows, starts, stops - starts)
     # Native code can't make Python objects. It writes a list in the format from which Python makes them fastest.
-    stream = np.empty(_HEADER * (len(starts) + 1) + int((stops - starts).sum()), np.uint8)
-    _marshal(strings, starts, stops, stream)
-    return string_array(marshal.loads(stream.data), len(starts))
+    stream = np.empty(_HEADER * (count + 1) + size, np.uint8)
+    _marshal(source, rows, starts, stops, stream)
+    return string_array(marshal.loads(stream.data), count)
 
 
 def joined_runs(strings: Array, starts: Array, stops: Array, separator: bytes) -> Array:

@@ -1,5 +1,6 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import (
+    data as data,
     debugging as debugging,
     gfile as gfile,
     image as image,
@@ -11,6 +12,7 @@ from . import (
     python_io as python_io,
     ragged as ragged,
     random as random,
+    saved_model as saved_model,
     sets as sets,
     sparse as sparse,
     spectral as spectral,
@@ -165,9 +167,23 @@ from ._linalg_names import (
 from ._messages import (
     AttrValue as AttrValue,
     GraphDef as GraphDef,
+    HistogramProto as HistogramProto,
     MetaGraphDef as MetaGraphDef,
     NameAttrList as NameAttrList,
     NodeDef as NodeDef,
+    Summary as Summary,
+    SummaryMetadata as SummaryMetadata,
+)
+from ._parsing import (
+    FixedLenFeature as FixedLenFeature,
+    FixedLenSequenceFeature as FixedLenSequenceFeature,
+    SparseFeature as SparseFeature,
+    VarLenFeature as VarLenFeature,
+    decode_csv as decode_csv,
+    decode_json_example as decode_json_example,
+    parse_example as parse_example,
+    parse_single_example as parse_single_example,
+    parse_single_sequence_example as parse_single_sequence_example,
 )
 from ._plans import IndexedSlicesValue as IndexedSlicesValue
 from ._printing import Print as Print

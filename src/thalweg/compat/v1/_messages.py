@@ -1,3 +1,12 @@
 """Protocol buffers. They are apart from the other aliases, so that only their users load protobuf."""
 
-from thalweg._engine.formats.messages import AttrValue, GraphDef, MetaGraphDef, NameAttrList, NodeDef  # noqa: F401
+from thalweg._engine.formats.messages import (  # noqa: F401
+    AttrValue,
+    GraphDef,
+    HistogramProto,
+    MetaGraphDef,
+    NameAttrList,
+    NodeDef,
+    Summary,
+    SummaryMetadata,
+)
