@@ -1,8 +1,14 @@
 """Single calls. A builder takes a framework's module and returns the call, which gives one or more tensors."""
 
+import collections
+
+import os
+import tempfile
+from functools import partial
+
 import numpy as np
 
-from benchmarks import answers, frameworks, measure
+from benchmarks import answers, frameworks, measure, reading
 from benchmarks.frameworks import JAX, PYTORCH
 
 MATMUL_SIZE = 1024
@@ -100,6 +106,20 @@ def scalar_loop(tf):
     return lambda: function(start)
 
 
+def image_pipeline(tf):
+    rng = np.random.default_rng(0)
+    images, labels = rng.integers(0, 256, (20_000, 28, 28, 1), np.uint8), rng.integers(0, 10, 20_000)
+    dataset = (
+        tf.data.Dataset.from_tensor_slices((images, labels))
+        .shuffle(10_000, seed=1)
+        .map(lambda image, label: (tf.cast(image, tf.float32) / 255, label), num_parallel_calls=tf.data.AUTOTUNE)
+        .batch(64)
+        .prefetch(tf.data.AUTOTUNE)
+    )
+    # The last batch is the right one only if the whole shuffle was.
+    return lambda: collections.deque(dataset, maxlen=1).pop()
+
+
 def matmul(tf, size=MATMUL_SIZE):
     a, b = _arrays(tf.constant, (size, size), (size, size))
     function = tf.function(lambda a, b: tf.matmul(a, b))
@@ -117,6 +137,22 @@ def matmul_jax(jax, size=MATMUL_SIZE):
     return lambda: function(a, b).block_until_ready()
 
 
+def checkpoint(tf, durable):
+    """Writes 25 variables of 4 MB over the last checkpoint, and reads them into others. TensorFlow never syncs."""
+    if not durable:
+        os.fsync = lambda descriptor: None  # each case has a process of its own
+    sources = _arrays(tf.Variable, *[(1000, 1000)] * 25)
+    targets = [tf.Variable(tf.zeros_like(x)) for x in sources]
+    writer, reader = tf.train.Checkpoint(weights=sources), tf.train.Checkpoint(weights=targets)
+    folder = tempfile.TemporaryDirectory()
+
+    def call():
+        reader.read(writer.write(os.path.join(folder.name, "ckpt"))).assert_consumed()
+        return [targets[0].value(), targets[-1].value()]
+
+    return call
+
+
 # For each call, its builder in TensorFlow's API and those of the other peers.
 MATMUL = f"matmul {MATMUL_SIZE}x{MATMUL_SIZE}"
 CALLS = {
@@ -127,6 +163,11 @@ CALLS = {
     "eager conv2d, 16x56x56x48 by 3x3x48": (conv2d, {PYTORCH: conv2d_torch}),
     "trivial tf.function": (trivial_function, {JAX: trivial_function_jax}),
     "10,000 turns of a scalar loop with a branch": (scalar_loop, {}),
+    "tf.data: 20,000 images, shuffle, map, batch, prefetch": (image_pipeline, {}),
+    "checkpoint of 100 MB, write and read, without fsync": (partial(checkpoint, durable=False), {}),
+    "checkpoint of 100 MB, write and read, with fsync": (partial(checkpoint, durable=True), {}),
+    "tf.data: 20,000 TFRecords, batch, parse_example": (reading.examples, {}),
+    "tf.data: 128 JPEG photos, decode, resize, batch": (reading.photos, {}),
     MATMUL: (matmul, {JAX: matmul_jax, PYTORCH: matmul_torch}),
 }
 

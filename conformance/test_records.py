@@ -74,6 +74,7 @@ def test_signature(name):
     for parameter in inspect.signature(getattr(tensorflow.raw_ops, name)).parameters.values():
         if parameter.name != "name" and parameter.default not in (inspect.Parameter.empty, None):
             default = inspect.signature(getattr(thalweg.raw_ops, name)).parameters[parameter.name].default
+            default = default.decode() if isinstance(default, bytes) else default
             assert parameter.default == (
                 list(default) if isinstance(default, tuple) else getattr(default, "name", default)
             )

@@ -7,6 +7,7 @@ from . import (
     bitwise as bitwise,
     compat as compat,
     config as config,
+    data as data,
     debugging as debugging,
     dtypes as dtypes,
     errors as errors,
@@ -31,6 +32,7 @@ from . import (
     strings as strings,
     sysconfig as sysconfig,
     test as test,
+    train as train,
     types as types,
     version as version,
 )
@@ -307,3 +309,4 @@ from .sparse._arithmetic import edit_distance as edit_distance
 from .strings._elementwise import as_string as as_string, fingerprint as fingerprint
 
 __version__: str
+from .data._optional import OptionalSpec as OptionalSpec

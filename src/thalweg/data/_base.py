@@ -11,6 +11,7 @@ from thalweg._engine.core.composite import CompositeTensor
 from thalweg._engine.core.raw_op import RawOp
 from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.trackable import Trackable
 from thalweg.data._elements import HolderSpec, Layout
 from thalweg.data._functions import call
 
@@ -58,7 +59,7 @@ class _Several(CompositeTensor):
         self._variant_tensor, self._type_spec = variant_tensor, spec
 
 
-class Base(CompositeTensor):
+class Base(CompositeTensor, Trackable):
     _plain: ClassVar[Any]  # the class of the datasets that methods give
 
     def __init__(self, variant_tensor: Tensor, element_spec: Any = None) -> None:

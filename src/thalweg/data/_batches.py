@@ -131,13 +131,20 @@ class Batches(Base):
     def _recoded(self, encode: Callable[[Any], Any], layout: Layout) -> Dataset:
         """The dataset whose flat tensors a function gives for each whole element."""
         traced = trace(encode, Layout((self.element_spec,)), "encode")
-        return self._then("MapDataset", traced.captured, layout=layout, f=traced.graph, preserve_cardinality=True)
+        flat = self._then(
+            "MapDataset", traced.captured, layout=traced.layout, f=traced.graph, preserve_cardinality=True
+        )
+        return self._plain(flat._variant_tensor, layout)
 
     def sparse_batch(self, batch_size: Any, row_shape: Any, name: str | None = None) -> Dataset:
         """Gathers dense tensors of differing shapes into SparseTensors, each of whose rows has `row_shape`."""
         if not isinstance(spec := self.element_spec, TensorSpec):
             raise TypeError(f"sparse_batch takes elements that are one dense tensor, not {spec!r}.")
-        shape = count([-1 if x is None else x for x in row_shape] if isinstance(row_shape, TensorShape) else row_shape)
+        shape = count(
+            [-1 if x is None else x for x in row_shape]
+            if isinstance(row_shape, TensorShape | list | tuple)
+            else row_shape
+        )
         layout = Layout(SparseTensorSpec(TensorShape([None]).concatenate(shape_held_by(shape)), spec.dtype))
         return self._then("DenseToSparseBatchDataset", count(batch_size), shape, layout=layout, name=name)
 
@@ -160,7 +167,7 @@ class Batches(Base):
         known = static_value(sizes)
         size = int(known.flat[0]) if known is not None and len(set(known.flat)) == 1 and known.flat[0] > 0 else None
         before = {shape[0] for shape in self._layout.shapes}
-        divides = size and len(before) == 1 and None not in before and before.pop() % size == 0  # type: ignore[operator]
+        divides = size and len(before) == 1 and None not in before and before.pop() % size == 0
         layout = rows.batched(size if divides or static_value(drop) else None)
         return self._sliceable()._then("RebatchDatasetV2", sizes, drop, layout=layout, name=name)
 

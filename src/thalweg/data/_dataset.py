@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,9 +19,13 @@ from thalweg.data._batches import Batches, inner_layout
 from thalweg.data._elements import Layout, normalised
 from thalweg.data._functions import call, count, determinism, trace, trace_scalar, trace_with_state
 from thalweg.data._iterators import Iterator, NumpyIterator
-from thalweg.data._sources import Sources, seeds
+from thalweg.data._sources import Sources, as_text, seeds
 
 __all__ = ["Dataset", "DatasetSpec"]
+
+
+def _storage() -> Any:
+    return importlib.import_module("thalweg.data._stored")  # it needs protobuf, which most pipelines don't
 
 
 def _pair(returned: Any) -> tuple[Any, Any]:
@@ -32,7 +37,7 @@ def _pair(returned: Any) -> tuple[Any, Any]:
 class Dataset(Sources, Batches):
     """An immutable description of a sequence of elements: tensors, composites and None, in tuples and dicts.
 
-    A function that a method takes is traced once, with AutoGraph. An element that is a tuple gives it several arguments.
+    A function that a method takes is traced once, with AutoGraph. A tuple of components gives it several arguments.
     """
 
     def __iter__(self) -> Iterator:
@@ -199,13 +204,42 @@ class Dataset(Sources, Batches):
         return self._then("UniqueDataset", name=name)
 
     def cache(self, filename: Any = "", name: str | None = None) -> Dataset:
-        """Keeps the elements of the first complete iteration for the later ones: in memory, or in files with a prefix."""
-        prefix = convert_to_tensor(
-            filename.__fspath__() if hasattr(filename, "__fspath__") else filename, dtypes.string
-        )
+        """Keeps the first complete iteration's elements for the later ones: in memory, or in files with a prefix."""
+        prefix = convert_to_tensor(as_text(filename), dtypes.string)
         if context.graph is not None and not context.graph.building_function:
             return self._then("CacheDataset", prefix, name=name)
         return self._then("CacheDatasetV2", prefix, raw.DummyMemoryCache(), name=name)
+
+    def save(
+        self, path: Any, compression: str | None = None, shard_func: Any = None, checkpoint_args: Any = None
+    ) -> Any:
+        """Writes the elements to a directory, for `load`. What was there stays whole until they all are written.
+
+        `compression` is "GZIP" or "SNAPPY", and `shard_func` gives each element's shard. With `checkpoint_args`, which
+        are keywords for a CheckpointManager, an interrupted save goes on from its last checkpoint.
+        """
+        return _storage().save(self, path, compression, shard_func, checkpoint_args)
+
+    @staticmethod
+    def load(
+        path: Any, element_spec: Any = None, compression: str | None = None, reader_func: Any = None, wait: bool = False
+    ) -> Dataset:
+        """The dataset that `save` wrote with this `compression`. If `wait`, the writer needn't have finished yet.
+
+        `reader_func` makes the elements from a dataset of shards. By default, they take turns.
+        """
+        return _storage().load(path, element_spec, compression, reader_func, wait)
+
+    def snapshot(
+        self,
+        path: Any,
+        compression: str | None = "AUTO",
+        reader_func: Any = None,
+        shard_func: Any = None,
+        name: str | None = None,
+    ) -> Dataset:
+        """Saves the first complete iteration under a hash of the pipeline, for later ones in any process to load."""
+        return _storage().snapshot(self, path, compression, reader_func, shard_func, name)
 
     def prefetch(self, buffer_size: Any, name: str | None = None) -> Dataset:
         """Prepares up to `buffer_size` elements on another thread. With AUTOTUNE, it does so once they prove slow."""

@@ -1,25 +1,24 @@
 """The structure of elements, and how they become the flat lists of tensors that the ops pass.
 
 The encoding is TensorFlow's. A sparse or ragged tensor is one variant, so that stages can stack it like any other.
+`TypeSpec` has the methods for that.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from thalweg._engine.base import dtypes, nest
+import thalweg as tf
+from thalweg._engine.base import nest
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.sparse_tensor import SparseTensor, SparseTensorSpec, SparseTensorValue
-from thalweg._engine.core.spec import CompositeSpec, TensorSpec, is_composite, type_spec_from_value
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
-from thalweg._engine.core.type_spec import NoneTensorSpec, TypeSpec
-
-_ENCODED = TensorSpec(None, dtypes.variant)
+from thalweg._engine.core.sparse_tensor import SparseTensor, SparseTensorValue
+from thalweg._engine.core.spec import TensorSpec, is_composite, type_spec_from_value
+from thalweg._engine.core.tensor import EagerTensor, Tensor
+from thalweg._engine.core.type_spec import NoneTensorSpec, TypeSpec, from_tensor_lists
 
 
 def _is_leaf(value: Any) -> bool:
@@ -59,9 +58,7 @@ def as_value(leaf: Any, dtype: Any = None) -> Any:
     if isinstance(leaf, SparseTensorValue):
         return SparseTensor.from_value(leaf)
     if hasattr(leaf, "nested_row_splits") and not is_composite(leaf):  # a RaggedTensorValue
-        import thalweg.ragged
-
-        return thalweg.RaggedTensor.from_nested_row_splits(leaf.flat_values, leaf.nested_row_splits)
+        return tf.RaggedTensor.from_nested_row_splits(leaf.flat_values, leaf.nested_row_splits)
     if isinstance(leaf, list) and leaf and all(hasattr(x, "_variant_tensor") for x in leaf):
         specs = [x._type_spec for x in leaf]
         if (spec := specs[0].most_specific_common_supertype(specs[1:])) is None:
@@ -75,86 +72,16 @@ def normalised(element: Any) -> Any:
     return map_leaves(as_value, element)
 
 
-def _fields(spec: Any) -> list[Any] | None:
-    """The specs in a composite that has sparse or ragged tensors among its own."""
-    own = getattr(spec, "_component_specs", None) if hasattr(spec, "_to_components") else None
-    return None if own is None else nest.flatten(own)
-
-
-def _flat_specs(spec: Any) -> list[TensorSpec]:
-    if isinstance(spec, SparseTensorSpec) or is_ragged(spec):
-        return [_ENCODED]
-    if (fields := _fields(spec)) is not None:
-        return [flat for field in fields for flat in _flat_specs(field)]
-    return [] if spec is None else spec.flatten()
-
-
-def _encoded(spec: Any, value: Any, batched: bool) -> list[Tensor]:
-    if isinstance(spec, SparseTensorSpec):
-        op = raw.SerializeManySparse if batched else raw.SerializeSparse
-        return [op(value.indices, value.values, value.dense_shape, out_type=dtypes.variant)]
-    if is_ragged(spec):
-        splits, values = (list(value.nested_row_splits), value.flat_values) if is_composite(value) else ([], value)
-        return [raw.RaggedTensorToVariant(splits, values, batched_input=batched)]
-    if (fields := _fields(spec)) is not None:
-        parts = nest.flatten(spec._to_components(value))
-        return [x for field, part in zip(fields, parts, strict=True) for x in _encoded(field, part, batched)]
-    return [] if spec is None else spec.to_tensors(value)
-
-
-def _decoded(spec: Any, tensors: Iterator[Tensor]) -> Any:
-    if isinstance(spec, SparseTensorSpec):
-        parts = list(raw.DeserializeSparse(next(tensors), dtype=spec.dtype))
-    elif is_ragged(spec):
-        ranks = {"input_ragged_rank": -1, "output_ragged_rank": spec.ragged_rank}
-        splits, values = raw.RaggedTensorFromVariant(
-            next(tensors), Tvalues=spec.dtype, Tsplits=spec.row_splits_dtype, **ranks
-        )
-        parts = [values, *splits]
-    elif (fields := _fields(spec)) is not None:
-        values = [_decoded(field, tensors) for field in fields]
-        return spec._from_components(nest.pack_sequence_as(spec._component_specs, values))
-    else:
-        return spec and spec.from_tensors(tensors)
-    for part, own in zip(parts, spec.flatten()):
-        if isinstance(part, SymbolicTensor):
-            part.set_shape(own.shape)
-    return spec.from_tensors(iter(parts))
-
-
-def _reshaped(spec: Any, change: Callable[[TensorShape], TensorShape], ranks: int, size: int | None) -> Any:
-    """The spec with an axis more or less."""
-    if spec is None or isinstance(spec, NoneTensorSpec):
-        return spec
-    if isinstance(spec, TensorSpec | SparseTensorSpec):
-        return type(spec)(change(spec.shape), spec.dtype)
-    if is_ragged(spec):
-        if spec.ragged_rank + ranks < 0:
-            raise ValueError(f"{spec} has no ragged axis to unbatch.")
-        return type(spec)(change(spec.shape), spec.dtype, spec.ragged_rank + ranks, spec.row_splits_dtype)
-    if hasattr(spec, "_batch"):
-        return spec._batch(size) if ranks > 0 else spec._unbatch()
-    if type(spec) is CompositeSpec:
-        parts, structure = spec._split()
-        return spec.of(structure, [_reshaped(x, change, ranks, size) if isinstance(x, TypeSpec) else x for x in parts])
-    raise TypeError(f"Values of {spec} can't be batched or unbatched.")
-
-
-def _without_first(shape: TensorShape) -> TensorShape:
-    if shape.rank == 0:
-        raise ValueError("A scalar has no first axis, so it can't be sliced or unbatched.")
-    return shape[1:]
-
-
 class Layout:
     """An element's spec, and the flat tensors that stand for it."""
 
     def __init__(self, spec: Any) -> None:
         self.spec = spec
-        self.leaves, self.structure = nest.split(spec)
-        if not all(leaf is None or isinstance(leaf, TypeSpec) for leaf in self.leaves):
+        leaves, self.structure = nest.split(spec)
+        self.leaves: list[Any] = [NoneTensorSpec() if leaf is None else leaf for leaf in leaves]
+        if not all(isinstance(leaf, TypeSpec) for leaf in self.leaves):
             raise TypeError(f"An element's spec must be a TypeSpec, or a tuple or dict of them, not {spec!r}.")
-        flat = [x for leaf in self.leaves for x in _flat_specs(leaf)]
+        flat = [x for leaf in self.leaves for x in leaf._flat_tensor_specs]
         self.dtypes, self.shapes = tuple([x.dtype for x in flat]), tuple([x.shape for x in flat])
         self.is_dense = all(type(leaf) is TensorSpec for leaf in self.leaves)
 
@@ -176,13 +103,12 @@ class Layout:
     def encode(self, element: Any, batched: bool = False) -> list[Tensor]:
         """A normalised element's tensors. If `batched`, they can be sliced along their first axes."""
         pairs = zip(self.leaves, nest.flatten(element), strict=True)
-        return [x for spec, value in pairs for x in _encoded(spec, value, batched)]
+        return [x for spec, y in pairs for x in (spec._to_batched_tensor_list if batched else spec._to_tensor_list)(y)]
 
     def decode(self, tensors: Sequence[Tensor]) -> Any:
         """The element that these tensors stand for."""
         if not self.is_dense:
-            rest = iter(tensors)
-            tensors = [_decoded(spec, rest) for spec in self.leaves]
+            tensors = from_tensor_lists(self.leaves, tensors)
         return tensors[0] if self.structure is None else nest.join(self.structure, tensors)
 
     def from_arrays(self, arrays: Sequence[Array]) -> Any:
@@ -194,11 +120,11 @@ class Layout:
 
     def batched(self, size: int | None) -> Layout:
         """The layout of a batch of such elements."""
-        return self.with_leaves([_reshaped(x, TensorShape([size]).concatenate, 1, size) for x in self.leaves])
+        return self.with_leaves([x._batch(size) for x in self.leaves])
 
     def unbatched(self) -> Layout:
         """The layout of one slice of such an element."""
-        return self.with_leaves([_reshaped(x, _without_first, -1, None) for x in self.leaves])
+        return self.with_leaves([x._unbatch() for x in self.leaves])
 
     def joined(self, other: Layout, problem: str) -> Layout:
         """The narrowest layout that admits the elements of both. Raises TypeError, which starts with `problem`."""

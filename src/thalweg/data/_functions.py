@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from thalweg._engine.base import dtypes
+import thalweg as tf
+from thalweg._engine.base import dtypes, settings
 from thalweg._engine.core import registry
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.lifting import TracedGraph
@@ -39,7 +41,22 @@ def spread(function: Callable[..., Any], element: Any) -> Any:
 
 
 def trace(function: Any, layout: Layout, role: str) -> Traced:
-    """Traces a function of an element."""
+    """Traces a function of an element. In debug mode that only finds its results' layout, and it is called eagerly."""
+    traced = _trace(function, layout, role)
+    if not settings.PROCESS.debug_datasets or context.graph is not None:
+        return traced
+    results = traced.layout
+
+    def eagerly(*tensors: Tensor) -> list[Tensor]:
+        returned = spread(function, layout.decode(tensors))
+        return results.encode(normalised(tuple(returned) if type(returned) is list else returned))
+
+    flat = Layout(tuple(map(TensorSpec, layout.shapes, layout.dtypes)))
+    called = _trace(lambda *tensors: tf.py_function(eagerly, tensors, list(results.dtypes)), flat, role)
+    return called._replace(layout=results)
+
+
+def _trace(function: Any, layout: Layout, role: str) -> Traced:
     name = re.sub(r"\W", "", getattr(function, "__name__", "")) or role
     function, graph = converted(function, role), TracedGraph(name)
     graph.inputs = [graph.placeholder(*typed, "args") for typed in zip(layout.dtypes, layout.shapes)]

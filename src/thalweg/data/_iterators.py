@@ -15,6 +15,7 @@ from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import EagerTensor, Tensor
+from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.pipelines import iterators
 from thalweg.data._elements import HolderSpec, Layout
 from thalweg.data._optional import Optional, OptionalSpec
@@ -38,8 +39,10 @@ class IteratorSpec(HolderSpec):
         return Iterator(components[0], self)
 
 
-class Iterator(CompositeTensor):
+class Iterator(CompositeTensor, Trackable):
     """A position in a dataset, from `iter(dataset)`. It can be passed to a tf.function, and saved in a checkpoint."""
+
+    _saveable_name = "ITERATOR"
 
     def __init__(self, handle: Tensor, spec: IteratorSpec) -> None:
         self._iterator_resource, self._type_spec, self._layout = handle, spec, spec._layout
@@ -92,9 +95,7 @@ class Iterator(CompositeTensor):
     def _restore_from_tensors(self, restored_tensors: Mapping[str, Any]) -> None:
         state = convert_to_tensor(restored_tensors[_STATE])
         if state.dtype is not dtypes.string or state.shape.rank:
-            message = (
-                "This iterator's state was written by TensorFlow, whose pipelines keep other state than Thalweg's."
-            )
+            message = "This is not the state of one of Thalweg's iterators. Those of TensorFlow keep other state."
             raise errors.FailedPreconditionError(None, None, message)
         self._resource().restore(state.numpy())
 
@@ -108,8 +109,10 @@ def _shown(array: Array) -> Any:
     return view
 
 
-class NumpyIterator:
+class NumpyIterator(Trackable):
     """An iterator whose elements hold NumPy arrays, from `dataset.as_numpy_iterator()`."""
+
+    _saveable_name = Iterator._saveable_name
 
     def __init__(self, dataset: Any) -> None:
         self._iterator = iter(dataset)

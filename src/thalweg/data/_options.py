@@ -40,7 +40,7 @@ class ExternalStatePolicy(enum.Enum):
 class _Option:
     """An attribute that holds one type. `field` is its name in the message, if that differs."""
 
-    def __init__(self, kind: type, field: str = "", default: Any = None) -> None:
+    def __init__(self, kind: Any, field: str = "", default: Any = None) -> None:
         self.kind, self.field, self.default = kind, field, default
 
     def __set_name__(self, owner: Any, name: str) -> None:
@@ -122,7 +122,11 @@ class DistributeOptions(_Group):
 
 
 class OptimizationOptions(_Group):
-    """Without `apply_default_optimizations`, no function is vectorised. The rest name rewrites of TensorFlow's."""
+    """Without `apply_default_optimizations`, no function is vectorised.
+
+    Without that or `map_parallelization`, only the maps that ask for threads get them. The rest name rewrites of
+    TensorFlow's, which change no element, and are only stored.
+    """
 
     apply_default_optimizations = _Option(bool)
     filter_fusion = _Option(bool)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -114,7 +115,7 @@ class Sources(Base):
         cls, file_pattern: Any, shuffle: bool | None = None, seed: Any = None, name: str | None = None
     ) -> Dataset:
         """The names of the files that match any of some patterns. They are shuffled unless `shuffle` is false."""
-        patterns = convert_to_tensor(nest.map_structure(_as_text, file_pattern), dtypes.string)
+        patterns = convert_to_tensor(nest.map_structure(as_text, file_pattern), dtypes.string)
         found = raw.MatchingFiles(patterns)
         size = raw.Size(found, out_type=dtypes.int64)
         raw.Assert(size > 0, ["No files matched pattern:", patterns], summarize=16)
@@ -181,8 +182,9 @@ class Sources(Base):
         return cls.choose_from_datasets(datasets, choices, stop_on_empty_dataset)
 
 
-def _as_text(pattern: Any) -> Any:
-    return pattern.__fspath__() if hasattr(pattern, "__fspath__") else pattern
+def as_text(name: Any) -> Any:
+    """A path as a string. Anything else is left as it is."""
+    return os.fspath(name) if isinstance(name, os.PathLike) else name
 
 
 def _weighted(datasets: Sequence[Dataset], weights: Any) -> tuple[Sequence[Dataset], Tensor]:

@@ -1,5 +1,5 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
-from . import dlpack as dlpack, numpy as numpy
+from . import dlpack as dlpack, extension_type as extension_type, numpy as numpy
 from ._dispatch import (
     dispatch_for_api as dispatch_for_api,
     dispatch_for_binary_elementwise_apis as dispatch_for_binary_elementwise_apis,
@@ -20,9 +20,16 @@ from ._dtypes import (
     uint4 as uint4,
 )
 from ._ops import register_numpy_op as register_numpy_op, register_op as register_op
+from ._optional import Optional as Optional
 from ._passes import (
     register_graph_pass as register_graph_pass,
     rewrite_graph as rewrite_graph,
     unregister_graph_pass as unregister_graph_pass,
 )
-from ._rows import RowPartition as RowPartition
+from ._rows import DynamicRaggedShape as DynamicRaggedShape, RowPartition as RowPartition
+from ._structured import StructuredTensor as StructuredTensor
+from .extension_type._batching import (
+    BatchableExtensionType as BatchableExtensionType,
+    ExtensionTypeBatchEncoder as ExtensionTypeBatchEncoder,
+)
+from .extension_type._types import ExtensionType as ExtensionType, ExtensionTypeSpec as ExtensionTypeSpec

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,9 +19,14 @@ class _Process:
     threads_are_fixed = False  # code has been generated for the count
     require_seeds = False
     filter_tracebacks = True
+    debug_datasets = False  # their functions run eagerly, and on no other thread
 
 
-PROCESS = _Process()
+class _Thread(threading.local):
+    alone = False  # native code that this thread calls doesn't use the pool
+
+
+PROCESS, THREAD = _Process(), _Thread()
 
 
 def debugging(topic: str) -> bool:

@@ -10,20 +10,24 @@ from typing import Any
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import registry
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.effects import order_effects
+from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.raw_op import RawOp, dispatch, explain
 from thalweg._engine.core.signature import BadType
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 from thalweg._engine.formats import values
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.functional import foreign
+from thalweg._engine.functional.confinement import PYTHON_OPS
+from thalweg._engine.functional.control import bodies
 from thalweg._engine.functional.custom_gradient import CUSTOM_GRADIENT
 from thalweg._engine.functional.exporter import LOCAL_OP, local_ops, output_spellings
 from thalweg._engine.functional.library import Body, Library, Node, decoding, producer
-from thalweg._engine.functional.translations import HOLDERS, composed_spellings, composition
+from thalweg._engine.functional.translations import HOLDERS, composition
 
 _DERIVED_ATTRS = frozenset({"_class", "_output_shapes", "_handle_data", "_read_only_resource_inputs", LOCAL_OP})
 _MAX_OUTPUTS = 2**16
@@ -93,7 +97,7 @@ class Builder:
     ) -> tuple[list[str], Sequence[Tensor]]:
         """The node's outputs, and how a function spells each."""
         problem = node.problem
-        is_local = node.proto is not None and LOCAL_OP in node.proto.attr
+        is_local = node.proto is not None and LOCAL_OP in node.proto.attr and not self._library.confinement
         if is_local and (bound := local_ops.get(node.proto.attr[LOCAL_OP].s)) is not None:
             return output_spellings(bound), dispatch(bound, inputs, name, node.origin)
         if problem is None and node.callee is not None:
@@ -106,7 +110,7 @@ class Builder:
             with name_scope(name):
                 outputs = compose(*inputs, **node.attrs)
             outputs = self._named(outputs, name, node) if self._whole_graph else outputs
-            return composed_spellings(node, len(outputs)), outputs
+            return list(map(str, range(len(outputs)))), outputs
         if problem is None and registry.find(node.op):
             try:
                 bound, inputs = self._bind(node, inputs)
@@ -123,6 +127,20 @@ class Builder:
             raise Malformed(f"{node.op} needs functions as attributes, not {attribute!r}")
         body = attribute if isinstance(attribute, Body) else self._library.body(attribute.name)
         return body, partial(_inline, self._library, body)
+
+    def _graph(self, node: Node, function: values.FunctionRef) -> FuncGraph:
+        """A function that an op calls by itself, as a dataset does, traced for the shapes that it declares."""
+        self._library.used_by(function.name)  # which refuses recursion
+        body, graph = self._library.body(function.name), FuncGraph(function.name)
+        declared = self._library.definitions[function.name].arg_attr
+        with decoding(node.origin):
+            for index, (name, dtype) in enumerate(body.parameters):
+                if dtype is None:
+                    raise Malformed(f"the argument {name!r} of {function.name} has no dtype")
+                shapes = declared[index].attr["_output_shapes"].list.shape if index in declared else ()
+                shape = values.decode_shape(shapes[0]) if shapes and dtype.kind != "O" else TensorShape(None)
+                graph.inputs.append(graph.placeholder(dtype, shape, "argument"))
+        return bodies.trace(graph, lambda *arguments: _inline(self._library, body, arguments))
 
     def _named(self, outputs: Sequence[Tensor], name: str, node: Node) -> Sequence[Tensor]:
         """The same values, as the outputs of one op that takes the node's place."""
@@ -144,6 +162,7 @@ class Builder:
 
     def _bind(self, node: Node, inputs: list[Tensor]) -> tuple[BoundOp, list[Tensor]]:
         counts: tuple[int, ...]
+        attrs: dict[str, Any]
         if node.gradient is not None:
             kept = self.find(node.gradient.kept, node.origin)
             op, counts, attrs = CUSTOM_GRADIENT, (len(inputs), len(kept)), {"backward": node.gradient.backward}
@@ -152,7 +171,10 @@ class Builder:
             op = registry.op(node.op)
             counts = _input_counts(op, node)
             attrs = {key: value for key, value in node.attrs.items() if key not in op.signature.inferred}
+            attrs |= {key: self._graph(node, x) for key, x in attrs.items() if isinstance(x, values.FunctionRef)}
         types = tuple([x._dtype for x in inputs])
+        if self._library.confinement and node.gradient is None:
+            op = self._library.confinement.applied_to(op, types)
         if self._whole_graph and not any(map(_is_foreign, inputs)):
             _check_declared_dtypes(node, types)
         try:
@@ -188,6 +210,8 @@ class Builder:
         """A file doesn't list a node's outputs, so they are worked out from their uses."""
         uses, stored = self._uses[node.name], node.proto.attr
         spellings = sorted(uses)
+        if results is None and node.op in PYTHON_OPS and self._whole_graph:
+            results = [_dtype(enum) or dtypes.variant for enum in stored["Tout"].list.type]
         if all(spelling.isdecimal() for spelling in uses):
             listed = len(stored["_output_shapes"].list.shape) if "_output_shapes" in stored else 1
             count = max([listed, *[int(x) + 1 for x in uses]]) if results is None else len(results)

@@ -64,7 +64,7 @@ def seeded_categories(logits: Value, num_samples: Value, seed: Value, *, output_
 
 
 def _permutation(words: Array) -> Array:
-    choosing.swap_forwards(words, order := np.arange(len(words), dtype=np.int64))
+    choosing.swap_forwards(words, order := np.arange(len(words), dtype=np.int64), len(words))
     return order
 
 

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from thalweg._engine.base import errors
+from thalweg._engine.base import errors, settings
 from thalweg._engine.core.context import context
 from thalweg._engine.pipelines.block import Block
 from thalweg._engine.pipelines.stage import Item
@@ -22,7 +22,7 @@ _WORTH_A_THREAD = 5e-4  # seconds for a job; below this, handing it over and sha
 _TRIAL_JOBS = 3  # slow ones in a row. The first jobs of any pipeline include compiling
 _PATIENCE = 2.0  # seconds that a fork or an exit waits for jobs in progress
 
-_running: weakref.WeakKeyDictionary[Ahead, None] = weakref.WeakKeyDictionary()  # consumers before their producers
+_running: weakref.WeakKeyDictionary[Ahead, None] = weakref.WeakKeyDictionary()
 _registering = threading.Lock()
 
 
@@ -84,7 +84,7 @@ class Ahead:
 
     def start(self) -> None:
         """Starts the threads, unless they run or it is still hesitant."""
-        if self._workers or self._trials or not self._threads or self._exhausted:
+        if self._workers or self._trials or not self._threads or self._exhausted or settings.PROCESS.debug_datasets:
             return
         with _registering:
             _running[self] = None
@@ -150,15 +150,20 @@ class Ahead:
         self.start()
         if not (self._workers or self._slots):
             return self._on_demand()
-        with self._changed:
-            while (slot := self._ready()) is None:
+        while True:
+            with self._changed:
+                if slot := self._ready():
+                    self._slots.remove(slot)
+                    self._elements, self._nbytes = self._elements - slot.size, self._nbytes - slot.nbytes
+                    self._changed.notify_all()
+                    return slot.items
                 if self._exhausted and not self._slots:
                     return None
-                self._changed.wait(_POLL)
-            self._slots.remove(slot)
-            self._elements, self._nbytes = self._elements - slot.size, self._nbytes - slot.nbytes
-            self._changed.notify_all()
-        return slot.items
+                if not self._pauses or self._slots or self._fetching:
+                    self._changed.wait(_POLL)
+                    continue
+                self._fetching = True
+            self._do_job()  # the caller may be a thread that the same pause is waiting for
 
     def _on_demand(self) -> list[Item] | None:
         began = time.perf_counter()
@@ -176,6 +181,7 @@ class Ahead:
         """Lets no job start, and waits for those in progress. False if that takes too long. `_resume` must follow."""
         with self._changed:
             self._pauses += 1
+            self._changed.notify_all()
             while self._busy:
                 if deadline and (time.monotonic() > deadline or threading.get_ident() in self._busy):
                     return False

@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 
+from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.pipelines.block import Block, Column, Element, loose, stacked
 from thalweg._engine.pipelines.mapping import Determinism, check_parallelism
-from thalweg._engine.pipelines.stage import Stage, Transform, dataset_op
+from thalweg._engine.pipelines.stage import UNKNOWN, Stage, Transform, dataset_op
 
 
 def batch_of(block: Block) -> Element:
@@ -66,6 +67,10 @@ def _parallel(input: Stage, size: int, calls: int, drop: bool, *, deterministic:
     return Batch(input, size, drop)  # a batch is a view or one copy, which threads wouldn't speed up
 
 
+def _too_large(wanted: list[int], largest: list[int]) -> errors.OpError:
+    return errors.DataLossError(None, None, f"The rows of a batch must fit the shape {wanted}, but need {largest}.")
+
+
 def _padded(column: Column, wanted: list[int], filler: Array) -> Array:
     shapes = {row.shape for row in column} if isinstance(column, list) else {column.shape[1:]}
     if any(len(shape) != len(wanted) for shape in shapes):
@@ -73,13 +78,13 @@ def _padded(column: Column, wanted: list[int], filler: Array) -> Array:
     largest = list(map(max, zip(*shapes)))
     shape = [most if size < 0 else size for size, most in zip(wanted, largest)]
     if any(most > size for size, most in zip(shape, largest)):
-        raise BadOperand(f"the padded shape is {wanted}, but the elements need {largest}")
+        raise _too_large(wanted, largest)
     if shapes == {tuple(shape)}:
         return _stack(column, 0)
     batch = np.full((len(column), *shape), filler, filler.dtype)
     if isinstance(column, list):
         for index, row in enumerate(column):
-            batch[(index, *map(slice, row.shape))] = row
+            batch[index, ...][tuple(map(slice, row.shape))] = row
     else:
         batch[tuple(map(slice, column.shape))] = column
     return batch
@@ -127,7 +132,7 @@ class SparseBatch(Batch):
         shapes = np.array([row.shape for row in rows], np.int64).reshape(len(rows), len(self.row_shape))
         shape = np.where(np.less(self.row_shape, 0), shapes.max(0), self.row_shape).astype(np.int64)
         if (shapes > shape).any():
-            raise BadOperand(f"row_shape is {self.row_shape}, but the elements need {shapes.max(0).tolist()}")
+            raise _too_large(self.row_shape, shapes.max(0).tolist())
         counts = shapes.prod(1)
         indices = np.empty((counts.sum(), len(shape) + 1), np.int64)
         indices[:, 0] = owners = np.arange(len(rows)).repeat(counts)
@@ -142,6 +147,10 @@ class SparseBatch(Batch):
 class Unbatch(Transform):
     def __init__(self, input: Stage) -> None:
         self.input = input
+
+    def cardinality(self) -> int:
+        count, sizes = self.input.cardinality(), {shape[0] for shape in self.input.output_shapes if shape.rank} - {None}
+        return count if count < 0 else count * sizes.pop() if sizes else UNKNOWN  # type: ignore[operator]
 
     def produce(self) -> Block | None:
         while block := self.upstream.next():
@@ -161,7 +170,7 @@ class Unbatch(Transform):
 
 @dataset_op("RebatchDatasetV2(input_dataset: variant, batch_sizes: int64, drop_remainder: bool)", without="metadata")
 class Rebatch(Transform):
-    kept = ("turn", "empty")
+    kept = ("turn",)
 
     def __init__(self, input: Stage, sizes: Array, drop_remainder: bool) -> None:
         if sizes.ndim > 1 or (sizes < 0).any() or not sizes.any():
@@ -170,16 +179,11 @@ class Rebatch(Transform):
 
     def start(self) -> None:
         self.turn = 0
-        self.empty: Element | None = None  # a batch of no elements
 
     def produce(self) -> Block | None:
         size = self.sizes[self.turn % len(self.sizes)]
-        if block := self.upstream.gather(size or 1):
-            self.empty = [np.empty((0, *x.shape), x.dtype) for x in block.element(0)]
-            self.upstream.put_back(not size)
-        if self.drop_remainder and (block.size if block else 0) < size:
+        if (block := self.upstream.gather(size or 1)) is None or (self.drop_remainder and block.size < size):
             return None
-        if self.empty is None or (block is None and self.turn % len(self.sizes) == 0):
-            return None
-        self.turn += 1  # the sizes are those of a step's replicas, so each gets a batch if the first does
-        return Block.of(batch_of(block) if block and size else self.empty)
+        self.turn += 1
+        self.upstream.put_back(not size)  # it only tells the shapes of an empty batch
+        return Block.of([x[:size] for x in batch_of(block)])

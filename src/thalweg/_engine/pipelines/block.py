@@ -30,6 +30,11 @@ def bytes_in(array: Array) -> int:
     return array.size * _OBJECT_BYTES + (sum(map(len, array.flat)) if type(array.flat[0]) is bytes else 0)
 
 
+def holds_variants(array: Array) -> bool:
+    """Whether an array is of objects other than strings."""
+    return array.dtype.hasobject and array.size > 0 and type(array.flat[0]) is not bytes
+
+
 def loose(column: Column) -> list[Array]:
     """A column's rows."""
     return column if isinstance(column, list) else [column[i, ...] for i in range(len(column))]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine import primitives as p
 from thalweg._engine.autodiff.batching import Value
-from thalweg._engine.base import dtypes, errors
+from thalweg._engine.base import dtypes, errors, settings
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
@@ -23,14 +24,27 @@ from thalweg._engine.pipelines.block import Block, Element, rows_for
 _FEWEST_ROWS = 4  # fewer don't repay a second compilation
 
 
-def operations_in(body: FuncGraph) -> Iterator[Operation]:
-    """A function's ops, and those of the functions that they hold."""
+def operations_in(body: FuncGraph, of_datasets: bool = True) -> Iterator[Operation]:
+    """A function's ops, and those of its branches and loops, and perhaps of the functions of its datasets."""
     for operation in body.get_operations():
         yield operation
-        for value in operation.attrs.values():
+        for value in operation.attrs.values() if of_datasets or "Dataset" not in operation.type else ():
             for item in value if type(value) is tuple else (value,):
                 if isinstance(item, FuncGraph):
-                    yield from operations_in(item)
+                    yield from operations_in(item, of_datasets)
+
+
+@contextlib.contextmanager
+def _switched(stream: p.Storage, positions: dict[p.Storage, Array]) -> Iterator[None]:
+    """Each iterator draws a seeded stream from its start."""
+    with stream.lock:
+        outer = stream.read()
+        stream.write(positions.get(stream, streams.start_of(stream)))
+        try:
+            yield
+        finally:
+            positions[stream] = stream.read()
+            stream.write(outer)
 
 
 class _Batched(NamedTuple):
@@ -38,14 +52,25 @@ class _Batched(NamedTuple):
     row_bytes: int  # of the largest tensor whose shape is known
 
 
+def _can_be_seen(operation: Operation) -> bool:
+    """Whether an op has effects or reads state, not counting checks and random draws. Its functions are left aside."""
+    op = operation.bound.op
+    if op.name in ("Assert", "NoOp") or isinstance(operation.bound.state, p.Storage):
+        return False
+    has_handle = any(x.dtype is dtypes.resource for x in operation.inputs)
+    return has_handle or op.effects or bool(op.state) or not operation.outputs or "generator" in operation.attrs
+
+
 class _Facts:
     """What is worked out once for each function."""
 
     def __init__(self, body: FuncGraph) -> None:
-        states = [operation.bound.state for operation in operations_in(body) if operation.bound.op.state]
+        states = [operation.bound.state for operation in operations_in(body, of_datasets=False)]
         self.streams = list(dict.fromkeys(state for state in states if isinstance(state, p.Storage)))
-        self.seeded = [stream for stream in self.streams if streams.start_of(stream) is not None]
-        self.is_pure = bodies.is_stateless([body])
+        self.seeded = sorted((x for x in self.streams if streams.start_of(x) is not None), key=lambda x: x.serial)
+        # If so, nobody can tell when it ran, or for how many elements at once.
+        self.is_pure = not self.seeded and not any(map(_can_be_seen, operations_in(body)))
+        self.is_quiet = self.is_pure and not self.streams  # so on any thread too, in any order
         self.batched: dict[int, _Batched | None] = {}  # by the number of inputs that differ between elements
         self.lock = threading.RLock()
 
@@ -79,29 +104,40 @@ class Callback:
             raise BadOperand("the captured tensors don't have the dtypes of the function's last inputs")
         self.facts: _Facts = vars(body).get("facts") or vars(body).setdefault("facts", _Facts(body))
 
-    def __call__(self, element: Sequence[Array], run: Any) -> Element:
-        """The results for one element. Its seeded ops draw from the streams of this Run."""
+    def __call__(self, element: Sequence[Array], run: Any = None) -> Element:
+        """The results for one element. Its seeded ops draw from the streams of this Run, if there is one."""
         if len(element) != self._arity:
             raise BadOperand(f"the function takes {self._arity} tensors, but an element has {len(element)}")
-        if not self.facts.seeded:
-            return self._run(self.body, element)
-        with self.facts.lock:
+        if not (self.facts.seeded and run):
+            return self._run(self.body, element, run)
+        with contextlib.ExitStack() as stack:
             for stream in self.facts.seeded:
-                stream.write(run.streams.get(stream, streams.start_of(stream)))
-            try:
-                return self._run(self.body, element)
-            finally:
-                run.streams.update({stream: stream.read() for stream in self.facts.seeded})
+                stack.enter_context(_switched(stream, run.streams))
+            return self._run(self.body, element, run)
 
-    def unmanaged(self, element: Sequence[Array]) -> Element:
-        """The results of a call that belongs to no iterator."""
-        return self._run(self.body, element)
+    def _run(self, body: FuncGraph, arguments: Sequence[Any], run: Any) -> Element:
+        if context.plain and (run is None or run.splits_ops):
+            return segments.run(body, [*arguments, *self.captured])
+        thread, was_alone = settings.THREAD, settings.THREAD.alone
+        try:
+            thread.alone = was_alone or not (run is None or run.splits_ops)
+            with entered(None):
+                return segments.run(body, [*arguments, *self.captured])
+        finally:
+            thread.alone = was_alone
 
-    def _run(self, body: FuncGraph, arguments: Sequence[Any]) -> Element:
-        if context.plain:
-            return segments.run(body, [*arguments, *self.captured])
-        with entered(None):
-            return segments.run(body, [*arguments, *self.captured])
+    def draws(self, run: Any) -> list[Array]:
+        """Where each of its random streams stands."""
+        return [
+            run.streams.get(x, streams.start_of(x)) if x in self.facts.seeded else x.read() for x in self.facts.streams
+        ]
+
+    def set_draws(self, run: Any, draws: Sequence[Array]) -> None:
+        for stream, source in zip(self.facts.streams, draws, strict=True):
+            if stream in self.facts.seeded:
+                run.streams[stream] = source
+            else:
+                stream.write(source)
 
     def _for_blocks(self) -> _Batched | None:
         facts = self.facts
@@ -118,13 +154,13 @@ class Callback:
         rows = min(block.size, rows_for(max(batched.row_bytes, sum([x.nbytes for x in block.element(0)]))))
         return rows if rows >= _FEWEST_ROWS else 1
 
-    def at_once(self, block: Block) -> Block | None:
+    def at_once(self, block: Block, run: Any) -> Block | None:
         """The results for such a share, or None if it must go one element at a time, as when one of them is bad."""
         if block.size == 1 or not (block := block.stacked()).is_stacked or len(block.columns) != self._arity:
             return None
         batched = self._for_blocks()
         assert batched is not None
         try:
-            return Block(self._run(batched.body, block.columns), block.size)
+            return Block(self._run(batched.body, block.columns, run), block.size)
         except (errors.OpError, BadOperand, errors.Unsupported, MemoryError):
             return None

@@ -29,7 +29,8 @@ from thalweg._engine.pipelines.running import Traversal, opened, run_for
 from thalweg._engine.pipelines.stage import Stage, dataset_in, only_dataset
 from thalweg._engine.primitives import Value
 
-Types, Shapes = tuple[DType, ...], tuple[TensorShape, ...]
+Types = tuple[DType, ...]
+Shapes = tuple[TensorShape, ...]
 
 
 class Cursor:
@@ -39,7 +40,7 @@ class Cursor:
 
     def __init__(self, dataset: Stage | None = None) -> None:
         self.lock = threading.RLock()
-        self._traversal = dataset and Traversal(dataset, run_for(dataset))
+        self._traversal = Traversal(dataset, run_for(dataset)) if dataset else None
 
     def start(self, dataset: Stage) -> None:
         """Goes to the first element of a dataset."""
@@ -80,7 +81,7 @@ def cursor_in(handle: Value) -> Cursor:
     return cursor
 
 
-def _checked(element: Element, types: Types) -> Element:
+def checked_element(element: Element, types: Types) -> Element:
     if [x.dtype for x in element] != [dtype.numpy for dtype in types]:
         wanted, found = ", ".join(dtype.name for dtype in types), ", ".join(x.dtype.name for x in element)
         raise BadOperand(f"an element must hold ({wanted}), but holds ({found})")
@@ -115,7 +116,7 @@ def shared_iterator(*, state: resources.Home, shared_name: str, container: str) 
 def one_shot_iterator(
     *, state: resources.Home, dataset_factory: FuncGraph, container: str = "", shared_name: str = ""
 ) -> Value:
-    return state.handle(lambda: Cursor(only_dataset(Callback(dataset_factory, ()).unmanaged(()))))
+    return state.handle(lambda: Cursor(only_dataset(Callback(dataset_factory, ())(()))))
 
 
 @raw_op("MakeIterator(dataset: variant, iterator: resource) ->", **_HOST)
@@ -126,7 +127,7 @@ def make_iterator(dataset: Value, iterator: Value) -> None:
 def _next(iterator: Value, *, output_types: Types, output_shapes: Shapes) -> Element:
     if (element := cursor_in(iterator).element()) is None:
         raise end_of_sequence()
-    return _checked(element, output_types)
+    return checked_element(element, output_types)
 
 
 def end_of_sequence() -> errors.OpError:
@@ -141,7 +142,7 @@ for _name in ("IteratorGetNext", "IteratorGetNextSync"):
 @raw_op("IteratorGetNextAsOptional(iterator: resource) -> optional: variant", **_SCALAR)
 def next_as_optional(iterator: Value, *, output_types: Types, output_shapes: Shapes) -> Value:
     element = cursor_in(iterator).element()
-    return boxed(Maybe.of(None if element is None else _checked(element, output_types)))
+    return boxed(Maybe.of(None if element is None else checked_element(element, output_types)))
 
 
 _by_string: weakref.WeakValueDictionary[bytes, Cursor] = weakref.WeakValueDictionary()
@@ -189,7 +190,7 @@ def single_element(dataset: Value, *, output_types: Types, output_shapes: Shapes
     stage = opened(dataset_in(dataset))
     if (element := stage.element()) is None or stage.element() is not None:
         raise BadOperand(f"the dataset must have one element, but has {'none' if element is None else 'more'}")
-    return _checked(element, output_types)
+    return checked_element(element, output_types)
 
 
 @raw_op(
@@ -212,4 +213,4 @@ def reduce(
     stage, function = opened(dataset_in(dataset)), Callback(f, captured)
     while (element := stage.element()) is not None:
         state = function([*state, *element], stage.run)
-    return _checked(state, output_types)
+    return checked_element(state, output_types)

@@ -55,7 +55,7 @@ def _results(function: Callback, run: Run, access: tuple[files.Access, ...], blo
     if access:
         with files.restricted(*access):
             return _results(function, run, (), block)
-    if (results := function.at_once(block)) is not None:
+    if (results := function.at_once(block, run)) is not None:
         return [results]
     items: list[Item] = []
     for index in range(block.size):
@@ -70,7 +70,7 @@ def _results(function: Callback, run: Run, access: tuple[files.Access, ...], blo
     return items
 
 
-class _Buffered(Relay):
+class Buffered(Relay):
     """A stage whose threads may be ahead of it."""
 
     ahead: Ahead
@@ -89,7 +89,7 @@ class _Buffered(Relay):
     "PrefetchDataset(input_dataset: variant, buffer_size: int64)",
     {"slack_period": 0, "legacy_autotune": True, "buffer_size_min": 0},
 )
-class Prefetch(_Buffered):
+class Prefetch(Buffered):
     def __init__(self, input: Stage, size: int) -> None:
         self.input, self.size = input, size and check_parallelism(size, "buffer_size")
 
@@ -101,16 +101,21 @@ class Prefetch(_Buffered):
             self.ahead = Ahead(self, upstream.next, threads=min(self.size, 1), jobs=self.size, elements=self.size)
 
 
-class Map(_Buffered):
-    """With no `calls`, the function runs on the consumer's thread, when its results are asked for."""
+class Map(Buffered):
+    """With no `calls`, the function runs on the consumer's thread, when its results are asked for.
 
-    def __init__(self, input: Stage, function: Callback, calls: int = 0, determinism: str = "default") -> None:
+    None is like AUTOTUNE if nobody could tell, and otherwise like no calls.
+    """
+
+    def __init__(self, input: Stage, function: Callback, calls: int | None = 0, determinism: str = "default") -> None:
         self.input, self.function, self.calls, self.determinism = input, function, calls, determinism
 
     def start(self) -> None:
         run, function = self.run, self.function
         ordered = is_ordered(self.determinism, run)
-        threads = min(run.cores if self.calls == AUTOTUNE else self.calls, run.most_threads)
+        if (calls := self.calls) is None:
+            calls, ordered = AUTOTUNE * (self.is_quiet and run.autotune and run.parallelise and run.cores > 1), True
+        threads = min(run.cores if calls == AUTOTUNE else calls, run.most_threads)
         if function.facts.seeded:  # the elements must draw in their order
             threads = min(threads, 1)
         self.ahead = Ahead(
@@ -118,26 +123,24 @@ class Map(_Buffered):
             functools.partial(_share, self.upstream, function),
             functools.partial(_results, function, run, self.access),
             threads=threads,
-            jobs=threads * 4 if function.facts.is_pure or self.calls == AUTOTUNE else self.calls,
+            jobs=threads * 4 if function.facts.is_pure or calls == AUTOTUNE else calls,
             nbytes=run.buffer_bytes,
             ordered=ordered,
-            hesitant=run.autotune and (self.calls == AUTOTUNE or function.facts.is_pure),
+            hesitant=run.autotune and (calls == AUTOTUNE or function.facts.is_pure),
         )
 
 
-_MAP_HINTS = {"use_inter_op_parallelism": True, "preserve_cardinality": False}
+MAP_HINTS = {"use_inter_op_parallelism": True, "preserve_cardinality": False}
 
 
-@dataset_op(
-    "MapDataset(input_dataset: variant, other_arguments: *Targuments)", _MAP_HINTS | {"force_synchronous": False}
-)
-def _map(input: Stage, captured: list[Array], *, f: FuncGraph) -> Stage:
-    return Map(input, Callback(f, captured))
+@dataset_op("MapDataset(input_dataset: variant, other_arguments: *Targuments)", MAP_HINTS)
+def _map(input: Stage, captured: list[Array], *, f: FuncGraph, force_synchronous: bool = False) -> Stage:
+    return Map(input, Callback(f, captured), 0 if force_synchronous else None)
 
 
 @dataset_op(
     "ParallelMapDatasetV2(input_dataset: variant, other_arguments: *Targuments, num_parallel_calls: int64)",
-    _MAP_HINTS | {"use_unbounded_threadpool": False},
+    MAP_HINTS | {"use_unbounded_threadpool": False},
 )
 def _parallel_map(
     input: Stage, captured: list[Array], calls: int, *, f: FuncGraph, deterministic: Determinism = "default"

@@ -35,7 +35,7 @@ def options_of(dataset: Stage) -> Any:
 def run_for(dataset: Stage) -> Run:
     """What the stages of a new iterator share."""
     if not any(dataset.options):
-        return Run(settings.cores(), settings.MOST_THREADS, _BUFFER_BYTES, True, True, True)
+        return Run(settings.cores(), settings.MOST_THREADS, _BUFFER_BYTES, True, True, True, True, True)
     options = options_of(dataset)
     tuning, optimisation = options.autotune_options, options.optimization_options
 
@@ -49,6 +49,10 @@ def run_for(dataset: Stage) -> Run:
         deterministic=unless_refused(options, "deterministic") or settings.PROCESS.require_seeds,
         autotune=unless_refused(tuning, "enabled"),
         vectorise=unless_refused(optimisation, "apply_default_optimizations"),
+        parallelise=all(
+            unless_refused(optimisation, x) for x in ("apply_default_optimizations", "map_parallelization")
+        ),
+        splits_ops=options.threading_options.max_intra_op_parallelism != 1,
     )
 
 
@@ -82,11 +86,18 @@ class Traversal:
         return list({id(x.lasting): x.lasting for x in family_of(self.dataset) if x.lasting is not None}.values())
 
     def save(self) -> State:
-        return {"stage": self.stage.save(), "lasting": [x.save() for x in self._lasting()]}
+        stage = self.stage.save()  # first, since it stops the threads
+        draws = [function.draws(self.stage.run) for function in functions_of(self.dataset)]
+        return {"stage": stage, "lasting": [x.save() for x in self._lasting()], "draws": draws}
 
     def restore(self, state: State) -> None:
         self.stage.restore(state["stage"])  # first, since opening stages draws seeds
-        if len(lasting := self._lasting()) != len(state["lasting"]):
+        lasting, functions = self._lasting(), list(functions_of(self.dataset))
+        if len(lasting) != len(state["lasting"]):
             raise Misfit("the pipeline has a different number of shuffles and caches")
+        if [len(function.facts.streams) for function in functions] != list(map(len, state["draws"])):
+            raise Misfit("the pipeline's functions are different in number, or in their random ops")
+        for function, draws in zip(functions, state["draws"]):
+            function.set_draws(self.stage.run, draws)
         for own, saved in zip(lasting, state["lasting"]):
             own.restore(saved)

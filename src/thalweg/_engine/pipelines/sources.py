@@ -91,6 +91,8 @@ def _slices(components: list[Array]) -> Stage:
 class Generated(Stage):
     """What a Python generator yields. `read` gives the arrays for an item."""
 
+    is_quiet = False
+
     def __init__(self, arguments: list[Array], *, generator: Any, read: Any) -> None:
         self.arguments, self.generator, self.read = arguments, generator, read
 
@@ -112,3 +114,13 @@ class Generated(Stage):
 
     def save(self) -> State:
         raise unsavable("a Python generator has state that nothing can read")
+
+
+@dataset_op("ListDataset(tensors: *Tinput_types)", without="output_types")
+def _listed(tensors: list[Array], *, output_types: tuple[DType, ...]) -> Stage:
+    width = len(output_types)
+    if not (tensors and width) or [x.dtype for x in tensors] != [x.numpy for x in output_types] * (
+        len(tensors) // width
+    ):
+        raise BadOperand("the tensors must be those of one or more elements, which have the output types")
+    return Held(Block([tensors[index::width] for index in range(width)]).stacked())

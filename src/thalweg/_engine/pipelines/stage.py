@@ -43,7 +43,9 @@ import numpy as np
 from thalweg._engine import primitives as p
 from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
+from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core.raw_op import FAULTS, as_op_error, raw_op
 from thalweg._engine.formats import files
 from thalweg._engine.ops.rules import no_work, of_rank
@@ -73,6 +75,8 @@ class Run:
     deterministic: bool
     autotune: bool
     vectorise: bool
+    parallelise: bool  # whether a slow map may use threads without being asked
+    splits_ops: bool  # whether one op may use several threads
     streams: dict[p.Storage, Array] = dataclasses.field(default_factory=dict)
     saving: ExitStack = dataclasses.field(default_factory=ExitStack)  # keeps threads still until all is saved
 
@@ -80,7 +84,7 @@ class Run:
 class Stage:
     """A dataset. As an op makes it, it is a description that never changes. `open` gives a copy that has state."""
 
-    # The attributes that are the state: None, numbers, strings, arrays, Blocks, lists of those, or an open stage.
+    # The attributes that are the state: None, numbers, strings, arrays, Blocks, lists and sets, or open stages.
     kept: ClassVar[tuple[str, ...]] = ()
     # The attributes of the description that must be the same where a state is restored. Numbers or strings.
     fixed: ClassVar[tuple[str, ...]] = ()
@@ -88,6 +92,9 @@ class Stage:
     lasting: Any = None
     options: tuple[bytes, ...] = ()  # its own and its inputs', as messages of which the later ones win
     access: tuple[files.Access, ...] = ()  # the limits on files that held when it was made
+    output_shapes: tuple[TensorShape, ...] = ()  # of an element's components, as its op declares them
+    output_types: tuple[DType, ...] = ()  # likewise, if it does
+    is_quiet = True  # whether reading it ahead would go unseen. The op clears this if its inputs or functions aren't
     recipe: Any = None  # the op's name, inputs and attributes
 
     def cardinality(self) -> int:
@@ -107,9 +114,15 @@ class Stage:
 
     def open(self, run: Run) -> Self:
         """A stage at the first element."""
-        stage = copy.copy(self)
+        stage = self.copied()
         stage._begin(run)
         stage.guarded(stage.start)
+        return stage
+
+    def copied(self) -> Self:
+        """Like `copy.copy`, but quicker: `flat_map` may open a dataset for each element."""
+        stage = object.__new__(type(self))
+        vars(stage).update(vars(self))
         return stage
 
     def _begin(self, run: Run) -> None:
@@ -163,6 +176,11 @@ class Stage:
         start, self._at = self._at, min(self._at + limit, self._size)
         return self._block if self._at - start == self._size else self._block.part(start, self._at)
 
+    @property
+    def at_hand(self) -> int:
+        """For consumers: how many elements `take` could give without any work."""
+        return self._size - self._at
+
     def put_back(self, count: int) -> None:
         """For consumers: returns the last elements of the block that was just taken."""
         self._at -= count
@@ -185,19 +203,23 @@ class Stage:
 
     def save(self) -> State:
         """The state. Later steps must leave it unchanged. Override this and `restore` for what `kept` can't say."""
-        values = {name: getattr(self, name) for name in self.kept}
-        state = {name: x.save() if isinstance(x, Stage) else copy.copy(x) for name, x in values.items()}
-        rest = [self._block.part(self._at, self._size)] if self._block and self._at < self._size else []
-        return state | {"stage": self._outline(), "held": [*rest, *self._held], "ended": self._ended}
+        state = {}
+        for name in self.kept:
+            value = getattr(self, name)
+            state[name] = [stage.save() for stage in inner] if (inner := _open_in(value)) else copy.copy(value)
+        rest = self._block.part(self._at, self._size) if self._block and self.at_hand else None
+        return state | {"stage": self._outline(), "rest": rest, "held": list(self._held), "ended": self._ended}
 
     def restore(self, state: State) -> None:
         """Sets the state of a stage that has just been opened."""
         if state["stage"] != self._outline():
             raise Misfit(f"the state is that of {state['stage']}, where the pipeline has {self._outline()}")
         self._held, self._ended = deque(state["held"]), state["ended"]
+        self._block, self._at, self._size = state["rest"], 0, state["rest"].size if state["rest"] else 0
         for name in self.kept:
-            if isinstance(inner := getattr(self, name), Stage):
-                inner.restore(state[name])
+            if inner := _open_in(getattr(self, name)):
+                for stage, saved in zip(inner, state[name], strict=True):
+                    stage.restore(saved)
             else:
                 setattr(self, name, state[name])
 
@@ -206,6 +228,10 @@ class Stage:
 
     def adapted(self) -> Self:
         return self
+
+
+def _open_in(value: Any) -> list[Stage]:
+    return [x for x in (value if isinstance(value, list) else [value]) if isinstance(x, Stage)]
 
 
 class Transform(Stage):
@@ -284,7 +310,7 @@ def _converted(name: str, annotation: Any, value: Any) -> Any:
 
 
 Maker = TypeVar("Maker", bound=Callable[..., Stage])
-ELEMENT_HINTS = {"output_types": (), "output_shapes": (), "metadata": b""}
+_ELEMENT_ATTRS = {"output_types": tuple[DType, ...], "output_shapes": tuple[TensorShape, ...]}
 
 
 def dataset_op(
@@ -293,8 +319,8 @@ def dataset_op(
     """Defines the raw op that makes a dataset, from a Stage's constructor or from a function that returns one.
 
     An input that is annotated Stage, int, bool, float, bytes or str, or as a list of those, arrives as that. Any other
-    is an array. The op also has the hints in ELEMENT_HINTS, apart from those that `without` names. `options` go to
-    `raw_op`. The op is left as the attribute `op`, which is the only way to reach a private one.
+    is an array. The op also has the attributes `output_types`, `output_shapes` and `metadata`, apart from those that
+    `without` names. `options` go to `raw_op`. The op is left as the attribute `op`, the way to reach a private one.
     """
 
     def define(make: Maker) -> Maker:
@@ -306,16 +332,28 @@ def dataset_op(
         def meaning(*inputs: Any, **attrs: Any) -> Value:
             p.require_eager()
             arguments = [_converted(name, annotations[name], x) for name, x in zip(names, inputs)]
-            made = copy.copy(make(*arguments, **attrs))  # a function may return its input
+            described = {name: attrs.pop(name) for name in added}
+            made = make(*arguments, **attrs).copied()  # a function may return its input
+            made.output_shapes = described.get("output_shapes", made.output_shapes)
+            made.output_types = (described | attrs).get("output_types", ())
             own = [x for x, name in zip(arguments, names) if annotations[name] in (Stage, list[Stage])]
             settings = [*(x for input in stages_in(own) for x in input.options), *made.options]
             made.options = tuple(dict.fromkeys(settings[::-1]))[::-1]
+            parts = [*stages_in(arguments), *[x.facts for x in vars(made).values() if isinstance(x, Callback)]]
+            made.is_quiet &= all(part.is_quiet for part in parts)
             made.access, made.recipe = (*made.access, *files.restrictions()), (op.name, arguments, attrs)
             return boxed(made)
 
-        shared = {name: value for name, value in ELEMENT_HINTS.items() if name not in without.split()}
-        settled = {"shape": of_rank(0), "work": no_work, "differentiable": False, "hints": shared | (hints or {})}
+        shared = {} if "metadata" in without else {"metadata": b""}
+        added = {name: kind for name, kind in _ELEMENT_ATTRS.items() if name not in (*without.split(), *names)}
+        settled: dict[str, Any] = {
+            "shape": of_rank(0),
+            "work": no_work,
+            "differentiable": False,
+            "hints": shared | (hints or {}),
+        }
         op = raw_op(f"{text} -> handle: variant", **settled | options)(meaning)
+        op.signature.parameters |= added
         make.op = op  # type: ignore[attr-defined]
         return make
 

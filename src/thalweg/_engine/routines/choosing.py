@@ -49,10 +49,10 @@ def categories(f: Routine, source: Elements, logits: Elements, sums: Elements, c
 
 
 @routine
-def swap_forwards(f: Routine, words: Elements, order: Elements) -> None:
-    """The Fisher-Yates shuffle, in place."""
-    with f.range(0, order.shape[0] - 1) as i:
-        j = i + words[i].to(i.type) % (order.shape[0] - i)
+def swap_forwards(f: Routine, words: Elements, order: Elements, window: Val) -> None:
+    """A step of the Fisher-Yates shuffle for each word, in place. Each picks among the next `window` items."""
+    with f.range(0, words.shape[0]) as i:
+        j = i + words[i].to(i.type) % f.smaller(order.shape[0] - i, window)
         order[i], order[j] = order[j], order[i]
 
 

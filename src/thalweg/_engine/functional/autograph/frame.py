@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
@@ -14,6 +15,7 @@ from thalweg._engine.functional.autograph.loops import Loop, LoopOptions
 from thalweg._engine.functional.autograph.sites import GROWERS, Jump, Plan, Site
 from thalweg._engine.functional.autograph.state import State
 from thalweg._engine.functional.autograph.values import RUNNING, Pending, is_symbolic, is_tensor_like, truth
+from thalweg._engine.functional.control.cond import cond
 
 _MAX_GUARDED_TURNS = 1000  # of a Python loop, each of which adds a conditional to the graph
 
@@ -254,7 +256,11 @@ class Frame:
         cursor = source.start()
         loop = self._open_loop(site.number, source.has_item(*cursor), cursor)
         yield source.item(*loop.cursor)
-        self._finish(loop, source.has_item, source.advance(*loop.cursor))
+        advance = functools.partial(source.advance, *loop.cursor)
+        goes_on = loop.goes_on() if source.consumes else None
+        self._finish(
+            loop, source.has_item, advance() if goes_on is None else cond(goes_on, advance, lambda: loop.cursor)
+        )
         self._end_loop(site)
 
     def _python_turns(self, site: Site, iterable: Any) -> Iterator[Any]:

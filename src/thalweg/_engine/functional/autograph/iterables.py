@@ -17,6 +17,7 @@ class Source:
     """Gives items by way of a cursor: some tensors that the loop carries. This base counts up to `length`."""
 
     static_length: int | None = None
+    consumes = False  # whether advancing has effects, so that a turn that ends the loop must not
 
     def __init__(self, length: Tensor, item: Callable[[Tensor], Any]) -> None:
         self._length, self._item = length, item
@@ -36,7 +37,7 @@ class Source:
         return self._item(cursor[0])
 
     def advance(self, *cursor: Tensor) -> list[Tensor]:
-        """The next cursor. It is traced after the body, and runs even in a turn that breaks."""
+        """The next cursor. It is traced after the body, and unless it `consumes`, runs even in a turn that breaks."""
         return [cursor[0] + 1]
 
 
@@ -80,7 +81,7 @@ class Zipped(Source):
     """Several sources in step."""
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        self._sources = sources
+        self._sources, self.consumes = sources, any(source.consumes for source in sources)
         lengths: list[Any] = [source.static_length for source in sources]
         self.static_length = None if None in lengths else min(lengths)
 
@@ -108,6 +109,7 @@ class Enumerated(Source):
 
     def __init__(self, source: Source, first: Any) -> None:
         self._source, self._first, self.static_length = source, first, source.static_length
+        self.consumes = source.consumes
 
     def start(self) -> list[Tensor]:
         return [convert_to_tensor(self._first), *self._source.start()]

@@ -112,6 +112,13 @@ class Loop(Construct):
         ]
         return " ".join([super().abandon(), *numbers])
 
+    def goes_on(self) -> Tensor | None:
+        """At the end of the body: whether nothing but the loop's test could end it now. None if that is always so."""
+        jump = self._state.jump.arrived(Jump.CONTINUE)
+        tests = [] if jump.possible == {Jump.NONE} else [raw.Equal(jump.code(), int(Jump.NONE))]
+        tests += [] if self._counter is None else [self._counter + 1 < self._limit]
+        return functools.reduce(raw.LogicalAnd, tests) if tests else None
+
     def finish(self, test: Callable[..., Any] | None, cursor: Sequence[Tensor] = (), again: Any = None) -> None:
         """Adds the op and sets the state from it.
 

@@ -10,10 +10,12 @@ from typing import Any
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.core import raw
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.functional.autograph import iterables
 from thalweg._engine.functional.autograph.rewrite import FRAME, RUNTIME
 from thalweg._engine.functional.autograph.values import is_symbolic, truth
+from thalweg._engine.functional.control.cond import cond
 from thalweg._engine.functional.control.tensor_array import TensorArray
 
 
@@ -110,6 +112,13 @@ def _zip(*items: Any, strict: bool = False) -> Any:
     return iterables.Combined(iterables.Zipped(sources), lambda: zip(*items))
 
 
+def _next(iterator: Any, *default: Any) -> Any:
+    if default and context.graph is not None and hasattr(iterator, "get_next_as_optional"):
+        optional = iterator.get_next_as_optional()
+        return cond(optional.has_value(), optional.get_value, lambda: default[0])
+    return next(iterator, *default)
+
+
 def _locals(*args: Any) -> Any:
     if args:
         return vars(*args)
@@ -128,6 +137,7 @@ OVERLOADS: dict[int, Callable[..., Any]] = {
     id(any): _quantifier(any, True, "LogicalOr", "Any"),
     id(all): _quantifier(all, False, "LogicalAnd", "All"),
     id(enumerate): _enumerate,
+    id(next): _next,
     id(zip): _zip,
     id(locals): _locals,
     id(vars): _locals,

@@ -147,7 +147,7 @@ class PackedList:
         length_layout, nodes = split(length)
         if isinstance(length_layout, Fixed):
             changes["bound"] = max(length_layout.items[0], 0)
-        assert not isinstance(length_layout, Listed)
+        assert isinstance(length_layout, Dense | Fixed)
         return PackedList(self.layout._replace(length=length_layout, **changes), [*nodes, *buffers])
 
     def _widened(self, element: Layout | None, bound: Size = 0) -> PackedList:

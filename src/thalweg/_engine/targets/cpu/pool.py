@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import arrays
+from thalweg._engine.base import arrays, settings
 from thalweg._engine.targets.cpu import convention, jit
 from thalweg._engine.targets.cpu.machine import Machine, host
 from thalweg._engine.targets.language import ADDRESS, BOOL, INDEX, INT32, Function, Module, Pointer, Val, Variable
@@ -196,7 +196,7 @@ class Pool:
 
     def run(self, region: int, context: int, parallel: bool) -> None:
         """Calls a region's code."""
-        if not parallel:
+        if not parallel or settings.THREAD.alone:
             self._enter(region, context, None)
             return
         self._callers.append(None)
