@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import dtypes
+from thalweg._engine.base import arrays, dtypes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import INDICES, DType
 from thalweg._engine.base.errors import BadOperand
@@ -22,6 +22,10 @@ from thalweg._engine.ops.rules import no_work, shape_held_by
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.ops.sparse_places import offsets_of
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.rows import fill_ranges
+
+MANY = 2**14  # values, from which native loops repay their call
+_ONE = np.ones((), np.int64)
 
 
 def lengths_of(splits: Array, count: int | None = None) -> Array:
@@ -52,11 +56,23 @@ def splits_of(lengths: Array, dtype: Any) -> Array:
     return splits.astype(dtype, copy=False)
 
 
+def _ranges(starts: Array, steps: Array, lengths: Array, splits: Array) -> Array:
+    """start, start + step, ... for each of the lengths, joined. `splits` are those of the lengths."""
+    if (count := int(splits[-1])) >= MANY:
+        values = arrays.empty((count,), starts.dtype)
+        fill_ranges(
+            splits, starts.reshape(-1), steps.reshape(-1), values, items=len(lengths), cycles=20 + count / len(lengths)
+        )
+        return values
+    if steps is _ONE:
+        return (starts - splits[:-1]).repeat(lengths) + np.arange(count)
+    first, step = (x.repeat(lengths) if x.ndim else x for x in (starts, steps))
+    return first + _runs(0, lengths, splits).astype(starts.dtype) * step
+
+
 def _runs(starts: Any, lengths: Array, splits: Array) -> Array:
-    """start, start + 1, ... for each of the lengths, joined. `splits` are those of the lengths."""
-    places = (starts - splits[:-1].astype(np.int64, copy=False)).repeat(lengths)
-    places += np.arange(len(places))
-    return places
+    """The same for steps of 1, in int64."""
+    return _ranges(np.asarray(starts, np.int64), _ONE, lengths, splits)
 
 
 def inner_shape(values: Tensor) -> TensorShape:
@@ -132,10 +148,8 @@ def range_(starts: Value, limits: Value, deltas: Value, *, Tsplits: DType = dtyp
         raise BadOperand("the ranges have too many elements, or a bound that is not finite")
     splits = splits_of(counts := counts.astype(np.int64, copy=False), Tsplits.numpy)
     p.checked_shape([int(splits[-1])])
-    if not p.is_float(starts) and not deltas.ndim and deltas == 1:
-        return splits, _runs(starts, counts, splits)
-    first, step = (x.repeat(counts) if x.ndim else x for x in map(p.widened, (starts, deltas)))
-    return splits, first + _runs(0, counts, splits).astype(first.dtype) * step
+    unit = not p.is_float(starts) and not deltas.ndim and deltas == 1
+    return splits, _ranges(p.widened(starts), _ONE if unit else p.widened(deltas), counts, splits)
 
 
 def _coordinates(nested: Sequence[Array], every: Sequence[Array]) -> list[Array]:

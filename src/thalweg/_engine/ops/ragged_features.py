@@ -16,6 +16,7 @@ from thalweg._engine.ops import ragged, sparse_crosses, sparse_layout
 from thalweg._engine.ops.rules import no_work, shape_held_by
 from thalweg._engine.ops.sparse_places import row_ends
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.rows import count_in_rows
 
 
 def _as_sparse(splits: Value, values: Value) -> tuple[Value, ...]:
@@ -44,13 +45,17 @@ def bincount(splits: Value, values: Value, size: Value, weights: Value, *, binar
     shape = p.checked_shape([len(lengths), int(size)])
     if weights.size not in (0, values.size) or values.min(initial=0) < 0:
         raise BadOperand("the values must not be negative, and must have one weight each or none")
-    # Values beyond the last bin go to one more, which is dropped.
-    bins = (np.arange(len(lengths)) * (shape[1] + 1)).repeat(lengths)
-    bins += np.minimum(values.reshape(-1), size)
-    weighted = weights.size and not binary_output
-    counts = np.zeros(len(lengths) * (shape[1] + 1), np.float64 if p.is_float(weights) else np.int64)
-    np.add.at(counts, bins, weights.reshape(-1).astype(counts.dtype) if weighted else counts.dtype.type(1))
-    counts = counts.reshape(len(lengths), shape[1] + 1)[:, :-1]
+    values, weights = values.reshape(-1), weights.reshape(-1)
+    weighted = bool(weights.size) and not binary_output
+    counts = np.zeros(shape, np.float64 if p.is_float(weights) else np.int64)
+    if values.size >= ragged.MANY:
+        cycles = 20 + 4 * values.size / len(lengths)
+        count_in_rows(splits, values, weights, counts, weighted=weighted, items=len(lengths), cycles=cycles)
+    else:
+        kept = values < size
+        np.add.at(
+            counts, (np.arange(len(lengths)).repeat(lengths)[kept], values[kept]), weights[kept] if weighted else 1
+        )
     return counts > 0 if binary_output else counts
 
 

@@ -26,14 +26,12 @@ _OPERAND = "sp_indices: int64, sp_values: T, sp_shape: int64"
 _RANKS = {f"{x}_{part}": rank for x in ("a", "b", "sp") for part, rank in (("indices", 2), ("values", 1), ("shape", 1))}
 
 
-def _united(*operands: Value) -> tuple[Sparse, Sparse, Array, Groups]:
-    """Two sparse tensors of one shape, all the places that either has, and their joined values grouped by place."""
+def _pair(*operands: Value) -> tuple[Sparse, Sparse]:
+    """Two sparse tensors of one shape."""
     sizes.merge(operands[2].shape, operands[5].shape, "the ranks")
     a, b = checked(*operands[:3]), checked(*operands[3:])
     sizes.merge(tuple(a.shape), tuple(b.shape), "the dense shapes")
-    indices = np.concatenate([a.indices, b.indices])
-    groups = Groups(places.keys_of(indices, a.shape))
-    return a, b, groups.firsts(indices), groups
+    return a, b
 
 
 def _union_shapes(*inputs: Tensor) -> list[Any]:
@@ -48,10 +46,9 @@ def _union_shapes(*inputs: Tensor) -> list[Any]:
     shape=_union_shapes,
 )
 def add(*operands: Value) -> tuple[Value, ...]:
-    a, b, indices, groups = _united(*operands[:6])
-    sums = groups.reduced(np.add, np.concatenate([a.values, b.values]))
+    indices, sums, met = places.added(*_pair(*operands[:6]))
     if operands[6] > 0:  # it only applies where two values met
-        kept = (~(np.abs(sums) < operands[6]) | (groups.lengths() == 1)).nonzero()[0]
+        kept = (~((np.abs(sums) < operands[6]) & met)).nonzero()[0]
         indices, sums = indices.take(kept, 0), sums.take(kept)
     return indices, sums, operands[2]
 
@@ -93,7 +90,8 @@ def _extremum(name: str, function: np.ufunc, first_wins: str) -> None:
         shape=lambda *inputs: _union_shapes(*inputs)[:2],
     )
     def extremum(*operands: Value) -> tuple[Value, Value]:
-        a, b, indices, groups = _united(*operands)
+        a, b = _pair(*operands)
+        indices, groups = places.united(a, b)
         values = groups.reduced(function, np.concatenate([a.values, b.values]))
         return indices, np.where(groups.lengths() == 1, function(values, values.dtype.type(0)), values)
 

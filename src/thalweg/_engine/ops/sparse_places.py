@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
@@ -18,7 +18,7 @@ from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.merging import match_rows
+from thalweg._engine.routines import merging
 
 _FEW = 64  # up to this many rows, one call on the whole matrix beats one for each column
 _MOST_UNROLLED = 8  # the highest rank for which native code is made
@@ -181,17 +181,53 @@ class Groups:
         return unsorted
 
 
+def _suits_native(indices: Array) -> bool:
+    return len(indices) > _FEW and 0 < indices.shape[1] <= _MOST_UNROLLED
+
+
+def _by_blocks(call: Callable[..., None], rows: Array, *others: Array, **constants: Any) -> list[int]:
+    """Calls a routine that takes a matrix's rows in blocks, and gives the two flags that it may set."""
+    flags, blocks = np.zeros(2, np.int64), -(-len(rows) // merging.BLOCK)
+    call(rows, *others, flags, width=rows.shape[1], items=blocks, cycles=4 * merging.BLOCK, **constants)
+    return flags.tolist()
+
+
+def _in_order(*matrices: Array, strict: bool) -> bool:
+    return not any(_by_blocks(merging.find_disorder, rows, strict=strict)[0] for rows in matrices)
+
+
 def looked_up(wanted: Array, listed: Array, values: Array, shift: Array) -> Array:
     """For each wanted place, the value that is listed at `place - shift`, or zero. The indices may be any numbers."""
-    found, disorder = np.zeros(len(wanted), np.int64), np.zeros(1, np.int64)
-    if native := len(wanted) > _FEW and 0 < len(shift) <= _MOST_UNROLLED:
-        match_rows(wanted, listed, shift, found, disorder, width=len(shift))
-    if len(listed) and (disorder[0] or not native):
-        joined = np.concatenate([listed + shift, wanted])
-        groups = Groups(keys_of(joined, [int(column.max()) + 1 for column in joined.view(np.uint64).T]))
-        firsts = groups.spread(groups.firsts(np.arange(len(joined))))[len(listed) :]
-        found = np.where(firsts < len(listed), firsts + 1, 0)
-    return np.concatenate([np.zeros(1, values.dtype), values]).take(found)
+    if not len(listed):
+        return np.zeros(len(wanted), values.dtype)
+    if _suits_native(wanted) and values.itemsize <= 8:
+        found = arrays.empty((len(wanted),), bits := np.dtype(f"u{values.itemsize}"))
+        missed, lost = _by_blocks(merging.look_up_rows, wanted, listed, shift, values.view(bits), found)
+        if not missed or (not lost and _in_order(listed, strict=False)):
+            return found.view(values.dtype)
+    joined = np.concatenate([listed + shift, wanted])
+    groups = Groups(keys_of(joined, [int(column.max()) + 1 for column in joined.view(np.uint64).T]))
+    firsts = groups.spread(groups.firsts(np.arange(len(joined))))[len(listed) :]
+    return np.concatenate([values, np.zeros(1, values.dtype)]).take(np.minimum(firsts, len(listed)))
+
+
+def united(a: Sparse, b: Sparse) -> tuple[Array, Groups]:
+    """All the places that either of two tensors has, and their joined values grouped by place."""
+    indices = np.concatenate([a.indices, b.indices])
+    groups = Groups(keys_of(indices, a.shape))
+    return groups.firsts(indices), groups
+
+
+def added(a: Sparse, b: Sparse) -> tuple[Array, Array, Array]:
+    """Those places, the sum at each, and whether it has several terms."""
+    plain = a.values.dtype.char in "ilqfd" and _suits_native(a.indices) and _suits_native(b.indices)
+    if not plain or not _in_order(a.indices, b.indices, strict=True):
+        indices, groups = united(a, b)
+        return indices, groups.reduced(np.add, np.concatenate([a.values, b.values])), groups.lengths() > 1
+    most, width, count = len(a.values) + len(b.values), len(a.shape), np.zeros(1, np.int64)
+    indices, sums = arrays.empty((most, width), a.indices.dtype), arrays.empty((most,), a.values.dtype)
+    merging.add_rows(*a[:2], *b[:2], indices, sums, met := np.empty(most, bool), count, width=width)
+    return indices[: count[0]], sums[: count[0]], met[: count[0]]
 
 
 def check_ordered(indices: Array, keys: Array) -> None:

@@ -24,6 +24,7 @@ from thalweg._engine.ops.unary import define
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import QUIET
 from thalweg._engine.primitives.special import BESSEL, expint, fresnel_cos, fresnel_sin, library
+from thalweg._engine.routines import sobol
 from thalweg._engine.routines.routine import threads
 from thalweg._engine.routines.special import hurwitz_zeta, slopes_in_a
 
@@ -218,13 +219,23 @@ def _(op: Applied, grad: Tensor) -> Any:
     return None, None, unbroadcast(grad * raw.Exp(raw.Xlogy(a - 1, x) + raw.Xlog1py(b - 1, -x) - log_beta), x)
 
 
+@functools.lru_cache(maxsize=16)
+def _sobol_directions(dim: int, bits: int) -> Array:
+    """The first direction numbers, from SciPy's sequence: that of bit k is the point whose Gray code is 2 ** k."""
+    sequence = importlib.import_module("scipy.stats.qmc").Sobol(dim, scramble=False, bits=32)
+    points = [sequence.fast_forward(2**bit - 1 or 1).random(1) for bit in range(bits)]
+    return (np.concatenate(points) * 2**31).astype(np.int32)
+
+
 def _sobol_points(dim: Array, count: Array, skip: Array, dtype: DType) -> list[Array]:
     if skip < 0 or int(skip) + int(count) >= dtypes.int32.max:
         raise BadOperand(f"skip must not be negative, nor reach 2 ** 31 with num_results, but is {skip}")
-    sequence = importlib.import_module("scipy.stats.qmc").Sobol(int(dim), scramble=False, bits=32)
-    points = sequence.fast_forward(int(skip) + 1).random(int(count))  # TensorFlow leaves out the origin
-    below_one = 1 - np.finfo(dtype.numpy).epsneg  # rounding to float32 could give 1
-    return [np.minimum(points, below_one, dtype=dtype.numpy)]
+    first, points = int(skip) + 1, arrays.empty((int(count), int(dim)), dtype.numpy)  # TensorFlow leaves out the origin
+    directions = _sobol_directions(int(dim), (first + len(points)).bit_length())
+    below_one = 1 - float(np.finfo(dtype.numpy).epsneg)  # rounding to float32 could give 1
+    blocks = -(-len(points) // sobol.BLOCK)
+    sobol.sobol_points(directions, first, points, below_one=below_one, items=blocks, cycles=sobol.BLOCK * int(dim) / 2)
+    return [points]
 
 
 @raw_op(

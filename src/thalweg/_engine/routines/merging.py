@@ -1,9 +1,13 @@
-"""Finds rows of one sorted matrix in another, in one pass over both."""
+"""Matches and merges the rows of two sorted matrices, in one pass over both."""
 
+import functools
+import operator
 from collections.abc import Sequence
 
 from thalweg._engine.routines.routine import Elements, Routine, routine
-from thalweg._engine.targets.language import Val
+from thalweg._engine.targets.language import BOOL, INDEX, Val
+
+BLOCK = 4096  # rows that one item of `look_up_rows` finds
 
 
 def _precedes(a: Sequence[Val], b: Sequence[Val]) -> Val:
@@ -13,29 +17,97 @@ def _precedes(a: Sequence[Val], b: Sequence[Val]) -> Val:
     return less
 
 
+def _row(matrix: Elements, index: Val, width: int) -> list[Val]:
+    return [matrix[index, axis] for axis in range(width)]
+
+
 @routine
-def match_rows(
-    f: Routine, wanted: Elements, listed: Elements, shift: Elements, found: Elements, disorder: Elements, *, width: int
+def look_up_rows(
+    f: Routine,
+    wanted: Elements,
+    listed: Elements,
+    shift: Elements,
+    values: Elements,
+    found: Elements,
+    flags: Elements,
+    *,
+    width: int,
 ) -> None:
-    """Sets found[i] to 1 + the j at which wanted[i] == listed[j] + shift, if there is one.
+    """Sets found[i] to values[j] where wanted[i] == listed[j] + shift, or else to zero. `listed` must have a row.
 
-    If the rows of either matrix aren't in order, it sets disorder[0] and gives up.
+    If any row is missed, it sets flags[0]: that is only right if `listed` is in order. If `wanted` is out of strict
+    order where it matters, it sets flags[1].
     """
-    shifts = [shift[axis] for axis in range(width)]
+    shifts, last = [shift[axis] for axis in range(width)], listed.shape[0] - 1
 
-    def row(matrix: Elements, index: Val) -> list[Val]:
-        return [matrix[index, axis] + (shifts[axis] if matrix is listed else 0) for axis in range(width)]
+    def sought(i: Val) -> list[Val]:
+        return [x - by for x, by in zip(_row(wanted, i, width), shifts)]
 
-    for matrix in (wanted, listed):
-        with f.range(1, matrix.shape[0]) as i, f.when(wrong := _precedes(row(matrix, i), row(matrix, i - 1))):
-            disorder[0] = 1
-            f.return_if(wrong)
-    cursors = f.variable(0), f.variable(0)
+    with f.items() as block:
+        first, (j, high) = sought(block * BLOCK), (f.variable(0), f.variable(last))
+        with f.repeat() as leave_if:
+            leave_if(j.get() >= high.get())
+            middle = (j.get() + high.get()) >> 1
+            behind = _precedes(_row(listed, middle, width), first)
+            j.set(f.select(behind, middle + 1, j.get()))
+            high.set(f.select(behind, high.get(), middle))
+        greatest, missed = _row(listed, last, width), f.variable(0, BOOL)
+        with f.range(block * BLOCK, f.smaller((block + 1) * BLOCK, wanted.shape[0])) as i:
+            ours, same = sought(i), f.variable(0, BOOL)
+            found[i] = 0
+            with f.when(~_precedes(greatest, ours)):
+                with f.repeat() as leave_if:
+                    theirs = _row(listed, j.get(), width)
+                    same.set(functools.reduce(operator.and_, map(Val.equals, ours, theirs)))
+                    leave_if(same.get())
+                    leave_if(_precedes(ours, theirs))
+                    j.set(j.get() + 1)
+                with f.when(same.get()):
+                    found[i] = values[j.get()]
+                    j.set(f.smaller(j.get() + 1, last))
+                with f.when(~same.get() & (j.get() > 0)), f.when(~_precedes(_row(listed, j.get() - 1, width), ours)):
+                    flags[1] = 1
+            missed.set(missed.get() | ~same.get())
+        with f.when(missed.get()):
+            flags[0] = 1
+
+
+@routine
+def find_disorder(f: Routine, matrix: Elements, found: Elements, *, width: int, strict: bool) -> None:
+    """Sets found[0] if a row precedes the one before it; or, if `strict`, equals it. Each item is a block of rows."""
+    with f.items() as block, f.range(block * BLOCK + 1, f.smaller((block + 1) * BLOCK + 1, matrix.shape[0])) as i:
+        before, after = _row(matrix, i - 1, width), _row(matrix, i, width)
+        with f.when(~_precedes(before, after) if strict else _precedes(after, before)):
+            found[0] = 1
+
+
+@routine
+def add_rows(
+    f: Routine,
+    a: Elements,
+    a_values: Elements,
+    b: Elements,
+    b_values: Elements,
+    rows: Elements,
+    sums: Elements,
+    met: Elements,
+    count: Elements,
+    *,
+    width: int,
+) -> None:
+    """Merges two matrices that have rows, in strict order. Where equal rows meet, their values are added."""
+    cursors = f.variable(0), f.variable(0), f.variable(0)
     with f.repeat() as leave_if:
-        i, j = (cursor.get() for cursor in cursors)
-        leave_if((i >= wanted.shape[0]) | (j >= listed.shape[0]))
-        ours, theirs = row(wanted, i), row(listed, j)
-        behind = _precedes(theirs, ours)
-        found[i] = f.select(behind | _precedes(ours, theirs), 0, j + 1)
-        cursors[0].set(f.select(behind, i, i + 1))
-        cursors[1].set(f.select(behind, j + 1, j))
+        i, j, k = (cursor.get() for cursor in cursors)
+        has_a, has_b = i < a.shape[0], j < b.shape[0]
+        leave_if(~(has_a | has_b))
+        at_a, at_b = f.smaller(i, a.shape[0] - 1), f.smaller(j, b.shape[0] - 1)
+        x, y = _row(a, at_a, width), _row(b, at_b, width)
+        from_a, from_b = has_a & ~(has_b & _precedes(y, x)), has_b & ~(has_a & _precedes(x, y))
+        for axis in range(width):
+            rows[k, axis] = f.select(from_a, x[axis], y[axis])
+        u, v = a_values[at_a], b_values[at_b]
+        sums[k], met[k] = f.select(from_a, f.select(from_b, u + v, u), v), from_a & from_b
+        for cursor, step in zip(cursors, (from_a.to(INDEX), from_b.to(INDEX), 1)):
+            cursor.set(cursor.get() + step)
+    count[0] = cursors[2].get()
