@@ -14,11 +14,14 @@ from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw, registry
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.spec import TensorSpec
+from thalweg._engine.core.spec import TensorSpec, TypeSpec, described, is_composite_or_spec, type_spec_from_value
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.type_spec import from_tensor_lists, to_tensor_lists
 from thalweg._engine.functional.control.structures import check_alike
 from thalweg._engine.functional.control.tensor_array import TensorArray
 from thalweg._engine.functional.control.while_loop import while_loop
+
+_ALIKE = "fn must return the structure of fn_output_signature, or else of elems."
 
 
 class _Rows:
@@ -67,6 +70,29 @@ def _written(arrays: Sequence[TensorArray], index: Any, values: Any) -> list[Ten
     return [array.write(index, value) for array, value in zip(arrays, nest.flatten(values))]
 
 
+def _map_composites(fn: Callable[[Any], Any], elems: Any, signature: Any, **options: Any) -> Any:
+    """Carries each composite through the loop as the list of tensors that its spec makes of it."""
+    elems, specs = described(elems)
+    row_specs = nest.map_structure(lambda spec: spec._unbatch(), specs)
+    if signature is None:
+        signature = nest.map_structure(lambda x: x.dtype if type(x) is TensorSpec else x, row_specs)
+    wanted = nest.map_structure(lambda x: x if isinstance(x, TypeSpec) else TensorSpec(None, x), signature)
+    flat = nest.flatten(wanted)
+
+    def on_rows(tensors: list[Tensor]) -> list[Tensor]:
+        result = fn(from_tensor_lists(row_specs, tensors))
+        check_alike(wanted, nest.map_structure(id, result), _ALIKE)  # which would open composites, and not specs
+        for spec, y in zip(flat, nest.flatten(result)):
+            if type(spec) is not TensorSpec and not spec.is_compatible_with(y):
+                raise ValueError(f"fn returned a {type_spec_from_value(y)} for a {spec}. Set fn_output_signature.")
+        return to_tensor_lists(wanted, result)
+
+    inputs = to_tensor_lists(specs, elems, batched=True)
+    stacked = map_fn(on_rows, inputs, fn_output_signature=[x for y in flat for x in y._flat_tensor_specs], **options)
+    count = next((x.shape[0] for x in inputs if x.shape[0] is not None), None)
+    return from_tensor_lists(nest.map_structure(lambda spec: spec._batch(count), wanted), stacked)
+
+
 def map_fn(
     fn: Callable[[Any], Any],
     elems: Any,
@@ -80,19 +106,21 @@ def map_fn(
 ) -> Any:
     """Calls `fn` on each row of a tensor, or of a nest of tensors, and stacks the results.
 
-    `fn_output_signature`, a nest of dtypes or TensorSpecs, is needed if the results differ from the rows in either.
+    `fn_output_signature`, a nest of dtypes or specs, is needed if the results differ from the rows in either.
     """
+    signature = dtype if fn_output_signature is None else fn_output_signature
+    fn = fn if context.graph is None or not callable(fn) else registry.autograph().convert(fn)
+    if any(map(is_composite_or_spec, nest.flatten((elems, signature)))):
+        return _map_composites(fn, elems, signature, back_prop=back_prop, infer_shape=infer_shape, name=name)
     with name_scope(name or "map"):
         rows = _Rows(fn, elems)
-        fn = fn if context.graph is None else registry.autograph().convert(fn)
-        signature = dtype if fn_output_signature is None else fn_output_signature
         if signature is None:
             signature = nest.join(nest.split(elems)[1], [x.dtype for x in rows.tensors])
         specs = [x if isinstance(x, TensorSpec) else TensorSpec(None, as_dtype(x)) for x in nest.flatten(signature)]
 
         def step(turn: Tensor, arrays: list[TensorArray]) -> list[TensorArray]:
             result = fn(rows[turn])
-            check_alike(signature, result, "fn must return the structure of fn_output_signature, or else of elems.")
+            check_alike(signature, result, _ALIKE)
             for spec, value in zip(specs, nest.flatten(result)):
                 if isinstance(value, Tensor) and value.dtype is not spec.dtype:
                     raise ValueError(

@@ -44,6 +44,9 @@ def _template(value: Any, placeholder: str, tensors: list[Any]) -> str:
         return value
 
     def shown(leaf: Any) -> Any:
+        if hasattr(leaf, "__tf_fields__"):
+            fields = [f"{k}={_template([x], placeholder, tensors)[1:-1]}" for k, x in leaf.__tf_fields__().items()]
+            return _Verbatim(f"{type(leaf).__name__}({', '.join(fields)})")
         if is_composite(leaf) and not hasattr(leaf, "__tf_text__"):
             parts = [_template(part, placeholder, tensors) for part in leaf.__tf_flatten__()[1]]
             if isinstance(leaf, SparseTensor):

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from typing import Any
 
 import thalweg as tf
-from thalweg._engine.base import dtypes, nest
+from thalweg._engine.base import dtypes
 from thalweg._engine.core import dispatch, raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import TensorSpec
-from thalweg._top import elementwise
-from thalweg.ragged import _arrays, _indexing, _mapping, _products, _reductions, _text
+from thalweg._top import composite_gradients, elementwise
+from thalweg.ragged import _arrays, _indexing, _mapping, _products, _reductions, _shape_functions, _text  # noqa: F401
 from thalweg.ragged._elementwise import aligned, broadcasting
 from thalweg.ragged._reductions import Groups
 from thalweg.ragged._rows import expand_dims
+from thalweg.ragged._shape import DynamicRaggedShape
 from thalweg.ragged._spec import RaggedTensorSpec
 from thalweg.ragged._tensor import RaggedTensor, wrap
 from thalweg.ragged._vectors import static_axis
 
 _is_ragged, _in_list = dispatch.instances(RaggedTensor), dispatch.listing(RaggedTensor)
-_in_nest = dispatch.holding(RaggedTensor | RaggedTensorSpec)
 
 
 def _handles(api: Any, *parameters: str, accepts: Callable[..., bool] = _is_ragged) -> Callable[[Any], Any]:
@@ -30,6 +30,7 @@ _KEEPING_ROWS = ["bitcast", "identity", "stop_gradient"]
 _ON_FLAT_VALUES = ["reshape", "size", "debugging.assert_type"]
 
 dispatch.claim_operators(RaggedTensor)
+composite_gradients.install()
 elementwise.register(elementwise.UNARY + _KEEPING_ROWS, 1, lambda f, x: x.with_flat_values(f(x._flat)), _is_ragged)
 elementwise.register(elementwise.BINARY, 2, lambda f, *operands: broadcasting(f, operands), _is_ragged)
 elementwise.register(elementwise.ASSERTIONS, 2, lambda f, *operands: f(*aligned(operands)[0]), _is_ragged)
@@ -42,12 +43,13 @@ _handles("expand_dims", "input")(expand_dims)
 _handles("gather", "params", "indices")(_indexing.gather)
 _handles("gather_nd", "params", "indices")(_indexing.gather_nd)
 _handles("linalg.matmul", "a", "b")(_products.matmul)
-_handles("map_fn", "elems", "dtype", "fn_output_signature", accepts=_in_nest)(_mapping.map_fn)
+_handles("map_fn", "elems", "dtype", "fn_output_signature", accepts=_mapping.only_ragged)(_mapping.map_fn)
 _handles("math.bincount", "arr")(_reductions.bincount)
 _handles("math.cumsum", "x")(_reductions.cumsum)
 _handles("nn.softmax", "logits")(_reductions.softmax)
 _handles("rank", "input")(_arrays.rank)
 _handles("reverse", "tensor")(_indexing.reverse)
+_handles("shape", "input")(lambda x, out_type, name: DynamicRaggedShape.from_tensor(x, out_type or dtypes.int32))
 _handles("split", "value")(_arrays.split)
 _handles("squeeze", "input")(_arrays.squeeze)
 _handles("stack", "values", accepts=_in_list)(_arrays.stack)
@@ -162,26 +164,3 @@ def _(images: RaggedTensor, size: Any, method: str, *others: Any) -> Any:
         return tf.map_fn(lambda pair: resized(*pair), (images, size), fn_output_signature=spec)
     shape = [*tf.get_static_value(size), channels] if tf.get_static_value(size) is not None else [None, None, channels]
     return tf.map_fn(lambda image: resized(image, size), images, fn_output_signature=TensorSpec(shape, dtype))
-
-
-def _flat(values: Any) -> Any:
-    return nest.map_structure(lambda x: x._flat if _is_ragged(x) else x, values)
-
-
-def _cut_like(source: Any, gradient: Any) -> Any:
-    return (
-        wrap(convert_to_tensor(gradient), source._partitions)
-        if _is_ragged(source) and gradient is not None
-        else gradient
-    )
-
-
-@_handles(tf.GradientTape.gradient, "target", "sources", accepts=_in_nest)
-def _(tape: Any, target: Any, sources: Any, weights: Any, *others: Any) -> Any:
-    gradients = tf.GradientTape.gradient(tape, _flat(target), _flat(sources), _flat(weights), *others)
-    return nest.map_structure(_cut_like, sources, gradients)
-
-
-@_handles("gradients", "ys", "xs", accepts=_in_list)
-def _(ys: Any, xs: Any, weights: Any, *others: Any) -> list[Any]:
-    return list(map(_cut_like, nest.flatten(xs), tf.gradients(_flat(ys), _flat(xs), _flat(weights), *others)))

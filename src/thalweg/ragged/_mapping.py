@@ -8,7 +8,7 @@ from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import registry
 from thalweg._engine.core.context import context, name_scope
-from thalweg._engine.core.spec import TensorSpec
+from thalweg._engine.core.spec import TensorSpec, is_composite_or_spec
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.functional.control.tensor_array import TensorArray
 from thalweg.ragged._partition import by_lengths
@@ -16,6 +16,12 @@ from thalweg.ragged._rows import matched, ragged_rank
 from thalweg.ragged._spec import RaggedTensorSpec
 from thalweg.ragged._tensor import RaggedTensor, as_ragged_or_dense, count_rows, levels, wrap
 from thalweg.ragged._vectors import Size, cast, require
+
+
+def only_ragged(*values: Any) -> bool:
+    """Whether these nests hold composites or their specs, and all are ragged. Then no row needs boxing."""
+    found = list(filter(is_composite_or_spec, nest.flatten(values)))
+    return bool(found) and all(isinstance(x, RaggedTensor | RaggedTensorSpec) for x in found)
 
 
 def _row_spec(x: Any) -> Any:

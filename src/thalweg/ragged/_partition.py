@@ -273,6 +273,27 @@ class RowPartitionSpec(CompositeSpec, describes=RowPartition):
         assert structure is not None
         return cls(structure[1][0], structure[1][1], parts[0].dtype)
 
+    def _serialize(self) -> tuple[Any, ...]:
+        """As SavedModels have it. The second size is the number of values, which our specs leave open."""
+        return *[TensorShape([x]) for x in (self.static_nrows, None, self.static_uniform_row_length)], self.dtype
+
+    @classmethod
+    def _deserialize(cls, serialization: Any) -> RowPartitionSpec:
+        nrows, _, length, dtype = serialization
+        return cls(nrows[0], length[0], dtype)
+
+    @property
+    def dtype(self) -> DType:
+        return self._parts[0].dtype
+
+    @property
+    def static_nrows(self) -> int | None:
+        return self._structure[1][0]
+
+    @property
+    def static_uniform_row_length(self) -> int | None:
+        return self._structure[1][1]
+
 
 def by_splits(splits: Tensor) -> RowPartition:
     """A partition from splits that are known to be valid."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape, as_shape
-from thalweg._engine.core.spec import CompositeSpec, TensorSpec, type_spec_from_value
+from thalweg._engine.core import raw
+from thalweg._engine.core.spec import CompositeSpec, TensorSpec, batched_shape, row_shape, type_spec_from_value
 from thalweg._engine.core.tensor import Tensor
-from thalweg.ragged._tensor import RaggedTensor, start_dispatch
+from thalweg.ragged._tensor import RaggedTensor, levels, start_dispatch
 
 
 class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
@@ -31,7 +33,7 @@ class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
             ragged_rank = shape.rank - 1
         if not isinstance(ragged_rank, int):
             raise TypeError(f"ragged_rank must be an int, not {ragged_rank!r}.")
-        if shape.rank is not None and not 0 <= ragged_rank < shape.rank:
+        if shape.rank is not None and not 0 <= ragged_rank < max(shape.rank, 1):
             raise ValueError(f"ragged_rank is {ragged_rank}, but must be less than the rank of the shape {shape}.")
         flat = TensorSpec(TensorShape([None]).concatenate(shape[ragged_rank + 1 :]) if ragged_rank else shape, dtype)
         if flat_values_spec is not None:
@@ -96,6 +98,40 @@ class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
             return super()._widened(other)
         flat = self._parts[0]._widened(other._parts[0])
         return flat and RaggedTensorSpec(flat.shape, flat.dtype, 0, self._row_splits_dtype)
+
+    def _batch(self, batch_size: int | None) -> RaggedTensorSpec:
+        shape = batched_shape(self._shape, batch_size)
+        return RaggedTensorSpec(shape, self.dtype, self.ragged_rank + 1, self._row_splits_dtype)
+
+    def _unbatch(self) -> RaggedTensorSpec:
+        depth = max(self.ragged_rank - 1, 0)
+        return RaggedTensorSpec(row_shape(self._shape), self.dtype, depth, self._row_splits_dtype)
+
+    @property
+    def _flat_tensor_specs(self) -> list[TensorSpec]:
+        return [TensorSpec(None, dtypes.variant)]
+
+    def _boxed(self, value: Any, by_row: bool) -> list[Tensor]:
+        flat, partitions = levels(value, self.ragged_rank, self._row_splits_dtype)
+        if len(partitions) != self.ragged_rank:
+            raise ValueError(f"A value of ragged rank {len(partitions)} doesn't fit {self}.")
+        return [raw.RaggedTensorToVariant([x._splits for x in partitions], flat, batched_input=by_row)]
+
+    def _to_tensor_list(self, value: Any) -> list[Tensor]:
+        return self._boxed(value, by_row=False)
+
+    def _to_batched_tensor_list(self, value: Any) -> list[Tensor]:
+        return self._boxed(value, by_row=True)
+
+    def _from_compatible_tensor_list(self, tensor_list: Sequence[Any]) -> Any:
+        depth = self.ragged_rank
+        value = RaggedTensor._from_variant(tensor_list[0], self.dtype, depth, None, self._row_splits_dtype)
+        parts, inner = nest.flatten(value, expand_composites=True), self._parts[0].shape[1:]
+        if depth and inner.rank and inner.num_elements():  # an empty batch has no box to tell the inner shape
+            parts[0] = raw.Reshape(parts[0], [-1, *inner])
+        for part, spec in zip(parts, self._parts):
+            part.set_shape(spec.shape)
+        return nest.join(self._structure, parts)
 
     def __repr__(self) -> str:
         return f"RaggedTensorSpec({self.shape!r}, {self.dtype!r}, {self.ragged_rank}, {self.row_splits_dtype!r})"

@@ -29,6 +29,16 @@ def start_dispatch() -> None:
         _dispatching = True
 
 
+class _GradientOfValues:
+    """A RaggedTensor's gradient has the same rows."""
+
+    def get_gradient_components(self, value: RaggedTensor) -> Tensor:
+        return value._flat
+
+    def replace_gradient_components(self, value: RaggedTensor, gradient: Any) -> RaggedTensor:
+        return wrap(convert_to_tensor(gradient), value._partitions)
+
+
 class RaggedTensor:
     """A tensor whose rows may differ in length. Make one with `tf.ragged.constant` or a `from_*` method.
 
@@ -37,6 +47,7 @@ class RaggedTensor:
 
     is_tensor_like = True
     __array_priority__ = 100  # so that `array + ragged` is ragged
+    __composite_gradient__ = _GradientOfValues()
     _declared = TensorShape(None)
     _flat: Any
     _partitions: tuple[RowPartition, ...]
@@ -124,7 +135,7 @@ class RaggedTensor:
             raise TypeError("Nested partitions must be a list with one item for each ragged axis, not a tensor.")
         if len({len(column) for column in columns}) > 1:
             raise ValueError("nested_nrows must be as long as nested_value_rowids.")
-        values = _as_values(values)
+        values = as_ragged_or_dense(values)
         for arguments in reversed(list(zip(*columns))):
             values = factory(values, *arguments, validate=validate)
         return values

@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from thalweg._engine.base import dtypes, nest
-from thalweg._engine.base.shapes import TensorShape
-from thalweg._engine.core import dispatch, raw, registry
-from thalweg._engine.core.context import context
-from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.base import dtypes
+from thalweg._engine.core import dispatch, raw
 from thalweg._engine.core.dispatch import Handler
-from thalweg._engine.core.sparse_tensor import SparseTensor, SparseTensorSpec, assembled, parts_of
+from thalweg._engine.core.sparse_tensor import SparseTensor
 from thalweg._engine.core.tensor import Tensor
 from thalweg.sparse._conversion import as_int64
 from thalweg.sparse._features import check_count_options, sparse_weights
@@ -69,55 +66,3 @@ def _bincount(
     size = raw.Maximum(raw.Max(ids, 0) + 1, as_int64(0 if minlength is None else minlength))
     size = size if maxlength is None else raw.Minimum(size, as_int64(maxlength))
     return raw.SparseBincount(arr.indices, ids, arr.dense_shape, size, own, binary_output=binary_output, name=name)
-
-
-def _deserialized(items: Tensor, dtype: Any, shape: Any) -> SparseTensor:
-    indices, values, dense_shape = raw.DeserializeSparse(items, dtype=dtype)
-    indices.set_shape([None, shape.rank])
-    dense_shape.set_shape([shape.rank])
-    return assembled([indices, values, dense_shape], shape)
-
-
-def _map_fn(fn: Any, elems: Any, dtype: Any, *options: Any) -> Any:
-    """Carries sparse rows through the loop in serialised form, as rows of a dense tensor."""
-    *options, signature = options  # type: ignore[assignment]
-    inputs, structure = nest.split(elems)
-    signature = dtype if signature is None else signature
-    if signature is None:
-        row_specs = [
-            SparseTensorSpec(x.shape[1:], x.dtype) if isinstance(x, SparseTensor) else convert_to_tensor(x).dtype
-            for x in inputs
-        ]
-        signature = nest.join(structure, row_specs)
-    specs, results = nest.split(signature)
-    fn = fn if context.graph is None else registry.autograph().convert(fn)
-
-    def on_rows(rows: list[Any]) -> Any:
-        rows = [
-            _deserialized(row, x.dtype, x.shape[1:]) if isinstance(x, SparseTensor) else row
-            for x, row in zip(inputs, rows)
-        ]
-        return nest.map_structure(
-            lambda y: raw.SerializeSparse(*parts_of(y)) if isinstance(y, SparseTensor) else y,
-            fn(nest.join(structure, rows)),
-        )
-
-    dense = [raw.SerializeManySparse(*parts_of(x)) if isinstance(x, SparseTensor) else x for x in inputs]
-    carried = nest.join(results, [dtypes.string if isinstance(spec, SparseTensorSpec) else spec for spec in specs])
-    stacked = nest.flatten(dispatch.find("map_fn")(on_rows, dense, None, *options, carried))
-    return nest.join(
-        results,
-        [
-            _deserialized(y, spec.dtype, TensorShape([None]).concatenate(spec.shape))
-            if isinstance(spec, SparseTensorSpec)
-            else y
-            for y, spec in zip(stacked, specs)
-        ],
-    )
-
-
-def _mentions_sparse(*values: Any) -> bool:
-    return any(isinstance(x, SparseTensor | SparseTensorSpec) for x in nest.flatten(values))
-
-
-dispatch.register("map_fn", Handler(_map_fn, ("elems", "dtype", "fn_output_signature"), _mentions_sparse))

@@ -16,7 +16,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from thalweg._engine.base import nest
 from thalweg._engine.core import registry
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor
 from thalweg._engine.core.variable import Variable
@@ -131,11 +130,6 @@ def unregister(owner: Any) -> bool:
 def instances(cls: Any) -> Callable[..., bool]:
     """Accepts values of which one is a `cls`."""
     return lambda *values: any(map(isinstance, values, itertools.repeat(cls)))
-
-
-def holding(cls: Any) -> Callable[..., bool]:
-    """Accepts values of which one is a `cls`, or is a nest that holds one."""
-    return lambda *values: any(map(isinstance, nest.flatten(values), itertools.repeat(cls)))
 
 
 def listing(cls: Any) -> Callable[..., bool]:

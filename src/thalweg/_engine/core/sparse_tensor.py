@@ -12,7 +12,7 @@ from thalweg._engine.base.sizes import UNKNOWN
 from thalweg._engine.core import raw, registry
 from thalweg._engine.core.context import session_for
 from thalweg._engine.core.conversion import convert_to_tensor
-from thalweg._engine.core.spec import CompositeSpec, TensorSpec
+from thalweg._engine.core.spec import CompositeSpec, TensorSpec, batched_shape, row_shape
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 
 _ANY_SHAPE = TensorShape(None)
@@ -222,6 +222,29 @@ class SparseTensorSpec(CompositeSpec, describes=SparseTensor):
     @property
     def _component_specs(self) -> list[TensorSpec]:
         return list(self._parts)
+
+    def _batch(self, batch_size: int | None) -> SparseTensorSpec:
+        return SparseTensorSpec(batched_shape(self.shape, batch_size), self.dtype)
+
+    def _unbatch(self) -> SparseTensorSpec:
+        return SparseTensorSpec(row_shape(self.shape), self.dtype)
+
+    @property
+    def _flat_tensor_specs(self) -> list[TensorSpec]:
+        return [TensorSpec(None, dtypes.variant)]
+
+    def _to_tensor_list(self, value: Any) -> list[Tensor]:
+        return [raw.SerializeSparse(*parts_of(value), out_type=dtypes.variant)]
+
+    def _to_batched_tensor_list(self, value: Any) -> list[Tensor]:
+        self._unbatch()
+        return [raw.SerializeManySparse(*parts_of(value), out_type=dtypes.variant)]
+
+    def _from_compatible_tensor_list(self, tensor_list: Sequence[Any]) -> SparseTensor:
+        parts = raw.DeserializeSparse(tensor_list[0], dtype=self.dtype)
+        for part, spec in zip(parts, self._parts):
+            part.set_shape(spec.shape)
+        return assembled(parts, self.shape)
 
     def __repr__(self) -> str:
         return f"SparseTensorSpec({self.shape!r}, {self.dtype!r})"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 from thalweg._engine.base import dtypes, nest
@@ -15,6 +15,18 @@ from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import Operand, Reference, Tensor
 from thalweg._engine.core.type_spec import NoneTensorSpec, TypeSpec
+
+
+def batched_shape(shape: TensorShape, batch_size: int | None) -> TensorShape:
+    """The shape of a stack of values."""
+    return TensorShape([batch_size]).concatenate(shape)
+
+
+def row_shape(shape: TensorShape) -> TensorShape:
+    """The shape of a value's rows."""
+    if shape.rank == 0:
+        raise ValueError("Rows are slices along the first axis, and scalars have none.")
+    return shape[1:]
 
 
 class TensorSpec(TypeSpec):
@@ -92,6 +104,16 @@ class TensorSpec(TypeSpec):
             return None
         name = self._name if self._name == other._name else None
         return TensorSpec(self._shape.most_specific_compatible_shape(other._shape), self._dtype, name)
+
+    def _batch(self, batch_size: int | None) -> TensorSpec:
+        return TensorSpec(batched_shape(self._shape, batch_size), self._dtype)
+
+    def _unbatch(self) -> TensorSpec:
+        return TensorSpec(row_shape(self._shape), self._dtype)
+
+    def _from_compatible_tensor_list(self, tensor_list: Sequence[Any]) -> Tensor:
+        tensor_list[0].set_shape(self._shape)
+        return tensor_list[0]
 
     def _key(self) -> tuple[Any, ...]:
         return self._shape._dims, self._dtype, self._name
@@ -199,6 +221,17 @@ class CompositeSpec(TypeSpec):
             _with_shapes(self._structure, (a.shape.most_specific_compatible_shape(b.shape) for a, b in pairs)), parts
         )
 
+    def _with_parts(self, change: Callable[[Any], Any]) -> CompositeSpec:
+        if type(self) is not CompositeSpec:  # the parts of such as IndexedSlices don't share a first axis
+            raise TypeError(f"The values of {self} can't be batched, or taken apart into rows.")
+        return self.of(self._structure, [change(x) if isinstance(x, TypeSpec) else x for x in self._parts])
+
+    def _batch(self, batch_size: int | None) -> CompositeSpec:
+        return self._with_parts(lambda part: part._batch(batch_size))
+
+    def _unbatch(self) -> CompositeSpec:
+        return self._with_parts(lambda part: part._unbatch())
+
     def __eq__(self, other: object) -> bool:
         pairs = self._pairs(other)
         return pairs is not None and all(a == b for a, b in pairs)
@@ -236,6 +269,17 @@ class IndexedSlicesSpec(CompositeSpec, describes=IndexedSlices):
 def is_composite(value: Any) -> bool:
     """Whether a value is made of tensors, which `expand_composites` would reach."""
     return hasattr(type(value), "__tf_flatten__")
+
+
+def is_composite_or_spec(value: Any) -> bool:
+    """Whether it is a composite, or any spec but a TensorSpec."""
+    return is_composite(value) or (isinstance(value, TypeSpec) and not isinstance(value, TensorSpec))
+
+
+def described(structure: Any) -> tuple[Any, Any]:
+    """A nest with tensors for all its leaves but composites and None; and a nest of their specs."""
+    values = nest.map_structure(lambda x: x if x is None or is_composite(x) else convert_to_tensor(x), structure)
+    return values, nest.map_structure(type_spec_from_value, values)
 
 
 def type_spec_from_value(value: Any) -> TypeSpec:

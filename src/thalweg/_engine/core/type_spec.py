@@ -28,6 +28,20 @@ def split_specs(structure: Any) -> tuple[list[Any], nest.TreeDef]:
     return [part for parts, _ in opened for part in parts], _grafted(outline, (form for _, form in opened))
 
 
+def to_tensor_lists(specs: Any, values: Any, batched: bool = False) -> list[Any]:
+    """The lists of tensors that a nest of specs makes of a nest of values, end to end."""
+    pairs = zip(nest.flatten(specs), nest.flatten(values), strict=True)
+    return [x for spec, y in pairs for x in (spec._to_batched_tensor_list if batched else spec._to_tensor_list)(y)]
+
+
+def from_tensor_lists(specs: Any, tensors: Iterable[Any]) -> Any:
+    """The inverse of `to_tensor_lists`."""
+    remaining = iter(tensors)
+    return nest.map_structure(
+        lambda spec: spec._from_compatible_tensor_list([next(remaining) for _ in spec._flat_tensor_specs]), specs
+    )
+
+
 def _comparable(item: Any) -> Any:
     return (item.shape, tuple(item.flat)) if isinstance(item, np.ndarray) else item
 
@@ -147,6 +161,34 @@ class TypeSpec(TraceType):
             raise TypeError(f"{value!r} doesn't fit {self}.")
         return value
 
+    # Datasets and `tf.map_fn` carry a value as a list of tensors. For a spec that has `_batch` and `_unbatch`, stacking
+    # the lists of some values gives a list for their batch, and each row of a batched list is the list of one value.
+
+    @property
+    def _flat_tensor_specs(self) -> list[Any]:
+        """A TensorSpec for each tensor of the list."""
+        return self.flatten()
+
+    def _to_tensor_list(self, value: Any) -> list[Any]:
+        return self.to_tensors(value)
+
+    def _to_batched_tensor_list(self, value: Any) -> list[Any]:
+        """A list whose rows stand for the rows of the value."""
+        self._unbatch()
+        return self._to_tensor_list(value)
+
+    def _from_compatible_tensor_list(self, tensor_list: Sequence[Any]) -> Any:
+        """The value for either kind of list."""
+        return self.from_tensors(iter(tensor_list))
+
+    def _batch(self, batch_size: int | None) -> Any:
+        """The spec of that many values, stacked."""
+        raise TypeError(f"The values of {self} can't be batched.")
+
+    def _unbatch(self) -> Any:
+        """The spec of a value's rows."""
+        raise TypeError(f"The values of {self} can't be taken apart into rows.")
+
     def __eq__(self, other: object) -> bool:
         return self._relates(other, lambda a, b: a == b)
 
@@ -179,6 +221,12 @@ class NoneTensorSpec(TypeSpec):
 
     def _from_components(self, components: tuple[()]) -> None:
         return None
+
+    def _batch(self, batch_size: int | None) -> NoneTensorSpec:
+        return self
+
+    def _unbatch(self) -> NoneTensorSpec:
+        return self
 
     def _spec_of(self, value: Any) -> Any:
         return self if value is None else value

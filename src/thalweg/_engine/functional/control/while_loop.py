@@ -14,6 +14,7 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.spec import is_composite, type_spec_from_value
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.type_spec import split_specs
 from thalweg._engine.functional.control import bodies, structures
 from thalweg._engine.functional.control.cond import as_condition
 from thalweg._engine.functional.control.loops import while_op
@@ -55,7 +56,7 @@ def _leaf_shapes(value: Any, given: Any) -> list[TensorShape]:
     if not is_composite(value):
         return [] if value is None else [as_shape(getattr(given, "shape", given))]
     tensors = structures.present(nest.flatten(value, expand_composites=True))
-    specs = structures.present(nest.flatten(getattr(given, "_component_specs", None)))
+    specs = structures.present(split_specs(getattr(given, "_component_specs", None))[0])
     if len(specs) == len(tensors):
         return [spec.shape for spec in specs]
     return [TensorShape(None if x.shape.rank is None else [None] * x.shape.rank) for x in tensors]
@@ -81,9 +82,12 @@ def loosened(value: Any, invariants: Iterable[tuple[Any, Any]]) -> Any:
 def check_composite_shapes(before: Any, after: Any) -> None:
     """Raises ValueError if a turn plainly changes the shape that the body was traced for."""
     for x, y in zip(nest.flatten(before), nest.flatten(after)):
-        if hasattr(x, "__tf_loosened__") and type(y) is type(x) and not x.shape.is_compatible_with(y.shape):
+        if not hasattr(x, "__tf_loosened__") or type(y) is not type(x):
+            continue
+        old, new = (z.__tf_spec__() if hasattr(z, "__tf_spec__") else z.shape for z in (x, y))
+        if not old.is_compatible_with(new):
             raise ValueError(
-                f"A {type(x).__name__} has shape {x.shape} before a loop, but {y.shape} after one turn. "
+                f"A {type(x).__name__} is like {old!r} before a loop, but {new!r} after one turn. "
                 "If that may change, give it a spec with a partial shape in shape_invariants."
             )
 

@@ -11,7 +11,9 @@ from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph, Operation
+from thalweg._engine.core.spec import described
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.type_spec import from_tensor_lists, to_tensor_lists
 from thalweg._engine.functional import autograph
 from thalweg._engine.functional.control.while_loop import flat_loop
 
@@ -125,12 +127,18 @@ def vectorized_map(fn: Callable[[Any], Any], elems: Any, fallback_to_while_loop:
     Args:
         fn: a function of one element, which has the structure of `elems`. It is traced once. Each op acts for all the
             elements before the next op does, which matters if the function both reads and writes a variable.
-        elems: a tensor, or a nest of them.
+        elems: a tensor, a composite that can be batched, or a nest of them.
         fallback_to_while_loop: whether to loop over an op that has no batching rule, or else raise ValueError.
         warn: whether to log such loops.
     """
-    leaves, structure = nest.split(elems)
-    size, values = _elements([convert_to_tensor(leaf) for leaf in leaves])
-    converted = autograph.convert(fn)
-    body, pack = trace_nest(lambda *element: converted(nest.join(structure, element)), values)
-    return pack(run_batched(body, size, values, fallback_to_while_loop, warn))
+    elems, specs = described(elems)
+    size, values = _elements(to_tensor_lists(specs, elems, batched=True))
+    converted, row_specs, found = autograph.convert(fn), nest.map_structure(lambda x: x._unbatch(), specs), []
+
+    def flat(*element: Tensor) -> list[Tensor]:
+        results, result_specs = described(converted(from_tensor_lists(row_specs, element)))
+        found.append(nest.map_structure(lambda x: x._batch(size if isinstance(size, int) else None), result_specs))
+        return to_tensor_lists(result_specs, results)
+
+    stacked = run_batched(trace(flat, values), size, values, fallback_to_while_loop, warn)
+    return from_tensor_lists(found[0], stacked)
