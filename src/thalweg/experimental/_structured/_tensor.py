@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Union
 
 import thalweg as tf
 from thalweg._engine.base import dtypes, errors, nest
@@ -25,6 +25,8 @@ from thalweg.ragged._spec import RaggedTensorSpec
 from thalweg.ragged._tensor import RaggedTensor, levels, shallowed, wrap
 from thalweg.ragged._vectors import require, static_axis
 
+FieldName = Union[str, Sequence[str]]  # noqa: UP007  (a name or a path; unlike `|`, this can be a class's member)
+
 
 class StructuredTensor(BatchableExtensionType):
     """A possibly ragged tensor of records, which have the same fields. Make one with a `from_*` method.
@@ -34,6 +36,7 @@ class StructuredTensor(BatchableExtensionType):
     """
 
     __name__ = "tf.StructuredTensor"
+    FieldName = FieldName
     _fields: Mapping[str, Tensor | RaggedTensor | ExtensionType]
     _ragged_shape: DynamicRaggedShape
 
@@ -148,7 +151,7 @@ class StructuredTensor(BatchableExtensionType):
         """The names of the fields."""
         return tuple(self._fields)
 
-    def field_value(self, field_name: str | Sequence[str]) -> Any:
+    def field_value(self, field_name: FieldName) -> Any:
         """The value of a field. A list or tuple of names is a path through nested records."""
         value: Any = self
         for name in _path(field_name):
