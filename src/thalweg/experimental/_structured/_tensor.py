@@ -25,8 +25,6 @@ from thalweg.ragged._spec import RaggedTensorSpec
 from thalweg.ragged._tensor import RaggedTensor, levels, shallowed, wrap
 from thalweg.ragged._vectors import require, static_axis
 
-FieldName = Union[str, Sequence[str]]  # noqa: UP007  (a name or a path; unlike `|`, this can be a class's member)
-
 
 class StructuredTensor(BatchableExtensionType):
     """A possibly ragged tensor of records, which have the same fields. Make one with a `from_*` method.
@@ -36,7 +34,7 @@ class StructuredTensor(BatchableExtensionType):
     """
 
     __name__ = "tf.StructuredTensor"
-    FieldName = FieldName
+    FieldName = Union[str, Sequence[str]]  # noqa: UP007  (with `|`, it would be taken for an unannotated field)
     _fields: Mapping[str, Tensor | RaggedTensor | ExtensionType]
     _ragged_shape: DynamicRaggedShape
 
