@@ -65,7 +65,7 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
                     values[i] = value
             for i in finished:
                 values[i] = None
-        return [np.asarray(values[i]) for i in returned]
+        return [np.asarray(values[i], node.dtype) for i, node in zip(returned, outputs)]
 
     return lambda arguments: QUIET.copy().run(run, arguments)
 
