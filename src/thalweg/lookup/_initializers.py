@@ -10,7 +10,9 @@ from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor, from_array
 from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.core.lifting import init_scope, inside_function
-from thalweg._engine.core.tensor import Tensor, static_value
+from thalweg._engine.core.outside_state import Asset
+from thalweg._engine.core.tensor import EagerTensor, Tensor, static_value
+from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.formats import vocabulary
 
 TABLE_INITIALIZERS = "table_initializer"  # the graph collection
@@ -25,7 +27,7 @@ def _outliving(value: Any, dtype: Any) -> Tensor:
         return from_array(known, tensor.dtype)
 
 
-class Initializer:
+class Initializer(Trackable):
     """Knows a table's dtypes, and the op that fills it."""
 
     def __init__(self, key_dtype: DType, value_dtype: DType, name: str | None) -> None:
@@ -45,7 +47,8 @@ class Initializer:
                 f"The table maps {table.key_dtype.name} to {table.value_dtype.name}, "
                 f"but the initializer maps {self._key_dtype.name} to {self._value_dtype.name}."
             )
-        if inside_function() and not any(isinstance(getattr(x, "graph", None), FuncGraph) for x in inputs):
+        graphs = [getattr(x, "graph", None) for x in (table.resource_handle, *inputs)]
+        if inside_function() and not any(isinstance(graph, FuncGraph) for graph in graphs):
             with init_scope():  # once, instead of in every call
                 return self._fill(table, op, *inputs, **attrs)
         operation = op(table.resource_handle, *inputs, name=self._name, **attrs)
@@ -111,7 +114,11 @@ class TextFileInitializer(Initializer):
         if vocab_size is not None and vocab_size <= 0:
             raise ValueError(f"vocab_size must be positive, but is {vocab_size}.")
         path = os.fsencode(filename) if isinstance(filename, os.PathLike) else filename
-        self._filename = _outliving(path, dtypes.string)
+        self._filename: Any = _outliving(path, dtypes.string)
+        if isinstance(self._filename, EagerTensor):
+            self._track_trackable(filename if isinstance(filename, Asset) else Asset(self._filename), "_filename")
+        elif self._filename.op.type == "Const" and not self._filename.graph.building_function:
+            self._filename.graph.add_to_collection("asset_filepaths", self._filename)  # so that exports copy the file
         self._attrs = {
             "key_index": key_index,
             "value_index": value_index,

@@ -1,13 +1,17 @@
 """Tables that are filled once."""
 
+import copy
 from typing import Any
 
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core import raw
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import constant
 from thalweg._engine.core.graph import Operation
+from thalweg._engine.core.lifting import init_scope
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.trackable import Trackable
 from thalweg.lookup._table import Table, as_keys, over_values
 
 _MISSING = -1  # the id that a vocabulary gives to a key it lacks
@@ -23,7 +27,18 @@ class StaticHashTable(Table):
         if self._default_value.shape.rank:
             raise ValueError(f"default_value must be a scalar, but has shape {self._default_value.shape}.")
         self._declare("HashTable", experimental_is_anonymous, name or "hash_table", key_dtype=self._key_dtype)
-        self._initializer = initializer.initialize(self)
+        self._source, self._initializer = initializer, initializer.initialize(self)
+        if isinstance(initializer, Trackable):
+            self._track_trackable(initializer, "_initializer")
+
+    def _initialize(self) -> Any:
+        twin = copy.copy(self)  # with a function's own handle, the filling stays in that function
+        twin._handle = self._handle if context.graph is None else context.graph.capture(self._handle)
+        if getattr(self._source, "_is_repeatable", True):
+            return self._source.initialize(twin)
+        with init_scope():
+            entries = self.export()
+        return raw.LookupTableImportV2(twin._handle, *entries)
 
     @property
     def default_value(self) -> Tensor:
@@ -35,7 +50,7 @@ class StaticHashTable(Table):
         return self._initializer
 
 
-class StaticVocabularyTable:
+class StaticVocabularyTable(Trackable):
     """Maps keys to int64 ids. A key that the vocabulary lacks is hashed to one of the ids that follow its last.
 
     With no initializer, all keys are hashed.
@@ -63,6 +78,7 @@ class StaticVocabularyTable:
             if stored.is_integer != self._key_dtype.is_integer:
                 raise TypeError(f"Keys of dtype {self._key_dtype.name} can't be looked up among {stored.name} ones.")
             self._table = StaticHashTable(initializer, _MISSING, name, experimental_is_anonymous)
+            self._track_trackable(self._table, "_table")
 
     @property
     def key_dtype(self) -> DType:

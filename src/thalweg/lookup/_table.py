@@ -1,12 +1,14 @@
 """What all lookup tables share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.core.lifting import init_scope
+from thalweg._engine.core.outside_state import TrackableResource
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 
 
@@ -24,7 +26,7 @@ def as_keys(keys: Any, dtype: DType) -> Tensor:
     return convert_to_tensor(keys, dtype)
 
 
-class Table:
+class Table(TrackableResource):
     """A table behind a resource handle. One that is made while a function is traced outlives the function's calls."""
 
     def __init__(self, key_dtype: Any, value_dtype: Any, default_value: Any) -> None:
@@ -33,9 +35,13 @@ class Table:
             self._default_value = convert_to_tensor(default_value, self._value_dtype)
 
     def _declare(self, op: str, anonymous: bool, name: str | None, *inputs: Any, **attrs: Any) -> None:
+        create = getattr(raw, f"Anonymous{op}" if anonymous else f"{op}V2")
+        self._declaration = partial(create, *inputs, value_dtype=self._value_dtype, name=name, **attrs)
         with init_scope():
-            create = getattr(raw, f"Anonymous{op}" if anonymous else f"{op}V2")
-            self._handle = create(*inputs, value_dtype=self._value_dtype, name=name, **attrs)
+            self._handle = self._create_resource()
+
+    def _create_resource(self) -> Tensor:
+        return self._declaration()
 
     @property
     def key_dtype(self) -> DType:

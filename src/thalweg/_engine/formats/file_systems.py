@@ -9,11 +9,13 @@ import io
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _OBJECT_STORES = frozenset({"s3", "s3a", "gs", "gcs", "abfs", "az", "oss"})
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 class Status(NamedTuple):
@@ -73,6 +75,15 @@ class Local:
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
+
+    def exchange(self, first: str, second: str) -> None:
+        import ctypes  # Python has no such call
+
+        swap = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if sys.platform == "linux" else None
+        if swap is None:
+            raise failure(errno.ENOSYS)
+        if swap(_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE):
+            raise failure(ctypes.get_errno())
 
     def sync(self, path: str) -> None:
         try:

@@ -13,7 +13,7 @@ import os
 import posixpath
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
@@ -282,6 +282,21 @@ def copy(source: Name, target: Name, durable: bool = True) -> None:
         shutil.copyfileobj(old, new, _PIECE)
 
 
+def link(source: Name, target: Name) -> None:
+    """Gives a file's contents a second name, which must be free: by a hard link where possible, or else by a copy."""
+    with _at(source, "read") as (system, old), _at(target, "write", True) as (other, new):
+        if system is other is LOCAL:
+            with contextlib.suppress(OSError):
+                return os.link(old, new)
+    copy(source, target)
+
+
+def sync(name: Name) -> None:
+    """Makes a closed file's contents, or a directory's names, survive a loss of power."""
+    with _at(name, "write", True) as (system, path):
+        system.sync(path)
+
+
 def stat(name: Name) -> Status:
     """Facts about a file or directory, through symbolic links."""
     with _at(name, "find") as (system, path):
@@ -372,3 +387,35 @@ def rename(source: Name, target: Name, durable: bool = True) -> None:
         system.rename(old, new)
         for directory in {os.path.dirname(path.rstrip("/")) for path in (old, new) if durable}:
             system.sync(directory)
+
+
+def exchange(first: Name, second: Name) -> None:
+    """Swaps two local directories in one step, which `sync` on their parents makes durable. Not all systems can."""
+    with _at(second, "write", True) as (_, new), _at(first, f"swap with {new!r}", True) as (_, old):
+        LOCAL.exchange(old, new)
+
+
+def link_tree(source: Name, target: Name, left_out: Collection[str]) -> None:
+    """Adds a local directory's contents to another, as hard links, but for these paths in it, spelled with slashes."""
+
+    def ignored(directory: str, names: list[str]) -> list[str]:
+        return [x for x in names if os.path.relpath(join(directory, x), old).replace(os.sep, "/") in left_out]
+
+    with _at(source, "read") as (_, old), _at(target, "write", True) as (_, new):
+        shutil.copytree(old, new, symlinks=True, ignore=ignored, copy_function=os.link, dirs_exist_ok=True)
+        for directory, _, _ in os.walk(new):
+            LOCAL.sync(directory)
+
+
+@contextlib.contextmanager
+def locked(directory: Name) -> Iterator[None]:
+    """Keeps other threads and processes out of such a block for the same directory, if it is one that can be locked."""
+    with contextlib.ExitStack() as stack:
+        with _at(directory, "lock", True) as (system, path), contextlib.suppress(OSError, ImportError):
+            if system is LOCAL:
+                import fcntl  # Windows has none
+
+                stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child may keep the descriptor
+        yield

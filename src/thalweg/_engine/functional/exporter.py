@@ -19,7 +19,7 @@ from thalweg._engine.formats import schemas
 from thalweg._engine.formats.values import GRAPH_VERSIONS, FunctionRef, encode_attr
 from thalweg._engine.functional.custom_gradient import CUSTOM_GRADIENT
 
-_EMBEDDED_ELEMENTS = 128  # TensorFlow stores captured tensors up to this size as constants
+EMBEDDED_ELEMENTS = 128  # TensorFlow stores captured tensors up to this size as constants
 
 # An op that holds Python objects carries a key to itself, so that this process can import it while it lives.
 LOCAL_OP = "_thalweg_local_op"
@@ -52,7 +52,8 @@ def _unused(name: str, taken: set[str]) -> str:
     return unique
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
+    """A name that a function, or one of its arguments, may have."""
     return re.sub(r"^[^a-z]*", "", re.sub(r"[^a-z0-9]", "_", name.lower())) or "value"
 
 
@@ -84,7 +85,7 @@ class Exporter:
         taken = {name for operation, name in names.items() if operation not in given}
         function = schemas.message("FunctionDef")()
         for index, x in enumerate(parameters):
-            names[x.op] = _unused(_identifier(x.op.name), taken)
+            names[x.op] = _unused(identifier(x.op.name), taken)
             function.signature.input_arg.add(name=names[x.op], type=x._dtype.as_datatype_enum)
             function.arg_attr[index].attr["_output_shapes"].CopyFrom(encode_attr([x.shape]))
 
@@ -100,14 +101,17 @@ class Exporter:
                     function.control_ret[node.name] = node.name
         results = {argument.name for argument in function.signature.input_arg}
         for x in body.outputs:
-            result = _unused(_identifier(x.op.name), results)
+            result = _unused(identifier(x.op.name), results)
             function.signature.output_arg.add(name=result, type=x._dtype.as_datatype_enum)
             function.ret[result] = spell(x)
-        # Named after its contents, so that libraries from different graphs and processes can be merged.
-        digest = hashlib.sha256(function.SerializeToString(deterministic=True)).hexdigest()[:12]
-        function.signature.name = f"{_identifier(body.name)}_{digest}"
+        self._finish(function, body, names)
         self._functions[function.signature.name] = self._definitions[body] = function
         return function
+
+    def _finish(self, function: Any, body: FuncGraph, names: Mapping[Operation, str]) -> None:
+        """Names a function after its contents, so that libraries from different graphs and processes can be merged."""
+        digest = hashlib.sha256(function.SerializeToString(deterministic=True)).hexdigest()[:12]
+        function.signature.name = f"{identifier(body.name)}_{digest}"
 
     def _nodes(
         self,
@@ -176,7 +180,7 @@ class Exporter:
 def _constants(graph: Graph) -> dict[Operation, Any]:
     """The captured tensors that a GraphDef stores. The others, and all variables, are left as placeholders."""
     eager = [(outside, x) for outside, x in getattr(graph, "captures", ()) if isinstance(outside, EagerTensor)]
-    return {x.op: outside for outside, x in eager if x._dtype.kind != "O" and outside._array.size <= _EMBEDDED_ELEMENTS}
+    return {x.op: outside for outside, x in eager if x._dtype.kind != "O" and outside._array.size <= EMBEDDED_ELEMENTS}
 
 
 def _local_key(bound: BoundOp) -> bytes:

@@ -21,6 +21,7 @@ from thalweg._engine.core.raw_op import FAULTS, as_op_error
 from thalweg._engine.core.segments import Runner
 from thalweg._engine.core.spec import TensorSpec, TypeSpec, type_spec_from_value
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor
+from thalweg._engine.core.trackable import TrackableFunction
 from thalweg._engine.tracing.arguments import (
     Arguments,
     match_call,
@@ -105,7 +106,7 @@ def _as_result(graph: FuncGraph, value: Any) -> SymbolicTensor | None:
     return graph.capture(tensor) if tensor._dtype in (dtypes.resource, dtypes.variant) else raw.Identity(tensor)
 
 
-class ConcreteFunction:
+class ConcreteFunction(TrackableFunction):
     """A function's graph for one kind of arguments."""
 
     def __init__(

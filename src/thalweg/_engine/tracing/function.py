@@ -18,6 +18,7 @@ from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.lifting import traced_graph
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
+from thalweg._engine.core.trackable import CHECKPOINT, TrackableFunction
 from thalweg._engine.tracing.arguments import Arguments, bind, describe, match_call, scan, tensor_specs
 from thalweg._engine.tracing.cache import Request, TraceCache
 from thalweg._engine.tracing.concrete import ConcreteFunction, stand_in, trace
@@ -48,7 +49,7 @@ class Options(NamedTuple):
     autograph_options: Any = None
 
 
-class Function:
+class Function(TrackableFunction):
     """A Python function that runs as a graph. With an `instance`, it is that object's method."""
 
     def __init__(self, python_function: Any, options: Options, instance: weakref.ref[Any] | None = None) -> None:
@@ -241,6 +242,14 @@ class Function:
         """The signature of each trace."""
         return "\n\n".join(concrete.pretty_printed_signature(verbose) for concrete in self._cache.traces())
 
+    def _list_all_concrete_functions(self) -> list[ConcreteFunction]:
+        """The traces, oldest first. An input signature is traced if need be. Keras uses this method and the next."""
+        return self._cache.traces() if self.input_signature is None else [self.get_concrete_function()]
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
+        traces = () if save_type == CHECKPOINT else self._list_all_concrete_functions()
+        return {f"trace_{i}": concrete for i, concrete in enumerate(traces)}
+
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         method = self._methods.get(id(instance))
         return self._bind(instance, owner) if method is None else Method(method, instance)
@@ -272,10 +281,10 @@ class Function:
         return f"<tf.function {self.name}>"
 
 
-class Method:
+class Method(TrackableFunction):
     """A function's traces for one instance, which it keeps alive as any bound method would."""
 
-    __slots__ = ("__func__", "__self__", "__weakref__")
+    __slots__ = ("__func__", "__self__")
 
     def __init__(self, function: Function, instance: Any) -> None:
         self.__func__, self.__self__ = function, instance
@@ -286,6 +295,9 @@ class Method:
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which specs may stand for tensors."""
         return self.__func__.get_concrete_function(*args, **kwargs)
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
+        return self.__func__._trackable_children(save_type)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__func__, name)

@@ -1,0 +1,100 @@
+"""`tf.saved_model.save`: the files of an export."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from thalweg._engine.base import errors
+from thalweg._engine.checkpoints.saving import snapshot
+from thalweg._engine.core.context import context, entered, name_scope
+from thalweg._engine.core.lifting import inside_function
+from thalweg._engine.core.trackable import Trackable
+from thalweg._engine.formats import files, schemas
+from thalweg.saved_model import _checksums, _constants
+from thalweg.saved_model._export import Export
+from thalweg.saved_model._fingerprint import FINGERPRINT_FILE, hash_of
+from thalweg.saved_model._publishing import paths_under, publish
+from thalweg.saved_model._save_options import SaveOptions
+
+_LARGEST_MESSAGE = 2**31 - 2**24  # protobuf's limit, less room for the seal
+
+
+def save(obj: Any, export_dir: files.Name, signatures: Any = None, options: SaveOptions | None = None) -> None:
+    """Saves an object, with the variables, functions, tables and assets that it tracks, for `load` and for servers.
+
+    The save is atomic and durable. It replaces any model in the folder, and keeps the folder's other files.
+
+    Args:
+        obj: a trackable object, such as a `tf.Module`.
+        export_dir: the folder, which is made if need be.
+        signatures: what a server offers: a concrete function or one with an `input_signature`, or a dict of those.
+            By default, a loaded model keeps its own, and any other object gets its only such function, if it has one.
+        options: a `tf.saved_model.SaveOptions`.
+    """
+    if inside_function():
+        raise AssertionError("tf.saved_model.save can't be called inside a tf.function.")
+    if context.graph is not None:
+        message = "Thalweg's tf.saved_model.save can't be called in a tf.Graph. Use tf.compat.v1.saved_model.Builder."
+        raise errors.UnimplementedError(None, None, message)
+    if not isinstance(obj, Trackable):
+        raise ValueError(f"Only a trackable object, such as a tf.Module, can be saved, not a {type(obj).__name__}.")
+    if not isinstance(options := options or SaveOptions(), SaveOptions):
+        raise TypeError(f"options must be a tf.saved_model.SaveOptions, not {options!r}.")
+    if not os.fspath(export_dir):
+        raise ValueError("export_dir is empty. For the working directory, give '.'.")
+    with entered(None), name_scope(""):
+        export = Export(obj, signatures, options)
+        if (size := export.meta_graph.ByteSize()) > _LARGEST_MESSAGE:
+            raise ValueError(
+                f"The model's graph takes {size} bytes, over the limit of 2 GiB. Make its constants variables."
+            )
+        publish(export_dir, lambda folder: _write(folder, export, options))
+
+
+def _write(folder: str, export: Export, options: SaveOptions) -> None:
+    prefix = files.join(folder, _constants.VARIABLES_DIRECTORY, _constants.VARIABLES_FILENAME)
+    snapshot(export.objects, prefix, options._checkpoint_options()._sharding())()
+    for name, source in export.assets.items():
+        for inner in _parts_of(source):
+            files.copy(files.join(source, *inner), files.join(folder, _constants.ASSETS_DIRECTORY, name, *inner))
+    if options.save_debug_info:
+        path = files.join(folder, _constants.DEBUG_DIRECTORY, _constants.DEBUG_INFO_FILENAME_PB)
+        files.write(path, _debug_info(export.library.origins))
+    model = schemas.message("SavedModel")(saved_model_schema_version=_constants.SAVED_MODEL_SCHEMA_VERSION)
+    model.meta_graphs.append(export.meta_graph)
+    graph = _serialised(model)
+    files.write(files.join(folder, FINGERPRINT_FILE), _fingerprint(graph, export.meta_graph, prefix))
+    files.write(files.join(folder, _checksums.GRAPH_FILE), _checksums.seal(graph, folder, paths_under(folder)))
+
+
+def _parts_of(asset: str) -> Iterator[tuple[str, ...]]:
+    """What to join to an asset's path to get each of its files: an asset may be a folder."""
+    return ((path,) for path in paths_under(asset)) if files.is_directory(asset) else iter([()])
+
+
+def _serialised(message: Any) -> bytes:
+    return message.SerializeToString(deterministic=True)
+
+
+def _fingerprint(graph: bytes, meta_graph: Any, prefix: str) -> bytes:
+    signatures = schemas.message("MetaGraphDef")(signature_def=meta_graph.signature_def)
+    parts = {
+        "saved_model_checksum": graph,
+        "graph_def_program_hash": _serialised(meta_graph.graph_def),
+        "signature_def_hash": _serialised(signatures),
+        "saved_object_graph_hash": _serialised(meta_graph.object_graph_def),
+        "checkpoint_hash": files.read(f"{prefix}.index"),
+    }
+    return _serialised(schemas.message("FingerprintDef")(**{name: hash_of(part) for name, part in parts.items()}))
+
+
+def _debug_info(origins: Mapping[str, str]) -> bytes:
+    info, sources = schemas.message("GraphDebugInfo")(), {}  # type: ignore[var-annotated]
+    for key, origin in origins.items():
+        file, _, line = origin.rpartition(":")
+        if line.isdecimal():
+            info.traces[key].file_line_cols.add(file_index=sources.setdefault(file, len(sources)), line=int(line))
+    info.files.extend(sources)
+    return _serialised(info)
