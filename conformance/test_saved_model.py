@@ -163,6 +163,9 @@ USES = {
     "specs": lambda tf, m: {
         key: described(tf, (f.structured_input_signature, f.structured_outputs)) for key, f in m.signatures.items()
     },
+    "table": lambda tf, m: [m.look_up(1), m.look_up(2)],
+    "variable as an argument": lambda tf, m: gradients(tf, lambda x: m.scale(tf.Variable(X.T)) @ x, X),
+    "ragged": lambda tf, m: m.values(tf.ragged.constant([[4, 5], [6]])),
     "gradients": lambda tf, m: gradients(tf, m, X),
     "custom gradients": lambda tf, m: gradients(tf, m.custom, X),
     "gradients in a function": graph_gradients,
@@ -190,17 +193,6 @@ def test_misuse(varied, misuse):
         model = tf.saved_model.load(str(varied))
         with pytest.raises(error):
             use(model)
-
-
-def test_unsupported_parts_are_named(varied):
-    model = thalweg.saved_model.load(varied)
-    for name, use in {
-        "HashTable": model.look_up,
-        "VariableSpec": model.scale,
-        "RaggedTensorSpec": model.values,
-    }.items():
-        with pytest.raises(thalweg.errors.UnimplementedError, match=name):
-            use(1)
 
 
 @pytest.mark.parametrize(

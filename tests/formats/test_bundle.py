@@ -4,6 +4,7 @@ import shutil
 import struct
 from pathlib import Path
 
+import cramjam
 import numpy as np
 import pytest
 
@@ -133,7 +134,7 @@ def test_a_changed_byte_is_reported_or_harmless(prefix, name):
         (block(header(), entry(size=3)), errors.DataLossError, "needs 4 bytes"),
         (block(header(), entry(size=2**50, shape={"dim": [{"size": 2**48}]})), errors.DataLossError, "truncated"),
         (block(header(), entry(dtype="DT_STRING", shape={"dim": [{"size": 2**48}]})), errors.DataLossError, "varints"),
-        (block(header(), entry(slices=[{}])), errors.UnimplementedError, "'x' is partitioned"),
+        (block(header(), entry(slices=[{}])), errors.DataLossError, "has no entry that fits"),
         (block(header(), entry(dtype="DT_VARIANT")), errors.UnimplementedError, "'x' is a variant"),
         (block(header(), entry(dtype=99)), errors.UnimplementedError, "'x' has the data type 99"),
         (block(header(endianness="BIG")), errors.UnimplementedError, "big-endian"),
@@ -148,7 +149,12 @@ def test_bad_index_with_valid_checksums(tmp_path, contents, error, cause):
 
 def test_compressed_block(tmp_path):
     with pytest.raises(errors.UnimplementedError, match="compressed block at offset 0"):
-        BundleReader(write_bundle(tmp_path, block(header()), compression=b"\1"))
+        BundleReader(write_bundle(tmp_path, block(header()), compression=b"\2"))
+    packed = bytes(cramjam.snappy.compress_raw(block(header())))
+    assert not BundleReader(write_bundle(tmp_path, packed, compression=b"\1")).keys()
+    for damaged in (packed[:-1], b"\xff\xff\xff\x7f" + packed[1:]):
+        with pytest.raises(errors.DataLossError, match="offset 0"):
+            BundleReader(write_bundle(tmp_path, damaged, compression=b"\1"))
 
 
 def test_mutations_behind_valid_checksums_raise_only_op_errors(tmp_path):

@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 
@@ -70,11 +71,20 @@ def test_checkpoint_of_another_model(folder, editing):
     with editing() as meta_graph:
         gain = next(node.variable for node in meta_graph.object_graph_def.nodes if node.variable.name == "gain")
         gain.shape.dim[0].size = 3
-    with pytest.raises(tf.errors.DataLossError, match=r"'gain' is float32 \(3,\), but its value is float32 \(2,\)"):
+    with pytest.raises(tf.errors.DataLossError, match=r"gain:0, of shape \(3,\).* is \(2,\)"):
         tf.saved_model.load(folder)
     with editing() as meta_graph:
         meta_graph.object_graph_def.nodes[0].children[0].local_name = "renamed"
-    with pytest.raises(tf.errors.DataLossError, match="no value for the variable 'gain'"):
+    with pytest.raises(tf.errors.DataLossError, match="no value for the variable 'gain:0'"):
+        tf.saved_model.load(folder)
+
+
+def test_a_save_during_a_load(folder):
+    def saving(make, **arguments):
+        os.utime(folder / GRAPH, (0, 0))
+        return make(**arguments)
+
+    with tf.variable_creator_scope(saving), pytest.raises(tf.errors.AbortedError, match="Load it again"):
         tf.saved_model.load(folder)
 
 

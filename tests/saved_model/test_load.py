@@ -1,12 +1,14 @@
 import gc
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import thalweg as tf
+from thalweg._engine.formats import schemas
 
 X = np.array([[1, 2], [3, 4]], np.float32)
 Y = np.array([[11, 24], [13, 28]], np.float32)
@@ -96,36 +98,68 @@ def test_tags(folder):
         tf.saved_model.load(folder, ["serve", "gpu"])
 
 
-def test_what_is_unsupported_says_so(folder, editing):
-    with pytest.raises(tf.errors.UnimplementedError, match="options"):
-        tf.saved_model.load(folder, options=object())
+def test_variables_may_be_left_without_values(folder, editing):
+    options = tf.saved_model.LoadOptions
+    with pytest.raises(TypeError, match="LoadOptions"):
+        tf.saved_model.load(folder, options={})
     with editing() as meta_graph:
-        meta_graph.ClearField("object_graph_def")
-    with pytest.raises(tf.errors.UnimplementedError, match="TensorFlow 1"):
+        meta_graph.object_graph_def.nodes[0].children[0].local_name = "renamed"
+    partial = tf.saved_model.load(folder, options=options(allow_partial_checkpoint=True))
+    assert partial.state["calls"].numpy() == 0
+    shutil.rmtree(folder / "variables")
+    for model in (partial, tf.saved_model.load(folder, options=options(experimental_skip_checkpoint=True))):
+        for use in (lambda: model(X), model.renamed[0].numpy, lambda: model.renamed[0] + 1):  # noqa: B023
+            with pytest.raises(tf.errors.FailedPreconditionError, match="'gain'"):
+                use()
+        model.renamed[0].assign([1, 2])
+        assert_array_equal(model(X), Y)
+
+
+def test_text_format(folder):
+    text = str(schemas.message("SavedModel").FromString((folder / "saved_model.pb").read_bytes()))
+    (folder / "saved_model.pb").unlink()
+    (folder / "saved_model.pbtxt").write_text(text)
+    assert_array_equal(tf.saved_model.load(folder)(X), Y)
+    (folder / "saved_model.pbtxt").write_text(text[:999])
+    with pytest.raises(tf.errors.DataLossError, match="pbtxt"):
         tf.saved_model.load(folder)
 
 
-def test_a_resource_is_refused_only_when_used(folder, editing):
+def test_a_loaded_model_is_checkpointed_inside_another(model, folder, tmp_path):
+    model.weights[0].assign([5, 6])
+    model.head = tf.Variable(7.0)
+    path = tf.train.Checkpoint(base=model).save(tmp_path / "tuned")
+    again = tf.saved_model.load(folder)
+    status = tf.train.Checkpoint(base=again).restore(path)
+    again.head = tf.Variable(0.0)
+    status.assert_consumed()
+    assert_array_equal(again(X), model(X))
+    assert again.head.numpy() == 7
+
+
+def test_loading_while_a_graph_is_built(folder):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        assert_array_equal(session.run(tf.saved_model.load(folder)(X)), Y)
+
+
+def test_a_resource_that_needs_a_missing_op_fails_only_when_used(folder, editing):
+    module = tf.Module()
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2]), -1)
+    module.find = tf.function(lambda: module.table[1], [])
+    module.weight = tf.Variable(3.0)
+    tf.saved_model.save(module, folder)
+    assert tf.saved_model.load(folder).find() == 2
     with editing() as meta_graph:
-        nodes = meta_graph.object_graph_def.nodes
-        index = next(i for i, node in enumerate(nodes) if node.HasField("constant"))
-        nodes[index].resource.SetInParent()
-        nodes[index].registered_name = "tf.StaticHashTable"
-        nodes[0].children.add(node_id=index, local_name="table")
+        for node in (node for function in meta_graph.graph_def.library.function for node in function.node_def):
+            node.op = "Frob" if node.op.startswith(("LookupTableImport", "InitializeTable")) else node.op
     model = tf.saved_model.load(folder)
-    for use in (lambda: model(X), lambda: model.table.lookup):
-        with pytest.raises(tf.errors.UnimplementedError, match="HashTable 'table'"):
-            use()
+    assert model.weight.numpy() == 3
+    with pytest.raises(tf.errors.UnimplementedError, match="Frob"):
+        model.find()
 
 
-def test_assets_stay_inside_the_model(folder, editing):
-    with editing() as meta_graph:
-        nodes = meta_graph.object_graph_def.nodes
-        nodes[0].children.add(node_id=len(nodes), local_name="words")
-        nodes.add().asset.SetInParent()
-        meta_graph.asset_file_def.add(filename="words.txt")
-    assert tf.saved_model.load(folder).words.asset_path.numpy() == bytes(folder / "assets" / "words.txt")
-    with editing() as meta_graph:
-        meta_graph.asset_file_def[0].filename = "../../words.txt"
-    with pytest.raises(ValueError, match="outside the model's folder"):
-        tf.saved_model.load(folder)
+def test_a_model_at_a_url(folder):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        tf.io.write_file(f"ram://tiny/{path.relative_to(folder).as_posix()}", path.read_bytes())
+    assert_array_equal(tf.saved_model.load("ram://tiny")(X), Y)
+    tf.io.gfile.rmtree("ram://tiny")

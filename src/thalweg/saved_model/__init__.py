@@ -1,5 +1,5 @@
-"""Loads models in TensorFlow's SavedModel format."""
+"""Saves and loads models in TensorFlow's SavedModel format. `__init__.pyi` lists the names."""
 
-from thalweg.saved_model._files import DEFAULT_SERVING_SIGNATURE_DEF_KEY, SERVING, TRAINING, contains_saved_model
-from thalweg.saved_model._load import load
-from thalweg.saved_model._objects import Asset
+import lazy_loader as _lazy_loader
+
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -1,120 +1,122 @@
-"""The files of a SavedModel: its graph, and the values of its variables."""
+"""Finds, reads and checks the files of a SavedModel."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from thalweg._engine.base import dtypes, errors
-from thalweg._engine.base.arrays import Array
-from thalweg._engine.formats import files, schemas
-from thalweg._engine.formats.bundle import BundleReader
+from thalweg._engine.base import errors
+from thalweg._engine.formats import bundle, files, schemas
+from thalweg.saved_model import _checksums, _fingerprint
+from thalweg.saved_model._constants import (
+    SAVED_MODEL_FILENAME_PB as GRAPH_FILE,
+    SAVED_MODEL_FILENAME_PBTXT as TEXT_GRAPH_FILE,
+    VARIABLES_DIRECTORY,
+    VARIABLES_FILENAME,
+)
+from thalweg.saved_model._load_options import LoadOptions
 
-SERVING = "serve"
-TRAINING = "train"
-DEFAULT_SERVING_SIGNATURE_DEF_KEY = "serving_default"
 
-GRAPH_FILE = "saved_model.pb"
-_TEXT_GRAPH_FILE = "saved_model.pbtxt"
-_OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+class DamagedGraphError(errors.DataLossError, OSError):
+    """The graph file is not a SavedModel. Code that was written for TensorFlow expects an OSError."""
 
 
 def contains_saved_model(export_dir: str | os.PathLike[str]) -> bool:
     """Whether a folder has a SavedModel's graph file. The file is not read."""
-    return any(files.is_file(files.join(export_dir, name)) for name in (GRAPH_FILE, _TEXT_GRAPH_FILE))
+    folder = _checksums.whole_export(files.path_of(export_dir))
+    return any(files.is_file(files.join(folder, name)) for name in (GRAPH_FILE, TEXT_GRAPH_FILE))
 
 
-def read_meta_graph(folder: str, tags: str | Iterable[str] | None) -> Any:
-    """The MetaGraphDef with just these tags, or the only one if `tags` is None."""
-    path = files.join(folder, GRAPH_FILE)
-    if not files.is_directory(folder):
-        raise FileNotFoundError(f"There is no SavedModel at {folder}: it is not a folder.")
-    if not contains_saved_model(folder):
-        raise FileNotFoundError(f"There is no SavedModel at {folder}: it has no {GRAPH_FILE}.")
-    if not files.is_file(path):
-        raise errors.UnimplementedError(None, None, f"Thalweg can't read the {_TEXT_GRAPH_FILE} in {folder}.")
+def checkpoint_prefix(folder: str) -> str:
+    """Where a model's variables are."""
+    return files.join(folder, VARIABLES_DIRECTORY, VARIABLES_FILENAME)
+
+
+def _parse_text(contents: bytes) -> Any:
+    from google.protobuf import text_format  # slow to import, and seldom needed
+
+    model = schemas.message("SavedModel")()
     try:
-        graphs = schemas.message("SavedModel").FromString(files.read(path)).meta_graphs
-    except DecodeError:
-        raise OSError(f"{path} is truncated or damaged: it is not a valid SavedModel message.") from None
-    if not graphs:
-        raise OSError(f"{path} is truncated or damaged: it holds no graph.")
+        return text_format.Parse(contents, model, descriptor_pool=model.DESCRIPTOR.file.pool, allow_unknown_field=True)
+    except (text_format.Error, ValueError, TypeError, RecursionError) as problem:
+        raise DecodeError(str(problem)[:200]) from None
 
-    offered = [sorted(graph.meta_info_def.tags) for graph in graphs]
-    if tags is None and len(graphs) == 1:
-        return graphs[0]
-    if tags is None:
+
+def read_saved_model(folder: str, skip_variables: bool = False) -> tuple[str, Any]:
+    """The path of a folder's graph file, and the SavedModel in it. Checksums are verified where there are any."""
+    paths = (files.join(folder, name) for name in (GRAPH_FILE, TEXT_GRAPH_FILE))
+    if (path := next(filter(files.is_file, paths), None)) is None:
+        cause = f"it has no {GRAPH_FILE}" if files.is_directory(folder) else "it is not a folder"
+        raise FileNotFoundError(f"There is no SavedModel at {folder}: {cause}.")
+    contents = files.read(path)
+    _checksums.verify(folder, contents, skip_variables)
+    try:
+        model = (schemas.message("SavedModel").FromString if path.endswith(GRAPH_FILE) else _parse_text)(contents)
+        if not model.meta_graphs:
+            raise DecodeError("it holds no graph")
+    except DecodeError as cause:
+        message = f"{path} is truncated or damaged, at or before offset {len(contents)}: {cause}."
+        raise DamagedGraphError(None, None, message) from None
+    return path, model
+
+
+def write_saved_model(model: Any, folder: str, as_text: bool) -> str:
+    """Writes the graph file, with a seal for all that is in the folder unless it is text, and returns its path."""
+    path = files.join(folder, TEXT_GRAPH_FILE if as_text else GRAPH_FILE)
+    if as_text:
+        files.write(path, str(model).encode())
+    else:
+        held = [name for part in ("assets", VARIABLES_DIRECTORY) for name in _names_in(folder, part)]
+        files.write(path, _checksums.seal(model.SerializeToString(deterministic=True), folder, held))
+    return path
+
+
+def _names_in(folder: str, part: str) -> list[str]:
+    entries = files.list_directory(path) if files.is_directory(path := files.join(folder, part)) else {}
+    return [f"{part}/{name}" for name, is_directory in entries.items() if not is_directory]
+
+
+def _status(folder: str) -> Any:
+    return files.stat(path) if files.is_file(path := files.join(folder, GRAPH_FILE)) else None
+
+
+class Export(NamedTuple):
+    """One of a model's graphs, and where it came from."""
+
+    folder: str
+    path: str  # of the graph file
+    meta_graph: Any
+    status: Any  # of that file, from before it was read
+
+    def check_unchanged(self) -> None:
+        """Raises AbortedError if a save has replaced the model, whose parts may then come from different versions."""
+        if self.status != _status(self.folder):
+            raise errors.AbortedError(None, None, f"{self.path} was replaced while it was being loaded. Load it again.")
+
+    def checkpoint(self) -> str:
+        """The prefix of the variables' files. Raises if they are missing, or are not those that TensorFlow saved."""
+        prefix = checkpoint_prefix(self.folder)
+        if not files.is_file(index := bundle.index_path(prefix)):
+            raise FileNotFoundError(f"The SavedModel at {self.folder} lacks its variables: there is no {index}.")
+        _fingerprint.verify(self.folder, index)
+        return prefix
+
+
+def open_export(export_dir: str, tags: str | Iterable[str] | None, options: LoadOptions) -> Export:
+    """The graph with just these tags, or the only one if `tags` is None."""
+    folder = _checksums.whole_export(export_dir)
+    partial = options.experimental_skip_checkpoint or options.allow_partial_checkpoint
+    status = _status(folder)
+    path, model = read_saved_model(folder, partial)
+    graphs = model.meta_graphs
+    offered = [sorted(set(graph.meta_info_def.tags)) for graph in graphs]
+    if tags is None and len(graphs) > 1:
         raise ValueError(f"{path} holds several graphs, so `tags` must choose one of {offered}.")
-    wanted = sorted({tags} if isinstance(tags, str) else set(tags))
+    wanted = offered[0] if tags is None else sorted({tags} if isinstance(tags, str) else set(tags))
     if wanted not in offered:
-        raise ValueError(f"{path} has no graph with the tags {wanted}. Its graphs have the tags {offered}.")
-    return graphs[offered.index(wanted)]
-
-
-class Checkpoint:
-    """The values of the variables among a SavedModel's objects."""
-
-    def __init__(self, folder: str, objects: Any) -> None:
-        self.prefix = files.join(folder, "variables", "variables")
-        try:
-            self._reader = BundleReader(self.prefix)
-        except errors.NotFoundError as error:
-            raise FileNotFoundError(error.message) from None
-        self._keys = _value_keys(objects, self._read_objects())
-
-    def _read_objects(self) -> Any:
-        if _OBJECT_GRAPH_KEY not in self._reader or self._reader.dtype(_OBJECT_GRAPH_KEY) is not dtypes.string:
-            raise self.mismatch("it has no object graph")
-        try:
-            return schemas.message("TrackableObjectGraph").FromString(self._read(_OBJECT_GRAPH_KEY).item()).nodes
-        except (DecodeError, ValueError):
-            raise self.mismatch("its object graph is not a valid message") from None
-
-    def _read(self, key: str) -> Array:
-        try:
-            return self._reader.read(key)
-        except errors.NotFoundError as error:
-            raise FileNotFoundError(error.message) from None
-
-    def mismatch(self, cause: str) -> errors.DataLossError:
-        """The error for a checkpoint that is intact, but is not the model's."""
-        return errors.DataLossError(None, None, f"The checkpoint {self.prefix} doesn't fit {GRAPH_FILE}: {cause}.")
-
-    def value(self, node_id: int, name: str) -> Array:
-        """The value of the variable with this id and name."""
-        if node_id not in self._keys or self._keys[node_id] not in self._reader:
-            raise self.mismatch(f"it has no value for the variable {name!r}")
-        return self._read(self._keys[node_id])
-
-
-def _value_keys(objects: Any, stored: Any) -> dict[int, str]:
-    """The checkpoint key of each variable. The two graphs may number objects differently, so paths pair them up."""
-    partners: dict[int, int] = {}
-    waiting = [(0, 0)]
-    while waiting:
-        ours, theirs = waiting.pop()
-        if ours not in partners and 0 <= ours < len(objects) and 0 <= theirs < len(stored):
-            partners[ours] = theirs
-            if children := {child.local_name: child.node_id for child in stored[theirs].children}:
-                waiting += [
-                    (x.node_id, children[x.local_name]) for x in objects[ours].children if x.local_name in children
-                ]
-
-    for ours, theirs in list(partners.items()):
-        slots = {
-            (x.original_variable_node_id, x.slot_name): x.slot_variable_node_id for x in stored[theirs].slot_variables
-        }
-        for slot in objects[ours].slot_variables:
-            partner = slots.get((partners.get(slot.original_variable_node_id), slot.slot_name), -1)
-            if 0 <= partner < len(stored):
-                partners[slot.slot_variable_node_id] = partner
-
-    return {
-        ours: attribute.checkpoint_key
-        for ours, theirs in partners.items()
-        for attribute in stored[theirs].attributes
-        if attribute.name == "VARIABLE_VALUE"
-    }
+        error = ValueError if graphs[0].HasField("object_graph_def") else RuntimeError
+        raise error(f"{path} has no graph with the tags {wanted}. Its graphs have the tags {offered}.")
+    return Export(folder, path, graphs[offered.index(wanted)], status)

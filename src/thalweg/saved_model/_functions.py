@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -10,28 +11,31 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import errors, nest
+from thalweg._engine.base import dtypes, errors, nest
 from thalweg._engine.base.origin import user_line
-from thalweg._engine.core.context import entered
+from thalweg._engine.core import lowering
+from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
-from thalweg._engine.core.spec import TensorSpec
+from thalweg._engine.core.spec import TensorSpec, TypeSpec, is_composite, type_spec_from_value
 from thalweg._engine.core.tensor import Operand, Tensor
+from thalweg._engine.core.trackable import TrackableFunction
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.functional.importer import inline
 from thalweg._engine.functional.library import Library, decoding
-from thalweg._engine.tracing.arguments import bind, match
+from thalweg._engine.tracing.arguments import bind, match, tensor_specs
 from thalweg._engine.tracing.concrete import ConcreteFunction
 from thalweg._engine.tracing.function import Function, Options
 from thalweg.saved_model._structures import (
     UnsupportedSpec,
+    VariableSpec,
     decode_arguments,
     decode_parameters,
     decode_structure,
-    specs_in,
 )
 
+_UNKNOWN_SPEC = "Thalweg has no such class. If it is the model's own, define it before the function's first use."
 _NEED_THE_GRAPH = frozenset(
     {"function_def", "graph", "inputs", "outputs", "captured_inputs", "variables", "trainable_variables"}
 )
@@ -45,14 +49,75 @@ def as_argument(captured: Any) -> Tensor:
     return convert_to_tensor(captured)
 
 
-class SavedTrace:
-    """One saved graph, with what it was traced for. `capture(node_id)` gives an object that it uses."""
+class Trace:
+    """A saved graph that is imported when it is first needed. `arguments` and `results` are nests of specs."""
+
+    arguments: Any
+    results: Any
+
+    def __init__(self, name: str, origin: str) -> None:
+        self.name, self.origin = name, origin
+        self._concrete: ConcreteFunction | None = None
+        self._importing = threading.RLock()
+
+    def _import(self) -> ConcreteFunction:
+        raise NotImplementedError
+
+    @cached_property
+    def repeats(self) -> dict[int, int]:
+        """For each input that was the same variable as an earlier one, that one's index. The graph takes it once."""
+        leaves = nest.flatten(self.arguments)
+        aliases = [x.alias_id if isinstance(x, VariableSpec) else None for x in leaves for _ in tensor_specs(x)]
+        return {i: aliases.index(x) for i, x in enumerate(aliases) if x is not None and aliases.index(x) < i}
+
+    def check_supported(self, structure: Any) -> None:
+        """Raises UnimplementedError if the arguments or results hold a spec whose class doesn't exist here."""
+        if names := sorted({repr(leaf) for leaf in nest.flatten(structure) if isinstance(leaf, UnsupportedSpec)}):
+            message = f"The signature of {self.origin} holds {', '.join(names)}. {_UNKNOWN_SPEC}"
+            raise errors.UnimplementedError(None, None, message)
+
+    def pack(self, outputs: Sequence[Tensor]) -> Any:
+        """The graph's outputs in the structure of its results. Any further outputs only served its gradient."""
+        leaves, structure = nest.split(self.results)
+        wanted = [spec.dtype for spec in tensor_specs(leaves)]
+        with decoding(self.origin):
+            if len(wanted) > len(outputs) or not all(isinstance(x, TypeSpec | None) for x in leaves):
+                raise Malformed(f"its {len(outputs)} outputs don't fit the signature {self.results}")
+        remaining = iter(outputs)
+        return nest.join(structure, [leaf and leaf.from_tensors(remaining) for leaf in leaves])
+
+    def concrete(self) -> ConcreteFunction:
+        """The imported graph."""
+        if self._concrete is None:
+            with self._importing, entered(None):
+                self._concrete = self._concrete or self._import()
+        return self._concrete
+
+    def _as_function(self, graph: FuncGraph, outputs: Sequence[Tensor]) -> ConcreteFunction:
+        self.check_supported((self.arguments, self.results))
+        with graph.as_default():
+            results = self.pack([graph.capture(x) for x in outputs])
+            graph.outputs = [x for x in nest.flatten(results, expand_composites=True) if x is not None]
+        return ConcreteFunction(graph, inspect.Signature(), self.arguments, results)
+
+    def call(self, tensors: Sequence[Tensor]) -> Any:
+        """Calls the graph on one tensor for each TensorSpec in its arguments, and in their composites."""
+        concrete = self.concrete()
+        try:
+            if context.tapes and any(x._dtype is dtypes.resource for x in tensors):  # variables, which a tape must see
+                return self.pack(lowering.replay(concrete.graph, tensors))
+            return concrete.call_flat(tensors)
+        except errors.OpError as error:  # it names the node, but only this call knows the user's line
+            error.message += f", called at {user_line()}"
+            raise
+
+
+class SavedTrace(Trace):
+    """A function of a model's library. `capture(node_id)` gives an object that it uses."""
 
     def __init__(self, library: Library, name: str, proto: Any, capture: Callable[[int], Any]) -> None:
-        self.name, self.origin = name, f"function {name!r} in {library.path}"
+        super().__init__(name, f"function {name!r} in {library.path}")
         self._library, self._proto, self._capture = library, proto, capture
-        self._concrete: ConcreteFunction | None = None
-        self._importing = threading.Lock()
 
     @cached_property
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -64,53 +129,21 @@ class SavedTrace:
         with decoding(self.origin):
             return decode_structure(self._proto.output_signature)
 
-    def check_supported(self, structure: Any) -> None:
-        """Raises UnimplementedError if the arguments or results hold more than plain tensors and Python values."""
-        if names := sorted({repr(leaf) for leaf in nest.flatten(structure) if isinstance(leaf, UnsupportedSpec)}):
-            message = f"Thalweg doesn't support {', '.join(names)}, which is in the signature of {self.origin}."
-            raise errors.UnimplementedError(None, None, message)
-
-    def pack(self, outputs: Sequence[Tensor]) -> Any:
-        """The graph's outputs in the structure of its results. Any further outputs only served its gradient."""
-        leaves, structure = nest.split(self.results)
-        with decoding(self.origin):
-            if len(specs_in(leaves)) > len(outputs) or not all(x is None or isinstance(x, TensorSpec) for x in leaves):
-                raise Malformed(f"its {len(outputs)} outputs don't fit the signature {self.results}")
-        remaining = iter(outputs)
-        return nest.join(structure, [None if leaf is None else next(remaining) for leaf in leaves])
-
-    def concrete(self) -> ConcreteFunction:
-        """The imported graph."""
-        if self._concrete is None:
-            with self._importing, entered(None):
-                self._concrete = self._concrete or self._import()
-        return self._concrete
-
     def _import(self) -> ConcreteFunction:
-        self.check_supported((self.arguments, self.results))
+        self.check_supported(self.arguments)
         captured = [self._capture(node_id) for node_id in self._proto.bound_inputs]
         graph = FuncGraph(self.name)
-        graph.inputs = [graph.placeholder(x.dtype, x.shape, x.name or "input") for x in specs_in(self.arguments)]
+        graph.inputs = [graph.placeholder(x.dtype, x.shape, x.name or "input") for x in tensor_specs(self.arguments)]
+        passed = [x for index, x in enumerate(graph.inputs) if index not in self.repeats]
         with graph.as_default():
-            outputs = inline(self._library, self.name, [*graph.inputs, *map(as_argument, captured)])
-            results = self.pack([graph.capture(x) for x in outputs])
-        graph.outputs = [x for x in nest.flatten(results) if x is not None]
-        return ConcreteFunction(graph, inspect.Signature(), self.arguments, results)
-
-    def call(self, tensors: Sequence[Tensor]) -> Any:
-        """Calls the graph on one tensor for each spec in its arguments."""
-        concrete = self.concrete()
-        try:
-            return concrete.call_flat(tensors)
-        except errors.OpError as error:  # it names the node, but only this call knows the user's line
-            error.message += f", called at {user_line()}"
-            raise
+            outputs = inline(self._library, self.name, [*passed, *map(as_argument, captured)])
+        return self._as_function(graph, outputs)
 
 
 class _Option:
     """A trace as one way of calling a Python signature."""
 
-    def __init__(self, trace: SavedTrace, parameters: inspect.Signature) -> None:
+    def __init__(self, trace: Trace, parameters: inspect.Signature) -> None:
         self.trace = trace
         # Old files leave out defaults, and may give by keyword what `bind` gives by position.
         try:
@@ -118,13 +151,18 @@ class _Option:
         except TypeError:
             self.pattern = trace.arguments
         self._leaves = nest.flatten(self.pattern)
-        places = {id(spec): index for index, spec in enumerate(specs_in(self._leaves))}
-        self._order = [places[id(spec)] for spec in specs_in(trace.arguments)]
+        counter = itertools.count()
+        places = {id(leaf): [next(counter) for _ in tensor_specs(leaf)] for leaf in self._leaves}
+        self._order = [index for leaf in nest.flatten(trace.arguments) for index in places.get(id(leaf), ())]
 
     def tensors(self, args: Any, kwargs: Any) -> list[Tensor]:
         """The graph's inputs for a bound call. Raises TypeError if the call doesn't fit."""
         found = match(self.pattern[0], args, "arguments") + match(self.pattern[1], kwargs, "keywords")
-        return [found[index] for index in self._order]
+        tensors = [found[index] for index in self._order]
+        for later, first in self.trace.repeats.items():
+            if tensors[later] is not tensors[first]:
+                raise TypeError("It was traced for one variable given twice.")
+        return tensors
 
     def needs_conversion(self, leaves: list[Any]) -> bool:
         """Whether some argument is not of the kind that was traced, such as a Python number for a tensor."""
@@ -134,7 +172,13 @@ class _Option:
 def _same_kind(expected: Any, given: Any) -> bool:
     if isinstance(expected, TensorSpec):
         return isinstance(given, Operand | np.ndarray | np.generic) and expected.dtype == given.dtype
-    return type(expected) is type(given)
+    return isinstance(expected, TypeSpec) or type(expected) is type(given)
+
+
+def _is_structured(value: Any) -> bool:
+    """Whether an argument, or its spec, is something other than one tensor or a plain Python value."""
+    is_spec = isinstance(value, TypeSpec) and not isinstance(value, TensorSpec)
+    return is_spec or nest.is_nested(value) or is_composite(value) or isinstance(value, Variable)
 
 
 def _spell(args: Any, kwargs: Any) -> str:
@@ -142,18 +186,22 @@ def _spell(args: Any, kwargs: Any) -> str:
 
     def summary(leaf: Any) -> Any:
         is_array = isinstance(leaf, Operand) or (isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufc")
-        return TensorSpec(leaf.shape, leaf.dtype) if is_array else leaf
+        return (
+            TensorSpec(leaf.shape, leaf.dtype)
+            if is_array
+            else type_spec_from_value(leaf)
+            if is_composite(leaf)
+            else leaf
+        )
 
     args, kwargs = nest.map_structure(summary, (args, kwargs))
     return f"({', '.join([*map(repr, args), *(f'{name}={value!r}' for name, value in kwargs.items())])})"
 
 
-class RestoredConcreteFunction:
+class RestoredConcreteFunction(TrackableFunction):
     """A saved concrete function, such as one of a model's signatures."""
 
-    def __init__(
-        self, trace: SavedTrace, function_spec: Any, keywords: Sequence[str] = (), positional: int = 0
-    ) -> None:
+    def __init__(self, trace: Trace, function_spec: Any, keywords: Sequence[str] = (), positional: int = 0) -> None:
         """`keywords` name the tensors of the flattened arguments, of which `positional` may come by position."""
         self.name, self._trace, self._function_spec = trace.name, trace, function_spec
         self._keywords, self._positional = list(keywords), positional
@@ -174,12 +222,12 @@ class RestoredConcreteFunction:
     @cached_property
     def _specs(self) -> list[TensorSpec]:
         self._trace.check_supported(self._trace.arguments)
-        return specs_in(self._trace.arguments)
+        return tensor_specs(self._trace.arguments)
 
     @cached_property
     def _takes_nests(self) -> bool:
         args, kwargs = self._trace.arguments
-        return any(map(nest.is_nested, (*args, *kwargs.values())))
+        return any(map(_is_structured, (*args, *kwargs.values())))
 
     @cached_property
     def _parameters(self) -> inspect.Signature:
@@ -195,7 +243,7 @@ class RestoredConcreteFunction:
         specs, by_name = self._specs, self._keywords[len(args) :]
         if len(args) <= self._positional and len(args) + len(kwargs) == len(specs) and kwargs.keys() == set(by_name):
             flat = [*args, *[kwargs[name] for name in by_name]]
-            if not (self._takes_nests and any(map(nest.is_nested, flat))):
+            if not (self._takes_nests and any(map(_is_structured, flat))):
                 matches = map(match, specs, flat, self._keywords)
                 return self._trace.call([tensor for found in matches for tensor in found])
         try:
@@ -209,7 +257,7 @@ class RestoredConcreteFunction:
         bound = self._parameters.bind_partial(*args, **kwargs)
         traced_args, traced_kwargs = self._option.pattern
         for name, value in self._parameters.bind(*traced_args, **traced_kwargs).arguments.items():
-            if not specs_in(value):
+            if not tensor_specs(value):
                 bound.arguments.setdefault(name, value)
         return bind(self._parameters, bound.args, bound.kwargs)
 
@@ -217,7 +265,7 @@ class RestoredConcreteFunction:
         return f"<ConcreteFunction {self.name}{_spell(*self._trace.arguments)}>"
 
 
-class RestoredFunction:
+class RestoredFunction(TrackableFunction):
     """A saved `tf.function`. Its Python code is gone, so it can only choose among the traces that were saved."""
 
     def __init__(self, traces: Sequence[SavedTrace], function_spec: Any, origin: str) -> None:
@@ -272,7 +320,7 @@ class RestoredFunction:
         message = f"The {self._origin} has no trace for\n  {_spell(*call)}\nIt was saved for{listed}"
         leaves = nest.flatten([trace.arguments for trace in self._traces])
         if unsupported := next((leaf for leaf in leaves if isinstance(leaf, UnsupportedSpec)), None):
-            return errors.UnimplementedError(None, None, f"{message}\nThalweg doesn't support {unsupported}.")
+            return errors.UnimplementedError(None, None, f"{message}\nOne needs {unsupported}. {_UNKNOWN_SPEC}")
         return (ValueError if self.input_signature is None else TypeError)(message)
 
     def __repr__(self) -> str:

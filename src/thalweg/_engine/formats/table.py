@@ -1,4 +1,4 @@
-"""Reads LevelDB's sorted table format, which a checkpoint's index is in.
+"""Reads and writes LevelDB's sorted table format, which a checkpoint's index is in.
 
 A table is data blocks, an index block that points at them, and a footer that points at the index block. A block is
 key-value pairs, then restart points for seeking, then a trailer with a compression byte and a checksum.
@@ -6,7 +6,8 @@ key-value pairs, then restart points for seeking, then a trailer with a compress
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from thalweg._engine.formats.encoding import Malformed
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_SIZE = 48
 _TRAILER_SIZE = 5
+_BLOCK_SIZE = 1 << 18
+_RESTART_INTERVAL = 16
+_MOST_EXPANSION = 22  # Snappy's densest code gives 64 bytes for 3
 
 
 class Row(NamedTuple):
@@ -76,11 +80,25 @@ def _read_block(path: str, blocks: bytes, offset: int, size: int) -> list[Row]:
             raise Malformed(f"its {size} bytes run past the end of the table")
         block, compression, crc = blocks[offset:end], blocks[end : end + 1], blocks[end + 1 : end + _TRAILER_SIZE]
         encoding.check_crc32c(int.from_bytes(crc, "little"), block, compression)
-        if compression != b"\0":
+        if compression == b"\1":
+            block = _expanded(block)
+        elif compression != b"\0":
             raise errors.UnimplementedError(
-                None, None, f"{path} has a compressed block at offset {offset}. Thalweg reads only uncompressed tables."
+                None, None, f"{path} has a compressed block at offset {offset}. Thalweg reads no codec but Snappy."
             )
         return list(_parse_block(block, offset))
+
+
+def _expanded(block: bytes) -> bytes:
+    """A block that Snappy compressed, as some of TensorFlow's builds do."""
+    import cramjam  # few files need it
+
+    if (size := encoding.read_varints(block, 0, 1)[0][0]) > _MOST_EXPANSION * len(block):
+        raise Malformed(f"its {len(block)} compressed bytes can't hold {size}")
+    try:
+        return bytes(cramjam.snappy.decompress_raw(block))
+    except cramjam.DecompressionError as problem:
+        raise Malformed(f"it can't be expanded: {problem}") from None
 
 
 def _parse_block(block: bytes, offset: int) -> Iterator[Row]:
@@ -99,3 +117,38 @@ def _parse_block(block: bytes, offset: int) -> Iterator[Row]:
         key = key[:shared] + block[key_start:value_start]
         yield Row(key, block[value_start:value_end], offset + position)
         position = value_end
+
+
+class _Block:
+    """A block that is being filled."""
+
+    def __init__(self) -> None:
+        self.data, self.restarts, self.count, self.last_key = bytearray(), [0], 0, b""
+
+    def add(self, key: bytes, value: bytes) -> None:
+        shared = len(os.path.commonprefix([self.last_key, key])) if self.count % _RESTART_INTERVAL else 0
+        if self.count and not self.count % _RESTART_INTERVAL:
+            self.restarts.append(len(self.data))
+        self.data += encoding.varints(shared, len(key) - shared, len(value)) + key[shared:] + value
+        self.count, self.last_key = self.count + 1, key
+
+    def append_to(self, table: bytearray) -> bytes:
+        """Ends the block, adds it to a table, and returns the pointer to it."""
+        block = bytes(self.data) + b"".join(n.to_bytes(4, "little") for n in (*self.restarts, len(self.restarts)))
+        pointer = encoding.varints(len(table), len(block))
+        table += block + b"\0" + encoding.masked_crc32c(block, b"\0").to_bytes(4, "little")
+        return pointer
+
+
+def encode_table(rows: Iterable[tuple[bytes, bytes]]) -> bytearray:
+    """The table of some pairs with distinct keys, in any order."""
+    blocks = [_Block()]
+    for key, value in sorted(rows):
+        if len(blocks[-1].data) >= _BLOCK_SIZE:
+            blocks.append(_Block())
+        blocks[-1].add(key, value)
+    table, index = bytearray(), _Block()
+    for block in blocks:
+        index.add(block.last_key, block.append_to(table))
+    pointers = _Block().append_to(table) + index.append_to(table)
+    return table + pointers.ljust(_FOOTER_SIZE - len(_MAGIC), b"\0") + _MAGIC

@@ -59,10 +59,12 @@ def _apply_stored_shapes(node: Node, outputs: Sequence[Tensor]) -> None:
                 x.set_shape(shape)
 
 
-def import_nodes(graph: Graph, graph_def: Any, prefix: str, mapped: Mapping[str, Any]) -> dict[str, Any]:
+def import_nodes(
+    graph: Graph, graph_def: Any, prefix: str, mapped: Mapping[str, Any], path: str = "the imported GraphDef"
+) -> dict[str, Any]:
     """Gives each op by `name` and each tensor by `name:index`. `mapped` replaces tensors, and ops as `^name`."""
-    library = Library(graph_def.library, "the imported GraphDef")
-    with decoding("GraphDef"):
+    library = Library(graph_def.library, path)
+    with decoding(f"graph in {path}"):
         nodes = _decode(graph_def, library)
     builder = Builder(library, Body([], nodes, [], library.path), whole_graph=True)
     operations: dict[str, Operation] = {}

@@ -214,6 +214,7 @@ class Builder:
             results = [_dtype(enum) or dtypes.variant for enum in stored["Tout"].list.type]
         if all(spelling.isdecimal() for spelling in uses):
             listed = len(stored["_output_shapes"].list.shape) if "_output_shapes" in stored else 1
+            listed = listed or node.op.startswith("Placeholder")
             count = max([listed, *[int(x) + 1 for x in uses]]) if results is None else len(results)
             with decoding(node.origin):
                 if count > _MAX_OUTPUTS:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.core import registry
-from thalweg._engine.formats import values
+from thalweg._engine.formats import files, values
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.formats.values import FunctionRef
+from thalweg._engine.functional.confinement import PYTHON_OPS, Confinement
 from thalweg._engine.functional.custom_gradient import SavedGradient
 
 _CALL_OPS = ("PartitionedCall", "StatefulPartitionedCall")
@@ -71,13 +72,21 @@ class Library:
     """The functions in a file.
 
     `saved_gradient(function, key)` describes the custom gradient that a node of that function names by that key.
+    A library that is made inside `files.restricted` keeps its ops to those limits for good, and away from Python.
+    With `own_resources`, it also renames its tables and variables, which is needed where no Session sets them apart.
     """
 
     def __init__(
-        self, proto: Any, path: str, saved_gradient: Callable[[str, str], SavedGradient] | None = None
+        self,
+        proto: Any,
+        path: str,
+        saved_gradient: Callable[[str, str], SavedGradient] | None = None,
+        own_resources: bool = False,
     ) -> None:
+        self._own_resources = own_resources
         self.path, self._proto, self._saved_gradient = path, proto, saved_gradient
         self._bodies: dict[str, Body] = {}
+        self.confinement = Confinement(accesses) if (accesses := files.restrictions()) else None
 
     @cached_property
     def definitions(self) -> dict[str, Any]:
@@ -164,8 +173,13 @@ class Library:
             callee, unknown = proto.op, set(names)
         if unknown:
             problem = f"Thalweg doesn't know the attributes {sorted(unknown)} of {proto.op}, which {origin} sets."
+        if self.confinement and proto.op in PYTHON_OPS:
+            problem = f"A saved model can't call Python, as the {proto.op} {origin} would."
         if proto.op == "IdentityN" and "_gradient_op_type" in stored and self._saved_gradient:
             gradient = self._saved_gradient(function, stored["_gradient_op_type"].s.decode(errors="replace"))
+        if proto.op == "Const" and "value" in stored and not stored["value"].HasField("tensor"):
+            with decoding(origin):
+                raise Malformed("its value is not a tensor")
         attrs = {}
         for name in names:
             try:
@@ -173,9 +187,18 @@ class Library:
                     attrs[name] = values.decode_attr(stored[name])
             except errors.UnimplementedError as error:
                 problem = error.message
+        if self.confinement and self._own_resources and (shared := _shared_name(proto)):
+            attrs["shared_name"] = shared + self.confinement.suffix
         inputs = [reference for reference in proto.input if not reference.startswith("^")]
         after = [reference[1:] for reference in proto.input if reference.startswith("^")]
         return Node(proto.name, proto.op, inputs, attrs, origin, after, proto, callee, gradient, problem)
+
+
+def _shared_name(proto: Any) -> str:
+    """The name under which a node declares a resource, if it does."""
+    by_node = "use_node_name_sharing" in proto.attr and proto.attr["use_node_name_sharing"].b
+    given = proto.attr["shared_name"].s.decode(errors="replace") if "shared_name" in proto.attr else ""
+    return given or proto.name * by_node
 
 
 def producer(reference: str) -> str:

@@ -13,7 +13,7 @@ from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import FuncGraph, Operation
-from thalweg._engine.core.pruning import prune
+from thalweg._engine.core.pruning import copy_operation, prune
 from thalweg._engine.core.tensor import SymbolicTensor
 from thalweg._engine.ops import resources
 from thalweg._engine.ops.declarations import REFERENCES
@@ -23,12 +23,17 @@ DECLARATIONS = ("VarHandleOp", *REFERENCES)
 _serials = itertools.count()
 
 
+def is_declaration(operation: Operation) -> bool:
+    """Whether an op declares a variable of a kind that can exist here."""
+    return operation.type in DECLARATIONS and "_foreign" not in operation.attrs
+
+
 def declaration_of(tensor: SymbolicTensor) -> Operation | None:
     """The op that declares the variable which a tensor is a handle or reference to."""
     operation = tensor.op
     while operation.type in BY_HANDLE and not BY_HANDLE[operation.type].signature.outputs:  # an update gives its first
         operation = operation.inputs[0].op
-    return operation if operation.type in DECLARATIONS else None
+    return operation if is_declaration(operation) else None
 
 
 def _has_state(operation: Operation) -> bool:
@@ -40,10 +45,10 @@ def _has_state(operation: Operation) -> bool:
 class SessionState:
     """Copies a graph's ops into the functions of one Session, with that session's state in place of the graph's."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "/session") -> None:
         self._variables: dict[tuple[str, str], Declared] = {}
         self._stateful: dict[Operation, BoundOp] = {}
-        self._suffix = f"/session{next(_serials)}"
+        self._suffix = f"{prefix}{next(_serials)}"
 
     def variable(self, declaration: Operation) -> Declared:
         """The variable that an op declares. Ops with one `shared_name` declare the same one."""
@@ -52,6 +57,10 @@ class SessionState:
         if key not in self._variables:
             self._variables.setdefault(key, Declared(key[1], attrs["dtype"], attrs["shape"]))
         return self._variables[key]
+
+    def storages(self) -> list[Any]:
+        """The values of the variables that the session has met, and the flags that say whether they have one."""
+        return [storage for variable in list(self._variables.values()) for storage in (variable, variable.ready)]
 
     def handle(self, declaration: Operation) -> Any:
         """A handle to that variable, in the current graph."""
@@ -67,11 +76,15 @@ class SessionState:
             source = source.inputs[0].op  # in TensorFlow, the snapshot shares the variable's buffer
         if user.control_inputs and source.type in BY_HANDLE:
             source = declaration_of(source.outputs[0]) or source
-        is_fed = any(x.op.type == "Placeholder" for x in (copy, *copy.op.inputs[:1]))
-        return self._read(source) if source.type in REFERENCES and not is_fed else copy
+        is_fed = any(
+            x.op.type == "Placeholder" and x._dtype is not dtypes.resource for x in (copy, *copy.op.inputs[:1])
+        )
+        return self._read(source) if source.type in REFERENCES and is_declaration(source) and not is_fed else copy
 
     def copy(self, operation: Operation, inputs: Sequence[SymbolicTensor]) -> Sequence[SymbolicTensor]:
         """Adds the op, or what stands for it, to the current graph. A read that nothing uses will never run."""
+        if "_foreign" in operation.attrs:  # it only fails, whatever op it is named after
+            return copy_operation(operation, inputs)
         if operation.type in DECLARATIONS:
             return [self._read(operation) if operation.type in REFERENCES else self.handle(operation)]
         inputs = [self._latest(operation, *pair) for pair in zip(operation.inputs, inputs)]
@@ -82,9 +95,15 @@ class SessionState:
             attrs = {name: self._own(value) for name, value in bound.attrs.items()}
             if "shared_name" in attrs:  # a table or the like, which ops of one name share, but only in this session
                 attrs["container"] += self._suffix
-                attrs["shared_name"] = attrs["shared_name"] or operation.name * attrs.get("use_node_name_sharing", 0)
+                attrs["shared_name"] = attrs["shared_name"] or operation.name * self._goes_by_node(operation)
+                if "use_node_name_sharing" in attrs:  # without it, TensorFlow's loader would part namesakes
+                    attrs["use_node_name_sharing"] = bool(attrs["shared_name"])
             self._stateful.setdefault(operation, BoundOp(bound.op, attrs, bound.counts))
         return context.graph.add(self._stateful.get(operation, bound), inputs, operation.name, operation.origin).outputs
+
+    def _goes_by_node(self, operation: Operation) -> bool:
+        """Whether a resource that has no name takes that of its op."""
+        return operation.attrs.get("use_node_name_sharing", False)
 
     def _by_handle(self, operation: Operation, inputs: Sequence[SymbolicTensor]) -> list[SymbolicTensor]:
         """Adds the op that does through handles what this one does through references."""

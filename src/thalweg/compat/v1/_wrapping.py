@@ -9,7 +9,7 @@ from typing import Any
 from thalweg._engine.base import nest
 from thalweg._engine.core import pruning
 from thalweg._engine.core.context import context
-from thalweg._engine.core.graph import FuncGraph, Operation
+from thalweg._engine.core.graph import FuncGraph, Graph, Operation
 from thalweg._engine.core.lowering import has_effects
 from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.tracing.concrete import ConcreteFunction, trace
@@ -44,17 +44,29 @@ class WrappedFunction(ConcreteFunction):
             name: the function's name.
             input_signature: `(args, kwargs)` with a TensorSpec for each feed, if it should take them like that.
         """
-        inputs = [self.graph.as_graph_element(x, allow_operation=False) for x in nest.flatten(feeds)]
-        leaves, structure = nest.split(fetches, expand_composites=True)
-        elements = [None if x is None else self.graph.as_graph_element(x) for x in leaves]
-        targets = [x for x in elements if isinstance(x, Operation)]
-        outputs = [x for x in elements if not isinstance(x, Operation | None)]
-        body = pruning.prune(self.graph, inputs, outputs, targets, name or "pruned")
-        copies = iter(body.outputs)
-        results = nest.join(structure, [None if isinstance(x, Operation | None) else next(copies) for x in elements])
-        arguments: Any = input_signature or (tuple(TensorSpec(x.shape, x.dtype, x.op.name) for x in inputs), {})
-        effects = list(filter(has_effects, body.get_operations()))
-        return WrappedFunction(body, _ANY_CALL, arguments, results, effects)
+        return cut(self.graph, pruning.copy_operation, feeds, fetches, name, input_signature)
+
+
+def cut(
+    graph: Graph,
+    copy: Callable[..., Any],
+    feeds: Any,
+    fetches: Any,
+    name: str | None = None,
+    input_signature: Any = None,
+) -> WrappedFunction:
+    """`WrappedFunction.prune` for any graph. `copy` adds one of its ops to the new function."""
+    inputs = [graph.as_graph_element(x, allow_operation=False) for x in nest.flatten(feeds)]
+    leaves, structure = nest.split(fetches, expand_composites=True)
+    elements = [None if x is None else graph.as_graph_element(x) for x in leaves]
+    targets = [x for x in elements if isinstance(x, Operation)]
+    outputs = [x for x in elements if not isinstance(x, Operation | None)]
+    body = pruning.prune(graph, inputs, outputs, targets, name or "pruned", copy)
+    copies = iter(body.outputs)
+    results = nest.join(structure, [None if isinstance(x, Operation | None) else next(copies) for x in elements])
+    arguments: Any = input_signature or (tuple(TensorSpec(x.shape, x.dtype, x.op.name) for x in inputs), {})
+    effects = list(filter(has_effects, body.get_operations()))
+    return WrappedFunction(body, _ANY_CALL, arguments, results, effects)
 
 
 def wrap_function(fn: Callable[..., Any], signature: Sequence[Any], name: str | None = None) -> WrappedFunction:

@@ -1,0 +1,39 @@
+"""Loads a SavedModel into a Session."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from thalweg._engine.core.variable_parts import scoped
+from thalweg._engine.formats import files
+from thalweg._engine.functional.library import decoding
+from thalweg.compat.v1 import train
+from thalweg.compat.v1._session import Session
+from thalweg.saved_model import _load_options
+from thalweg.saved_model._files import contains_saved_model, open_export
+from thalweg.saved_model._load import load as _load_objects
+from thalweg.saved_model._meta_graphs import asset_paths, init_op_name
+
+maybe_saved_model_directory, load_v2 = contains_saved_model, _load_objects
+
+
+def load(
+    sess: Session, tags: Iterable[str], export_dir: files.Name, import_scope: str | None = None, **saver_kwargs: Any
+) -> Any:
+    """Adds the graph with these tags to a session's, restores its variables and runs its init op.
+
+    Returns the MetaGraphDef. The keywords go to `import_meta_graph`, but for `options`: as in `tf.saved_model.load`,
+    the model's ops can use no files outside its folder unless `LoadOptions().allow_files` says so.
+    """
+    options = _load_options.checked(saver_kwargs.pop("options", None))
+    with _load_options.confined(files.path_of(export_dir), options):
+        export = open_export(files.path_of(export_dir), tags, options)
+        with decoding(f"graph in {export.path}"):
+            assets, init_op = asset_paths(export.meta_graph, export.folder), init_op_name(export.meta_graph)
+        with sess.graph.as_default():
+            saver = train.import_meta_graph(export.meta_graph, import_scope=import_scope, **saver_kwargs)
+        if saver is not None and not options.experimental_skip_checkpoint:
+            saver.restore(sess, export.checkpoint())
+    if init_op is not None:
+        sess.run(scoped(init_op, import_scope), {scoped(name, import_scope): path for name, path in assets.items()})
+    export.check_unchanged()
+    return export.meta_graph
