@@ -11,7 +11,7 @@ from thalweg._engine.core.conversion import convert_to_tensor, from_array
 from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.core.lifting import init_scope, inside_function
 from thalweg._engine.core.outside_state import Asset
-from thalweg._engine.core.tensor import EagerTensor, Tensor, static_value
+from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor, static_value
 from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.formats import vocabulary
 
@@ -114,11 +114,11 @@ class TextFileInitializer(Initializer):
         if vocab_size is not None and vocab_size <= 0:
             raise ValueError(f"vocab_size must be positive, but is {vocab_size}.")
         path = os.fsencode(filename) if isinstance(filename, os.PathLike) else filename
-        self._filename: Any = _outliving(path, dtypes.string)
+        self._filename = _outliving(path, dtypes.string)
         if isinstance(self._filename, EagerTensor):
             self._track_trackable(filename if isinstance(filename, Asset) else Asset(self._filename), "_filename")
-        elif self._filename.op.type == "Const" and not self._filename.graph.building_function:
-            self._filename.graph.add_to_collection("asset_filepaths", self._filename)  # so that exports copy the file
+        elif isinstance(x := self._filename, SymbolicTensor) and x.op.type == "Const" and not x.graph.building_function:
+            x.graph.add_to_collection("asset_filepaths", x)  # so that exports copy the file
         self._attrs = {
             "key_index": key_index,
             "value_index": value_index,
