@@ -1,7 +1,6 @@
 """Single calls. A builder takes a framework's module and returns the call, which gives one or more tensors."""
 
 import collections
-
 import os
 import tempfile
 from functools import partial

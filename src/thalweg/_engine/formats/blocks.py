@@ -1,4 +1,4 @@
-"""Streams the records of a plain, GZIP or ZLIB file in blocks: lines of text, or records of one length.
+"""Streams the records of a plain or compressed file in blocks: lines of text, or records of one length.
 
 `TFRecordReader`, in `routines.tfrecord`, is a third such reader.
 """
@@ -15,13 +15,22 @@ import numpy as np
 
 from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.formats import files
+from thalweg._engine.formats import files, snappy
 from thalweg._engine.formats.encoding import Malformed
 
 BLOCK_BYTES = 1 << 18
 LONGEST = 1 << 31  # bytes in one record
 WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
+SNAPPY = "SNAPPY"
 _COMPRESSED_PIECE = 1 << 16
+
+
+def check_compression(compression: str) -> str:
+    """Raises InvalidArgumentError unless this names a way to compress a file, or is empty."""
+    if compression not in ("", SNAPPY, *WINDOW_BITS):
+        message = f"compression_type must be '', ZLIB, GZIP or SNAPPY, not {compression!r}."
+        raise errors.InvalidArgumentError(None, None, message)
+    return compression
 
 
 class Block(NamedTuple):
@@ -74,13 +83,12 @@ class BlockReader(abc.ABC):
     def __init__(
         self, name: files.Name, compression: str = "", position: int = 0, block_bytes: int = BLOCK_BYTES
     ) -> None:
-        if compression and compression not in WINDOW_BITS:
-            raise errors.InvalidArgumentError(
-                None, None, f"compression_type must be '', ZLIB or GZIP, not {compression!r}."
-            )
+        check_compression(compression)
         self._file = files.open_file(name)
         self.close = weakref.finalize(self, self._file.close)
-        self._source = _Inflater(self._file, compression) if compression else self._file
+        self._source: files.File | _Inflater | snappy.Expander = self._file
+        if compression:
+            self._source = snappy.Expander(self._file) if compression == SNAPPY else _Inflater(self._file, compression)
         self._block_bytes, self._buffer, self.position = max(block_bytes, 1), b"", 0
         self._skip(position)
 

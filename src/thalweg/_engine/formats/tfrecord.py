@@ -10,10 +10,11 @@ import functools
 import struct
 import threading
 import zlib
+from typing import Any
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import files
-from thalweg._engine.formats.blocks import BLOCK_BYTES, WINDOW_BITS
+from thalweg._engine.formats import files, snappy
+from thalweg._engine.formats.blocks import BLOCK_BYTES, SNAPPY, WINDOW_BITS, check_compression
 from thalweg._engine.formats.encoding import Malformed, masked_crc32c
 
 HEADER, FOOTER = 12, 4
@@ -52,14 +53,14 @@ class Writer:
 
     def __init__(
         self,
-        name: files.Name,
+        target: files.Name | files.File,
         compression: str = "",
         buffer_bytes: int = BLOCK_BYTES,
         flush_mode: int = zlib.Z_NO_FLUSH,
         **tuning: int,
     ) -> None:
-        self._deflater = None
-        if compression:
+        self._deflater: Any = snappy.Compressor() if check_compression(compression) == SNAPPY else None
+        if compression in WINDOW_BITS:
             window = tuning.pop("wbits", zlib.MAX_WBITS)
             if window <= zlib.MAX_WBITS:  # zlib takes the kind of header from the same number
                 window += WINDOW_BITS[compression] - zlib.MAX_WBITS
@@ -69,7 +70,8 @@ class Writer:
                 self._deflater = zlib.compressobj(wbits=window, **tuning)  # type: ignore[arg-type]
             except (ValueError, zlib.error) as problem:
                 raise errors.InvalidArgumentError(None, None, f"zlib refuses these options: {problem}.") from None
-        self._file, self._lock, self._closed = files.open_file(name, "wb"), threading.Lock(), False
+        self._file = target if isinstance(target, files.File) else files.open_file(target, "wb")
+        self._lock, self._closed = threading.Lock(), False
         self._pending, self._buffer_bytes, self._flush_mode = bytearray(), buffer_bytes, flush_mode
 
     def _check_open(self) -> None:
@@ -95,9 +97,13 @@ class Writer:
             self._drain(zlib.Z_SYNC_FLUSH)
             self._file.flush()
 
+    def finish(self) -> None:
+        """Ends the records in place of `close`, for a caller that gave an open file and will close it."""
+        self._closed = True
+        self._drain(zlib.Z_FINISH)
+
     def close(self) -> None:
         with self._lock:
             if not self._closed:
-                self._closed = True
                 with self._file:
-                    self._drain(zlib.Z_FINISH)
+                    self.finish()

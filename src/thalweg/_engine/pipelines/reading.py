@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,7 +29,7 @@ _UNDESCRIBED = "output_types output_shapes"
 class FromFiles(Stage):
     """Reads files one after another. One that is missing or damaged gives one error, and then the next follows."""
 
-    kept: tuple[str, ...] = ("index", "position")
+    kept: ClassVar[tuple[str, ...]] = ("index", "position")
     fixed = ("count",)
 
     def __init__(self, names: Array, compression: str, buffer_size: int) -> None:
@@ -153,6 +153,6 @@ def to_tfrecord(dataset: Value, filename: Value, compression: Value) -> None:
             records = block.stacked().columns
             if len(records) != 1 or np.ndim(records[0][0]) or type(records[0][0]) is not bytes:
                 raise BadOperand("each element must be one scalar string")
-            for record in records[0]:
+            for record in np.asarray(records[0]).tolist():
                 writer.write(record)
         writer.finish()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from thalweg._engine.pipelines.reading import FromFiles
 from thalweg._engine.pipelines.stage import Item, dataset_op
 
 FIELD_TYPES = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64, dtypes.string)
+_ANY = 2**62
 
 
 def _values(texts: Sequence[str], default: Array, missing: set[str]) -> Array:
@@ -39,9 +41,9 @@ def _values(texts: Sequence[str], default: Array, missing: set[str]) -> Array:
 
 @dataset_op(
     "CSVDatasetV2(filenames: string, compression_type: string, buffer_size: int64, header: bool, field_delim: string,"
-    " use_quote_delim: bool, na_value: string, select_cols: int64, record_defaults: *output_types, exclude_cols: int64)",
+    " use_quote_delim: bool, na_value: string, select_cols: int64,"
+    " record_defaults: *output_types, exclude_cols: int64)",
     without="output_types metadata",
-    output_types=FIELD_TYPES,
 )
 class Csv(FromFiles):
     """A bad row gives an error in its place. A blank one is skipped, unless the file has only one column."""
@@ -64,8 +66,8 @@ class Csv(FromFiles):
         super().__init__(names, compression, buffer_size)
         if buffer_size < 1:
             raise BadOperand(f"buffer_size must be positive, but is {buffer_size}")
-        if len(delimiter) != 1 or delimiter in b'\r\n' + b'"' * quoted:
-            raise BadOperand(f"field_delim must be one byte that is no quote or line end, but is {delimiter!r}")
+        if not all(dtypes.as_dtype(x.dtype) in FIELD_TYPES for x in defaults):
+            raise BadOperand(f"each column must be one of {', '.join(dtype.name for dtype in FIELD_TYPES)}")
         if not defaults or any(x.ndim > 1 or x.size > 1 for x in defaults):
             raise BadOperand("there must be a default for each column: a scalar, or a vector of one value or none")
         if any(x.ndim != 1 or (np.diff(x, prepend=-1) < 1).any() for x in (selected, excluded)):
@@ -73,11 +75,15 @@ class Csv(FromFiles):
         if selected.size and (excluded.size or selected.size != len(defaults)):
             raise BadOperand("select_cols needs as many columns as there are defaults, and no exclude_cols")
         self.header, self.defaults = header, defaults
-        self.dialect, self.missing = Dialect(delimiter.decode(BYTE_FOR_BYTE), quoted), na_value.decode(BYTE_FOR_BYTE)
+        self.warned: set[str] = set()  # the files, for all epochs
+        self.dialect, self.missing = (
+            Dialect.checked(delimiter.decode(BYTE_FOR_BYTE), quoted),
+            na_value.decode(BYTE_FOR_BYTE),
+        )
         others = itertools.filterfalse(set(excluded.tolist()).__contains__, itertools.count())
         self.columns = selected.tolist() or list(itertools.islice(others, len(defaults)))
         # How many fields a row must have, and may have.
-        self.least, self.most = self.columns[-1] + 1, 2**62 if selected.size else next(others)
+        self.least, self.most = self.columns[-1] + 1, _ANY if selected.size else next(others)
 
     def rewind(self) -> None:
         super().rewind()
@@ -104,6 +110,13 @@ class Csv(FromFiles):
                 return [self._error(lines[0], f"field {index} is bad: {fault}{self.dialect.advice(rows[0]) or advice}")]
         return [Block(columns)]
 
+    def _warn_of_defaults(self, line: int) -> None:
+        """A spreadsheet saves its unused rows like this, but so would a row whose values are all missing be saved."""
+        if self.name not in self.warned:
+            self.warned.add(self.name)
+            message = "%s, line %d: the row has only delimiters, so it gives the defaults. Delete it if it isn't data."
+            logging.getLogger("thalweg").warning(message, self.name, line)
+
     def _gather(self, rows: list[list[str]], lines: list[int]) -> Item | bool:
         """Collects rows until there are enough, which gives true, or the file ends, or one is bad."""
         size, least, most = 0, self.least, self.most
@@ -118,6 +131,8 @@ class Csv(FromFiles):
                     continue
             if not least <= len(fields) <= most:
                 return self._miscounted(line, fields)
+            if len(fields) > 1 and not any(fields) and all(x.size for x in self.defaults):
+                self._warn_of_defaults(line)
             rows.append(fields)
             lines.append(line)
             if (size := size + sum(map(len, fields), len(fields))) >= BLOCK_BYTES // 4:
