@@ -75,6 +75,24 @@ def test_graphs_cross(writer, text):
     assert run_graph(thalweg, *graph) == run_graph(tensorflow, *graph)
 
 
+@pytest.mark.parametrize(("writer", "reader"), [(thalweg, tensorflow), (tensorflow, thalweg)], ids=["ours", "theirs"])
+def test_saved_models_with_pipelines_cross(writer, reader, tmp_path):
+    tf, model = writer, writer.Module()
+    model.scale = tf.Variable(3.0)
+
+    @tf.function(input_signature=[tf.TensorSpec([None])])
+    def total(x):
+        result = 0.0
+        for batch in tf.data.Dataset.from_tensor_slices(x).map(lambda y: y * model.scale).shuffle(2, seed=1).batch(2):
+            result += tf.reduce_sum(batch)
+        return result
+
+    model.total = total
+    tf.saved_model.save(model, str(tmp_path))
+    loaded = reader.saved_model.load(str(tmp_path))
+    assert float(loaded.total(reader.constant([1.0, 2.0, 4.0]))) == 21
+
+
 def test_file_caches_cross(tmp_path):
     for index, (writer, reader) in enumerate([(thalweg, tensorflow), (tensorflow, thalweg)]):
         prefix, text = str(tmp_path / f"cache{index}"), "D.from_tensor_slices((rows, words)).repeat(2)"

@@ -78,3 +78,12 @@ def test_signature(name):
             assert parameter.default == (
                 list(default) if isinstance(default, tuple) else getattr(default, "name", default)
             )
+
+
+def test_defaults_are_stored_as_the_kind_that_tensorflow_reads():
+    def kinds(op_def):
+        return {attr.name: kind for attr in op_def.attr if (kind := attr.default_value.WhichOneof("value"))}
+
+    for name in registry.OPS:
+        ours, theirs = kinds(thalweg.Graph().op_def_for_type(name)), kinds(op_def_registry.get(name))
+        assert all(ours[attr] == theirs[attr] for attr in ours.keys() & theirs.keys()), name

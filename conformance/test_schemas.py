@@ -36,4 +36,5 @@ def test_same_fields_and_enums(ours):
     expected = facts(theirs.package, theirs.message_type, theirs.enum_type)
     if ours.name == "model.proto":  # only its enum is ever stored
         expected = facts(theirs.package, (), [x for x in theirs.enum_type if x.name == "AutotuneAlgorithm"])
+    expected.pop("tensorflow.ServerDef.default_session_config", None)  # ConfigProto is not a message here
     assert facts(ours.package, ours.message_type, ours.enum_type) == expected

@@ -109,6 +109,7 @@ from ._engine.functional.user_gradients import (
 )
 from ._engine.functional.vectorise import vectorized_map as vectorized_map
 from ._engine.tracing.function import function as function
+from ._top.batching import nondifferentiable_batch_function as nondifferentiable_batch_function
 from ._top.clipping import (
     clip_by_global_norm as clip_by_global_norm,
     clip_by_norm as clip_by_norm,

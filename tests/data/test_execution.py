@@ -155,7 +155,7 @@ def test_autotune_starts_threads_for_slow_work():
 
 
 def test_a_slow_map_gets_threads_unasked_if_nobody_could_tell(monkeypatch):
-    monkeypatch.setattr(ahead, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(ahead, "_WORTH_A_THREAD", -1)
     monkeypatch.setattr(settings, "cores", lambda: 2)
 
     def has_threads(dataset):

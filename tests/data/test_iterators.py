@@ -209,6 +209,16 @@ def test_generators():
     assert values(older.get_single_element()) == [1, [2.5]]
 
 
+def test_extension_types_as_elements():
+    class Pair(tf.experimental.BatchableExtensionType):
+        ids: tf.RaggedTensor
+        weight: tf.Tensor
+
+    pairs = D.from_tensor_slices(Pair(tf.ragged.constant([[[1]], [[2], []]]), [1.0, 2.0]))
+    batch = pairs.map(lambda x: Pair(x.ids, x.weight * 2)).batch(2).get_single_element()
+    assert (batch.ids.to_list(), values(batch.weight)) == ([[[1]], [[2], []]], [2, 4])
+
+
 def test_numpy_elements_cannot_change_the_dataset():
     dataset = D.from_tensor_slices(np.zeros((2, 2)))
     with pytest.raises(ValueError, match="read-only"):

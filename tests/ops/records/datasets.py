@@ -82,7 +82,6 @@ TRANSFORMS = {
     "RandomDatasetV2": lambda tf, d: d.random(3, rerandomize_each_iteration=True).take(3),
     "DummySeedGenerator": lambda tf, d: d.shuffle(2, seed=1, reshuffle_each_iteration=False),
     "ShuffleDataset": applying("ShuffleDataset", buffer_size=4, seed=1, seed2=2),
-    "ModelDataset": applying("ModelDataset"),
     "OptimizeDataset": applying("OptimizeDataset", optimizations=["noop_elimination"]),
     "RewriteDataset": applying("RewriteDataset", rewrite_name="replicate_on_split"),
     "BatchDataset": lambda tf, d: first_batch(tf, d, padded=False),
@@ -133,6 +132,8 @@ RECORDS = [
     *(transforming(name, padded(x) if name.startswith(_SIZED_BY_VALUES) else x) for name, x in TRANSFORMS.items()),
     record("ReduceDataset", lambda tf, x: slices(tf, x).reduce(tf.ones([], tf.int64), lambda a, b: 2 * a + b)),
     record("DatasetCardinality", lambda tf, x: slices(tf, x).batch(4).cardinality()),
+    # TensorFlow's tuning thread can crash the process if so short a dataset is read.
+    record("ModelDataset", lambda tf, x: applying("ModelDataset")(tf, slices(tf, x)).cardinality()),
     record("DatasetFingerprint", is_reproducible),
     record(
         "GetOptions",

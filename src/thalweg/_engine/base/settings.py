@@ -73,6 +73,7 @@ def cores() -> int:
     return math.ceil(min(allowed, _cgroup_quota()))
 
 
+@functools.cache
 def vector_bits() -> int | None:
     """The widest vectors that THALWEG_VECTOR_BITS allows."""
     text = os.environ.get("THALWEG_VECTOR_BITS", "").strip()

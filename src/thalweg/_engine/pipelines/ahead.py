@@ -18,7 +18,8 @@ from thalweg._engine.pipelines.block import Block
 from thalweg._engine.pipelines.stage import Item
 
 _POLL = 0.25  # seconds; on Windows, Ctrl-C doesn't end a wait
-_WORTH_A_THREAD = 5e-4  # seconds for a job; below this, handing it over and sharing the GIL cost more than they save
+_WORTH_A_THREAD = 1.5e-4  # seconds for a job; below this, handing it over and sharing the GIL cost more than they save
+_BYTES_A_SECOND = 5e9  # what a job makes must also move to the consumer's core
 _TRIAL_JOBS = 3  # slow ones in a row. The first jobs of any pipeline include compiling
 _PATIENCE = 2.0  # seconds that a fork or an exit waits for jobs in progress
 
@@ -98,6 +99,7 @@ class Ahead:
 
     def _serve(self) -> None:
         context.set(None, ())
+        settings.THREAD.alone = self._threads >= settings.cores()  # the pool's workers would only compete with ours
         while True:
             with self._changed:
                 while not (self._stopped or self._exhausted) and (
@@ -122,7 +124,7 @@ class Ahead:
                 self._changed.notify_all()
         items = _attempt(self._work, job) if self._work and isinstance(job, Block) else job
         items = items if isinstance(items, list) else [] if items is None else [items]
-        nbytes = sum([item.nbytes for item in items if isinstance(item, Block)])
+        nbytes = _bytes_in(items)
         with self._changed:
             slot.items, slot.nbytes = items, nbytes
             self._nbytes += nbytes
@@ -172,8 +174,8 @@ class Ahead:
         if self._work:
             began = time.perf_counter()  # only the work could be shared out
         items: list[Item] = self._work(job) if self._work else [job]
-        if self._trials:
-            is_slow = time.perf_counter() - began > _WORTH_A_THREAD
+        if self._trials and self._threads:
+            is_slow = time.perf_counter() - began > _WORTH_A_THREAD + _bytes_in(items) / _BYTES_A_SECOND
             self._trials = self._trials - 1 if is_slow else _TRIAL_JOBS
         return items
 
@@ -201,6 +203,10 @@ class Ahead:
             yield [item for slot in self._slots for item in slot.items or ()]
         finally:
             self._resume()
+
+
+def _bytes_in(items: list[Item]) -> int:
+    return sum([item.nbytes for item in items if isinstance(item, Block)])
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -95,11 +95,10 @@ def _declared_shapes(*inputs: Any, output_shapes: Shapes, **attrs: Any) -> Shape
 _HOST: dict[str, Any] = {"work": no_work, "differentiable": False}
 _SCALAR: dict[str, Any] = _HOST | {"shape": of_rank(0)}
 _ELEMENT: dict[str, Any] = _HOST | {"shape": _declared_shapes}
-_DESCRIBED = {"output_types": (), "output_shapes": ()}
 
 
-@raw_op("AnonymousIteratorV3() -> handle: resource", hints=_DESCRIBED, effects=True, **_SCALAR)
-def anonymous_iterator() -> Value:
+@raw_op("AnonymousIteratorV3() -> handle: resource", effects=True, **_SCALAR)
+def anonymous_iterator(*, output_types: Types = (), output_shapes: Shapes = ()) -> Value:
     return resources.fresh(Cursor)
 
 
@@ -107,14 +106,22 @@ def _home(container: str, shared_name: str, **_: Any) -> resources.Home:
     return resources.Home("iterator", container, shared_name)
 
 
-@raw_op("IteratorV2() -> handle: resource", hints=_DESCRIBED, state=_home, **_SCALAR)
-def shared_iterator(*, state: resources.Home, shared_name: str, container: str) -> Value:
+@raw_op("IteratorV2() -> handle: resource", state=_home, **_SCALAR)
+def shared_iterator(
+    *, state: resources.Home, shared_name: str, container: str, output_types: Types, output_shapes: Shapes
+) -> Value:
     return state.handle(Cursor)
 
 
-@raw_op("OneShotIterator() -> handle: resource", hints=_DESCRIBED, state=_home, **_SCALAR)
+@raw_op("OneShotIterator() -> handle: resource", state=_home, **_SCALAR)
 def one_shot_iterator(
-    *, state: resources.Home, dataset_factory: FuncGraph, container: str = "", shared_name: str = ""
+    *,
+    state: resources.Home,
+    dataset_factory: FuncGraph,
+    output_types: Types,
+    output_shapes: Shapes,
+    container: str = "",
+    shared_name: str = "",
 ) -> Value:
     return state.handle(lambda: Cursor(only_dataset(Callback(dataset_factory, ())(()))))
 
@@ -157,8 +164,8 @@ def to_string_handle(iterator: Value) -> Value:
     return np.array(name, object)
 
 
-@raw_op("IteratorFromStringHandleV2(string_handle: string) -> resource_handle: resource", hints=_DESCRIBED, **_SCALAR)
-def from_string_handle(name: Value) -> Value:
+@raw_op("IteratorFromStringHandleV2(string_handle: string) -> resource_handle: resource", **_SCALAR)
+def from_string_handle(name: Value, *, output_types: Types = (), output_shapes: Shapes = ()) -> Value:
     p.require_eager()
     if name.ndim or (cursor := _by_string.get(name.item())) is None:
         raise BadOperand("the string is not the handle of an iterator that still exists")

@@ -339,7 +339,10 @@ def dataset_op(
             own = [x for x, name in zip(arguments, names) if annotations[name] in (Stage, list[Stage])]
             settings = [*(x for input in stages_in(own) for x in input.options), *made.options]
             made.options = tuple(dict.fromkeys(settings[::-1]))[::-1]
-            parts = [*stages_in(arguments), *[x.facts for x in vars(made).values() if isinstance(x, Callback)]]
+            parts: list[Any] = [
+                *stages_in(arguments),
+                *[x.facts for x in vars(made).values() if isinstance(x, Callback)],
+            ]
             made.is_quiet &= all(part.is_quiet for part in parts)
             made.access, made.recipe = (*made.access, *files.restrictions()), (op.name, arguments, attrs)
             return boxed(made)

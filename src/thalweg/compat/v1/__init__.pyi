@@ -120,9 +120,11 @@ from ._config import (
 )
 from ._control import cond as cond, gradients as gradients, while_loop as while_loop
 from ._graphs import (
+    Dimension as Dimension,
     GraphKeys as GraphKeys,
     add_to_collection as add_to_collection,
     add_to_collections as add_to_collections,
+    container as container,
     disable_eager_execution as disable_eager_execution,
     disable_v2_behavior as disable_v2_behavior,
     enable_eager_execution as enable_eager_execution,

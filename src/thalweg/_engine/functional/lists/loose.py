@@ -23,6 +23,7 @@ from thalweg._engine.functional.lists.elements import (
 )
 from thalweg._engine.ops.variants import boxed, unboxed
 from thalweg._engine.primitives.graph import building
+from thalweg._engine.primitives.views import BROADCAST
 
 _CHUNK = 128  # lists never change, so a write copies one chunk and the table of chunks
 
@@ -76,7 +77,7 @@ class LooseList:
 
     def _zeros(self, shape: Shape) -> Array:
         dtype = self.elements.dtype
-        return np.broadcast_to(np.asarray(b"" if dtype is dtypes.string else 0, dtype.numpy), shape)
+        return BROADCAST.numpy(np.asarray(b"" if dtype is dtypes.string else 0, dtype.numpy), tuple(shape))
 
     def _blank_shape(self, pattern: Pattern, skip: int = 0) -> Shape:
         """The shape of an element that was never written, without its first `skip` axes."""
@@ -120,7 +121,9 @@ class LooseList:
         if len(shapes) > 1:
             raise BadOperand(f"elements of shapes {list(shapes[0])} and {list(shapes[1])} can't be stacked")
         blank = self._zeros(shapes[0] if shapes else self._blank_shape(pattern_in(element_shape)))
-        return np.stack([blank if x is None else x for x in items]) if items else self._zeros((0, *blank.shape))
+        if not items:
+            return self._zeros((0, *blank.shape))
+        return np.concatenate([(blank if x is None else x)[None] for x in items])
 
     def stack(self, element_shape: Array, count: int = -1) -> Array:
         return self.gather(np.arange(self.count), element_shape)
