@@ -77,8 +77,9 @@ def test_object_checkpoint_in_shards(tmp_path):
         np.testing.assert_array_equal(ours.read(key), theirs.get_tensor(key), strict=True)
 
 
-def test_partitioned_tensor_is_refused_by_name(tmp_path):
+def test_only_the_stored_part_of_a_partitioned_tensor_can_be_read(tmp_path):
     reader = save(tmp_path, {"part": tf.zeros([2]), "whole": tf.constant(1)}, ["4 0,2", ""])
     assert (list(reader.keys()), reader.shape("part"), reader.read("whole")) == (["part", "whole"], [4], 1)
-    with pytest.raises(errors.UnimplementedError, match="'part' is partitioned"):
+    assert reader.read("part", ((1, 1),)).tolist() == [0]
+    with pytest.raises(errors.InvalidArgumentError, match="slices of 'part'"):
         reader.read("part")

@@ -6,13 +6,21 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Operation
 from thalweg._engine.core.lifting import init_scope
+from thalweg._engine.core.tensor import SymbolicTensor
 from thalweg.lookup._table import Table, as_keys
 
 
 class _Mutable(Table):
+    _saveable_name = "table"
+
     def __init__(self, key_dtype: Any, value_dtype: Any, default_value: Any, checkpoint: bool) -> None:
         super().__init__(key_dtype, value_dtype, default_value)
-        self._checkpoint = checkpoint  # whether checkpoints are to hold the entries
+        self._checkpoint = checkpoint  # whether a Saver holds the entries; a Checkpoint always does
+
+    def _declare(self, op: str, anonymous: bool, name: str | None, *inputs: Any, **attrs: Any) -> None:
+        super()._declare(op, anonymous, name, *inputs, **attrs)
+        if self._checkpoint and isinstance(self._handle, SymbolicTensor):
+            self._handle.graph.add_to_collection("saveable_objects", self)
 
     def insert(self, keys: Any, values: Any, name: str | None = None) -> Operation | None:
         """Adds entries, or replaces their values."""
@@ -22,6 +30,12 @@ class _Mutable(Table):
     def remove(self, keys: Any, name: str | None = None) -> Operation | None:
         """Removes those of the keys that are in the table."""
         return raw.LookupTableRemoveV2(self._handle, as_keys(keys, self._key_dtype), name=name)
+
+    def _serialize_to_tensors(self) -> dict[str, Any]:
+        return dict(zip(("-keys", "-values"), self.export()))
+
+    def _restore_from_tensors(self, restored_tensors: dict[str, Any]) -> Operation | None:
+        return raw.LookupTableImportV2(self._handle, restored_tensors["-keys"], restored_tensors["-values"])
 
 
 class MutableHashTable(_Mutable):

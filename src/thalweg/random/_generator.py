@@ -11,6 +11,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.lifting import init_scope
 from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.trackable import AutoTrackable
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.ops.streams import AUTO_SELECT, PHILOX, THREEFRY
 from thalweg.random._algorithms import number_of
@@ -54,7 +55,7 @@ def create_rng_state(seed: Any, alg: Any) -> Tensor:
     return raw.Reshape(padded[-size:], [size])
 
 
-class Generator:
+class Generator(AutoTrackable):
     """A stream of random numbers that is independent of `set_seed`. Its state is a counter followed by a key."""
 
     def __init__(self, copy_from: "Generator | None" = None, state: Any = None, alg: Any = None) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from thalweg._engine.base import nest
 from thalweg._engine.core import registry
 from thalweg._engine.core.context import context, name_scope
+from thalweg._engine.core.trackable import BOOKKEEPING, AutoTrackable
 from thalweg._engine.core.variable import Variable
 
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])")
@@ -22,7 +23,7 @@ def _leaves(module: Module, name: str, expand_composites: bool) -> list[tuple[ne
         raise ValueError(f"Can't search the attribute {name!r} of {type(module).__name__}. {problem}") from None
 
 
-class Module:
+class Module(AutoTrackable):
     """A base class for layers and models. It finds the variables and modules in its attributes, however nested."""
 
     _TF_MODULE_IGNORED_PROPERTIES: frozenset[str] = frozenset()  # attributes that a subclass hides from the search
@@ -77,7 +78,8 @@ class Module:
         while waiting:
             module, prefix, ancestors = waiting.pop()
             children, ancestors = [], ancestors | {id(module)}
-            for name in sorted(vars(module).keys() - module._TF_MODULE_IGNORED_PROPERTIES, key=attribute_traversal_key):
+            names = vars(module).keys() - module._TF_MODULE_IGNORED_PROPERTIES - BOOKKEEPING
+            for name in sorted(names, key=attribute_traversal_key):
                 for path, leaf in _leaves(module, name, expand_composites):
                     if with_path or id(leaf) not in seen:
                         seen.add(id(leaf))

@@ -22,6 +22,7 @@ from thalweg._engine.core.graph import Applied, FuncGraph, out_of_scope
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.lifting import compute_now, follows_a_write, note_new_variable
 from thalweg._engine.core.tensor import EagerTensor, Operand, Reference, SymbolicTensor, Tensor, value_repr
+from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.core.variable_parts import SaveSliceInfo
 from thalweg._engine.primitives import Storage
 
@@ -102,7 +103,7 @@ def _only_in_graphs(what: str, error: type[Exception] = RuntimeError) -> NoRetur
     raise error(f"{what} is only for the variables of a tf.Graph, not for those that are made eagerly.")
 
 
-class Variable(Operand, metaclass=_Creating):
+class Variable(Operand, Trackable, metaclass=_Creating):
     """A value that persists between calls and can be updated. Tapes watch the trainable ones."""
 
     SaveSliceInfo = SaveSliceInfo
@@ -379,6 +380,12 @@ class Variable(Operand, metaclass=_Creating):
         """Does `variable[*batch, indices[*batch, i]] = values[*batch, i]`, and returns the variable."""
         rows = _checked(sparse_delta)
         return self.scatter_nd_update(batch_coordinates(rows.indices), rows.values, name)
+
+    def _serialize_to_tensors(self) -> dict[str, Any]:
+        return {"VARIABLE_VALUE": self}
+
+    def _restore_from_tensors(self, restored_tensors: dict[str, Any]) -> Any:
+        return self.assign(restored_tensors["VARIABLE_VALUE"], read_value=False)
 
     def _refuse_in_place(self, other: Any) -> Any:
         raise RuntimeError("An operator such as += would replace the variable by a tensor. Use assign or assign_add.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -17,6 +18,11 @@ class Malformed(Exception):
 
 def masked_crc32c(*parts: bytes | np.ndarray) -> int:
     """The CRC32C of the joined parts, rotated and offset as TensorFlow's files store it."""
+    return masked_crc32c_of(parts)
+
+
+def masked_crc32c_of(parts: Iterable[bytes | np.ndarray]) -> int:
+    """`masked_crc32c`, of parts that are made as they are needed."""
     crc = 0
     for part in parts:
         crc = google_crc32c.extend(crc, part)
@@ -49,6 +55,19 @@ def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int
     except IndexError:
         raise Malformed("a varint is cut short") from None
     return numbers, position
+
+
+def varints(*numbers: int) -> bytes:
+    """The inverse of `read_varints`."""
+    if max(numbers, default=0) < 0x80:
+        return bytes(numbers)
+    data = bytearray()
+    for number in numbers:
+        while number >= 0x80:
+            data.append(number & 0x7F | 0x80)
+            number >>= 7
+        data.append(number)
+    return bytes(data)
 
 
 def split_strings(data: bytes, position: int, lengths: list[int]) -> np.ndarray:

@@ -126,7 +126,8 @@ class _Block:
         self.data, self.restarts, self.count, self.last_key = bytearray(), [0], 0, b""
 
     def add(self, key: bytes, value: bytes) -> None:
-        shared = len(os.path.commonprefix([self.last_key, key])) if self.count % _RESTART_INTERVAL else 0
+        before = self.last_key if self.count % _RESTART_INTERVAL else b""
+        shared = len(os.path.commonprefix([before, key]))  # noqa: RUF071 (bytes are meant, not components)
         if self.count and not self.count % _RESTART_INTERVAL:
             self.restarts.append(len(self.data))
         self.data += encoding.varints(shared, len(key) - shared, len(value)) + key[shared:] + value

@@ -33,6 +33,7 @@ class GraphVariable(Variable):
     _initializer: Any
     _initial_value: Any
     snapshot: Any
+    _is_resource = True
     _adopted = False  # its ops were in the graph already
 
     def __init__(self, *args: Any, collections: Iterable[str] | None = None, **kwargs: Any) -> None:
@@ -41,7 +42,7 @@ class GraphVariable(Variable):
             collect(self, self.graph, collections)
 
     def _adopt(self, saved: Any, import_scope: str | None) -> None:
-        if not saved.is_resource:
+        if saved.is_resource != self._is_resource:
             raise UnimplementedError(None, None, f"{saved.variable_name} is a reference variable. Use its tensor.")
         graph = context.graph.outermost
         names = saved.variable_name, saved.initializer_name, saved.snapshot_name, saved.initial_value_name
@@ -66,7 +67,7 @@ class GraphVariable(Variable):
         return new_message(
             "VariableDef",
             **{field: unscoped(x.name, export_scope) for field, x in parts.items() if x is not None},
-            is_resource=True,
+            is_resource=self._is_resource,
             trainable=self._trainable,
             synchronization=self._synchronization.value,
             aggregation=self._aggregation.value,
@@ -158,3 +159,29 @@ class GraphVariable(Variable):
 
     def __repr__(self) -> str:
         return f"<tf.Variable {self._name!r} shape={self._shape} dtype={self._dtype.name}>"
+
+
+class ReferenceVariable(GraphVariable):
+    """A variable of an imported graph that its ops reach by reference, as was usual in TensorFlow 1."""
+
+    _is_resource = False
+
+    def read_value(self) -> Tensor:
+        return raw.Identity(self._handle)
+
+    def value(self) -> Tensor:
+        return self.snapshot
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        return raw.IsVariableInitialized(self._handle, name=name)
+
+    def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
+        return raw.GatherV2(self.snapshot, indices, 0, name=name)
+
+    def gather_nd(self, indices: Any, name: str | None = None) -> Tensor:
+        return raw.GatherNd(self.snapshot, indices, name=name)
+
+    def _update(self, op: str, value: Any, name: str | None, read_value: bool, *where: Any, **attrs: Any) -> Any:
+        by_reference = getattr(raw, op.removeprefix("Resource").removesuffix("VariableOp"))
+        updated = by_reference(self._handle, *where, convert_to_tensor(value, self._dtype), name=name, **attrs)
+        return updated if read_value else updated.op

@@ -1,24 +1,7 @@
-"""TensorFlow 1's optimisers, the global step, and learning rates that depend on it."""
+"""`tf.train`, and TensorFlow 1's optimisers, Saver and global step, which `__init__.pyi` lists."""
 
-from thalweg.compat.v1.train._optimizer import Optimizer
-from thalweg.compat.v1.train._rules import (
-    AdadeltaOptimizer,
-    AdagradDAOptimizer,
-    AdagradOptimizer,
-    AdamOptimizer,
-    FtrlOptimizer,
-    GradientDescentOptimizer,
-    MomentumOptimizer,
-    ProximalAdagradOptimizer,
-    ProximalGradientDescentOptimizer,
-    RMSPropOptimizer,
-)
-from thalweg.compat.v1.train._steps import (
-    create_global_step,
-    exponential_decay,
-    get_global_step,
-    get_or_create_global_step,
-    global_step,
-    piecewise_constant,
-)
-from thalweg.io._graphs import match_filenames_once, write_graph
+import lazy_loader as _lazy_loader
+
+from thalweg.compat._sharing import share as _share
+
+__getattr__, __dir__ = _share(__name__, "thalweg.train", _lazy_loader.attach_stub(__name__, __file__))

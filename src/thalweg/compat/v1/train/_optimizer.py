@@ -6,11 +6,12 @@ from typing import Any
 import thalweg as tf
 from thalweg._engine.base import nest
 from thalweg._engine.core.context import context
+from thalweg._engine.core.trackable import CHECKPOINT, Trackable
 from thalweg.compat.v1._graphs import GraphKeys, add_to_collection, get_collection_ref, home_graph
 from thalweg.compat.v1._variables import Variable, trainable_variables
 
 
-class Optimizer:
+class Optimizer(Trackable):
     """Turns gradients into updates of variables. A subclass defines at least `_apply_dense`."""
 
     GATE_NONE, GATE_OP, GATE_GRAPH = 0, 1, 2  # all mean the same: a run computes gradients before their updates
@@ -123,7 +124,12 @@ class Optimizer:
         if var.ref() not in slots:
             with tf.name_scope(var.name.partition(":")[0] + "/"):
                 slots[var.ref()] = Variable(val, False, validate_shape=var.shape.is_fully_defined(), name=op_name)
+            self._restore_slot_variable(slot_name, var, slots[var.ref()])
         return slots[var.ref()]
+
+    def _make_restored_slot(self, var: Any, slot_name: str, value: tf.Tensor) -> Any:
+        """What a checkpoint calls for a slot that doesn't exist yet."""
+        return self._get_or_make_slot(var, value, slot_name, self._name)
 
     def _filled_slot(self, var: Any, value: float, slot_name: str, op_name: str) -> Any:
         def filled() -> tf.Tensor:
@@ -140,7 +146,12 @@ class Optimizer:
         key = name, getattr(colocate_with, "graph", None)
         if key not in self._non_slots:
             self._non_slots[key] = Variable(initial_value, False, name=name)
+            self._handle_deferred_dependencies(name, self._non_slots[key])
         return self._non_slots[key]
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
+        own = {name: v for (name, graph), v in self._non_slots.items() if graph in (None, home_graph())}
+        return super()._trackable_children(save_type, **kwargs) | dict(sorted(own.items()))
 
     def _create_slots(self, var_list: list[Any]) -> None:
         """Makes the optimiser's own variables, unless they exist."""

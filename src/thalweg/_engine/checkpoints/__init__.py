@@ -1,0 +1,1 @@
+"""Saves the values in a graph of trackable objects, and restores them."""
