@@ -147,11 +147,11 @@ def by_keyword(name, inputs):
     return dict(zip(getattr(raw_ops, name).__signature__.parameters, inputs))
 
 
-def all_records(session=False):
+def all_records(session=False, without=()):
     """The records that need a Session, or the others: of all families, or those that the variable RECORDS lists."""
     package = importlib.import_module("tests.ops.records")
     names = os.environ.get("RECORDS", "").split() or [module.name for module in pkgutil.iter_modules(package.__path__)]
-    modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names]
+    modules = [importlib.import_module(f"{package.__name__}.{name}") for name in names if name not in without]
     return [record for module in modules for record in module.RECORDS if record.session == session]
 
 

@@ -9,7 +9,7 @@ from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype, from_array
 from thalweg._engine.core.tensor import Tensor
-from thalweg._top.values import cast
+from thalweg._top.values import cast, lone_element
 
 # When the arguments of `range` differ in dtype, the latest of these wins.
 _RANGE_DTYPES = (dtypes.int32, dtypes.int64, dtypes.float16, dtypes.bfloat16, dtypes.float32, dtypes.float64)
@@ -33,7 +33,7 @@ def _one(dtype: DType) -> Tensor:
 def fill(dims: Any, value: Any, name: str | None = None, layout: Any = None) -> Tensor:
     """A tensor of shape `dims` in which every element is the scalar `value`. It takes no memory for the repeats."""
     _refuse_layout(layout)
-    return raw.Fill(dims, value, name=name)
+    return raw.Fill(dims, lone_element(value), name=name)
 
 
 def zeros(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: Any = None) -> Tensor:
@@ -60,7 +60,7 @@ def ones_like(input: Any, dtype: Any = None, name: str | None = None, layout: An
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = "range") -> Tensor:
     """The numbers from `start` up to, but not including, `limit`, in steps of `delta`. `range(n)` starts at 0."""
-    given = (0, start, delta) if limit is None else (start, limit, delta)
+    given = [*map(lone_element, (0, start, delta) if limit is None else (start, limit, delta))]
     found = [first_dtype(x) or convert_to_tensor(x).dtype for x in given]
     if dtype is None:
         if not set(found) <= set(_RANGE_DTYPES):

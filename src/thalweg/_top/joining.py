@@ -10,6 +10,7 @@ from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.ops.shapes import size_of
+from thalweg._top.values import lone_element
 
 
 def _check_axis(axis: int, rank: int | None) -> None:
@@ -21,7 +22,9 @@ def concat(values: Any, axis: Any, name: str | None = "concat") -> Tensor:
     """Joins a list of tensors along an axis that they have."""
     if not isinstance(values, list | tuple):
         values = [values]
-    return raw.Identity(values[0], name=name) if len(values) == 1 else raw.ConcatV2(values, axis, name=name)
+    if len(values) == 1:
+        return raw.Identity(values[0], name=name)
+    return raw.ConcatV2(values, lone_element(axis), name=name)
 
 
 def stack(values: Any, axis: int = 0, name: str | None = "stack") -> Tensor:

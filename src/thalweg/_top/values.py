@@ -10,7 +10,7 @@ from thalweg._engine.base.sizes import UNKNOWN
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.indexed_slices import IndexedSlices, map_values
-from thalweg._engine.core.tensor import Operand, SymbolicTensor, Tensor, static_value
+from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor, static_value
 
 
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
@@ -21,6 +21,13 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     # Python floats go straight to the target: by way of float32 they would lose digits.
     x = convert_to_tensor(x, dtype_hint=dtype if dtype in dtypes.INEXACT else None)
     return x if x.dtype is dtype else raw.Cast(x, DstT=dtype, name=name)
+
+
+def lone_element(x: Any) -> Any:
+    """The element of an eager vector or a list that has just one, which a few of TensorFlow's ops take for a scalar."""
+    if type(x) is EagerTensor:
+        return x[0] if x._array.shape == (1,) else x
+    return x[0] if type(x) in (list, tuple) and len(x) == 1 else x
 
 
 def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:

@@ -18,6 +18,7 @@ from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.tensor import Tensor
 
 _ARGUMENT = re.compile(r"(\w+): (?:(\w+) \* )?(\*)?(\w+)")
+_LONGEST_LIST = 2**24  # of outputs; a longer one could exhaust memory before the op has checked anything
 
 
 class BadType(BadOperand):
@@ -172,6 +173,9 @@ class Signature:
         attrs.update({str(key): value for key, value in implied.items()})
         if missing := self.parameters.keys() - attrs.keys():
             raise TypeError(f"{self.name} needs the attributes {sorted(missing)}.")
+        for output in self.outputs:
+            if output.length and attrs[output.length] > _LONGEST_LIST:
+                raise BadOperand(f"{output.length} is {attrs[output.length]}, but the limit is {_LONGEST_LIST} tensors")
         for name, allowed in self.allowed.items():
             if attrs[name] not in allowed:
                 raise BadType(

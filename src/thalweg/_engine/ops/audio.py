@@ -67,8 +67,10 @@ def encode_wav(audio: Value, sample_rate: Value) -> Value:
 )
 def audio_spectrogram(input: Value, *, window_size: int, stride: int, magnitude_squared: bool = False) -> Value:
     """[samples, channels] becomes [channels, frames, bins]. Doubles keep quiet bins, whose logarithm comes next."""
-    if window_size < 2 or stride < 1:
-        raise BadOperand(f"window_size must be at least 2 and stride at least 1, but they are {window_size}, {stride}")
+    if not 2 <= window_size <= 2**30 or stride < 1:
+        raise BadOperand(
+            f"window_size must be from 2 to 2**30 and stride positive, but they are {window_size}, {stride}"
+        )
     count = sizes.larger((input.shape[0] - window_size) // stride + 1, 0)
     length = 1 << (window_size - 1).bit_length()
     hann = 0.5 - 0.5 * p.cos(p.iota(window_size, np.float64) * (2 * np.pi / window_size))

@@ -39,11 +39,13 @@ def _grouping(shape: Shape, filter_shape: Shape, depthwise: bool) -> tuple[Size,
     if len(filter_shape) != len(shape) or any(size < 1 for size in filter_shape):
         raise BadOperand(f"the filter must have {len(shape)} axes, none empty, but has shape {list(filter_shape)}")
     channels, (*taps, width, features) = shape[-1], filter_shape
+    if channels == 0:
+        raise BadOperand("the input has no channels")
     if depthwise:
         (groups,) = sizes.merge((channels,), (width,), "the channels of the input and of the filter")
         return groups, (*taps, 1, groups * features)
-    if channels == 0 or channels % width != 0:
-        raise BadOperand(f"the input's {channels} channels must be a positive multiple of the filter's {width}")
+    if channels % width != 0:
+        raise BadOperand(f"the input's {channels} channels must be a multiple of the filter's {width}")
     groups = channels // width
     if features % groups != 0:
         raise BadOperand(f"the filter's {features} features can't be shared equally among {groups} groups")

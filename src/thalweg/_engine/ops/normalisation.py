@@ -82,11 +82,11 @@ def _batch_norm_grad(
 ) -> tuple[Value, ...]:
     sizes.merge(y_backprop.shape, x.shape, "the shapes of y_backprop and x")
     grad = _images(y_backprop, data_format, scale=scale, reserve_space_1=mean, reserve_space_2=variance)
-    spread = p.sqrt(variance + epsilon)
+    count = _population(grad)
+    spread = p.select(count > 0, p.sqrt(variance + epsilon), 1)  # an empty batch's NaN must not reach the weights
     centred = _images(x, data_format) - mean
     to_scale, to_offset = _total(grad * centred) / spread, _total(grad)
     if is_training:  # the statistics depend on x too
-        count = _population(grad)
         grad = grad - to_offset / count - centred * (to_scale / (spread * count))
     empty = p.full((0,), 0, scale.dtype)
     return in_layout(p.cast(grad * (scale / spread), x.dtype), data_format), to_scale, to_offset, empty, empty

@@ -63,7 +63,7 @@ def _contents(encoded: Value, dtype: DType) -> list[Boxed]:
 def _encoded_shape(nested: list[Tensor], values: Tensor, batched_input: bool) -> list[int | None]:
     if not batched_input:
         return []
-    count = (nested[0] if nested else values).shape[0]
+    count = (nested[0] if nested else values).shape.with_rank_at_least(1)[0]
     return [None if count is None else count - bool(nested)]
 
 

@@ -40,8 +40,8 @@ def in_channels_last_order(items: Sequence[Size], data_format: str, what: str) -
 def spatial(attribute: Ints, data_format: str, what: str) -> Ints:
     """The spatial entries of strides, dilations or a window's size."""
     ordered = in_channels_last_order(attribute, data_format, what)
-    if min(attribute) < 1:
-        raise BadOperand(f"{what} must be positive, but is {list(attribute)}")
+    if min(attribute) < 1 or max(attribute) >= 2**31:
+        raise BadOperand(f"{what} must be positive and fit int32, but is {list(attribute)}")
     if ordered[0] != 1 or ordered[-1] != 1:
         raise Unsupported(f"{what} must be 1 along the batch and channel axes, but is {list(attribute)}")
     return ordered[1:-1]
