@@ -18,15 +18,32 @@ _BY_KEY: dict[Any, DType] = {}
 class DType(TraceType):
     """The type of a tensor's elements. There is one instance of each, so the engine compares with `is`."""
 
-    name: str
-    as_datatype_enum: int
-    size: int
+    name: str = ""
+    as_datatype_enum: int = 0
+    size: int = 0  # of an element, in bytes
     kind: str  # NumPy's letters (b, i, u, f, c), plus S for strings and O for handles
     is_quantized: builtins.bool = False  # such elements are held as plain integers, but are not `is_integer`
     _library = "numpy"  # the module that has its scalar type
 
-    def __new__(cls, type_enum: Any) -> DType:
+    def __new__(cls, type_enum: Any, handle_data: None = None) -> DType:
+        if handle_data is not None:
+            raise TypeError(f"Thalweg's dtypes carry no handle_data, so it must be None, not {handle_data!r}.")
         return as_dtype(type_enum)
+
+    @classmethod
+    def experimental_type_proto(cls) -> Any:
+        """The message class SerializedDType."""
+        schemas = importlib.import_module("thalweg._engine.formats.schemas")  # protobuf is slow to import
+        return schemas.message("SerializedDType")
+
+    @classmethod
+    def experimental_from_proto(cls, proto: Any) -> DType:
+        """The dtype for a SerializedDType."""
+        return as_dtype(proto.datatype)
+
+    def experimental_as_proto(self) -> Any:
+        """The dtype as a SerializedDType."""
+        return self.experimental_type_proto()(datatype=self.as_datatype_enum)
 
     def placeholder_value(self, placeholder_context: Any) -> DType:
         """The dtype itself: a function is traced for each one."""

@@ -241,8 +241,9 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
         for tape in tapes:
             tape.record(applied)
     if OBSERVERS:
-        for observer in list(OBSERVERS.values()):
-            outputs = observer(Applied(bound, inputs, outputs))
+        for observer, sees_copies in list(OBSERVERS.values()):
+            if sees_copies or origin is None:
+                outputs = observer(Applied(bound, inputs, outputs))
     return outputs
 
 

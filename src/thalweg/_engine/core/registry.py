@@ -81,6 +81,12 @@ def interchange() -> Any:
     return importlib.import_module("thalweg._engine.functional.interchange")
 
 
+def saved_specs() -> tuple[Any, Any]:
+    """The functions that turn a spec into a TypeSpecProto, and back. They know the public spec classes."""
+    writing, reading = (importlib.import_module(f"thalweg.saved_model.{name}") for name in ("_encoding", "_structures"))
+    return writing.encode_type_spec, reading.decode_type_spec
+
+
 def coordinates() -> Any:
     """The module of the ops that name elements by their coordinates."""
     return importlib.import_module("thalweg._engine.ops.coordinates")

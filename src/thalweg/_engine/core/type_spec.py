@@ -10,7 +10,7 @@ import numpy as np
 from thalweg._engine.base import nest
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.base.trace_type import TraceType
-from thalweg._engine.core import raw
+from thalweg._engine.core import raw, registry
 from thalweg._engine.core.composite import CompositeTensor
 from thalweg._engine.core.conversion import convert_to_tensor
 
@@ -70,6 +70,24 @@ class TypeSpec(TraceType):
     @classmethod
     def _deserialize(cls, serialization: Any) -> Any:
         return cls(*serialization)
+
+    @classmethod
+    def experimental_type_proto(cls) -> Any:
+        """The message class TypeSpecProto."""
+        return registry.interchange().schemas.message("TypeSpecProto")
+
+    @classmethod
+    def experimental_from_proto(cls, proto: Any) -> Any:
+        """The spec for a TypeSpecProto. Raises ValueError if its class isn't registered in this process."""
+        _, decode = registry.saved_specs()
+        if not isinstance(spec := decode(proto), TypeSpec):
+            raise ValueError(f"No spec class is registered as {spec!r}.")
+        return spec
+
+    def experimental_as_proto(self) -> Any:
+        """The spec as a TypeSpecProto, as a SavedModel holds it."""
+        encode, _ = registry.saved_specs()
+        return encode(self)
 
     def _split(self) -> tuple[Sequence[Any], nest.TreeDef]:
         """The parts and the structure."""
