@@ -18,8 +18,8 @@ from thalweg._engine.core.tensor import EagerTensor, Tensor
 
 # These make no new values, and programs pass infinite masks and bounds through them on purpose.
 _UNCHECKED = frozenset(
-    """BroadcastTo CheckNumerics CheckNumericsV2 ConcatV2 ExpandDims Fill Identity IdentityN Pack Reshape Slice Split
-    SplitV Squeeze StopGradient StridedSlice Tile Transpose Unpack""".split()  # noqa: SIM905
+    """BroadcastTo CheckNumerics CheckNumericsV2 ConcatV2 DebugIdentityV2 ExpandDims Fill Identity IdentityN Pack
+    Reshape Slice Split SplitV Squeeze StopGradient StridedSlice Tile Transpose Unpack""".split()  # noqa: SIM905
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.graph import Operation
+from thalweg._top.values import Assert as Assert
 
 
 class Report(NamedTuple):

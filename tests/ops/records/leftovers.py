@@ -1,3 +1,5 @@
+import numpy as np
+
 from tests.ops.record import Call, Record
 
 MOVES = {"mode": "REFLECT", "strides": [1, 2, 2, 1], "padding": "SAME"}
@@ -6,7 +8,7 @@ NO_GRADIENT = {"dtypes": ["float32"], "differentiable": False, "looped": True}
 
 
 def normalised(a, channels=3, **attrs):
-    return Call(a(2, 2, 2, 3), a(channels), a(3, low=0.5), a(3), a(3), variance_epsilon=0.01, **attrs)
+    return Call(a(2, 2, 2, 3), a(channels), a(3, low=0.5), a(3), a(3), variance_epsilon=2**-6, **attrs)
 
 
 RECORDS = [
@@ -17,6 +19,16 @@ RECORDS = [
     *(
         Record(name, lambda a: [Call(a(2, 3), tensor_name="x:0")], ["float32"], differentiable=False)
         for name in ("DebugIdentity", "DebugIdentityV3")
+    ),
+    Record(
+        "DebugNumericSummaryV2",
+        lambda a: [Call(a(2, 1, 2, 1, 1, 2, 3), tensor_debug_mode=5), Call(a(0), tensor_debug_mode=2)],
+        edges=lambda a: [
+            Call(a.of([np.nan, np.inf, np.inf, -np.inf, -1, 0, 0, 2]), tensor_debug_mode=mode, tensor_id=7)
+            for mode in (2, 3, 4, 5, 8)
+        ],
+        bad=lambda a: [Call(a(2), tensor_debug_mode=7), Call(a(2), tensor_debug_mode=2, tensor_id=2**30)],
+        **NO_GRADIENT,
     ),
     Record("RefIdentity", lambda a: [Call(a(2, 3))], ["float64"], differs="TensorFlow's needs a V1 variable"),
     Record("Print", lambda a: [Call(a(2, 3), [a(2)], first_n=0)], ["float32", "float64"], looped=True),

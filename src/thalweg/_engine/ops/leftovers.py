@@ -19,7 +19,6 @@ from thalweg._engine.primitives import Value
 
 # The debugger's attributes say where TensorFlow would send a copy of the tensor. Nothing is sent.
 _WATCHED: dict[str, Any] = {"device_name": "", "tensor_name": "", "gated_grpc": False}
-_DUMPED = {"tfdbg_context_id": "", "op_name": "", "output_slot": -1, "tensor_debug_mode": -1, "tfdbg_run_id": ""}
 
 
 def _watched(input: Value, *, debug_urls: tuple[str, ...] = ()) -> Value:
@@ -30,7 +29,6 @@ for _name, _meaning, _hints in (
     ("RefIdentity", basics.identity.meaning, {}),
     ("DebugGradientIdentity", basics.identity.meaning, {}),
     ("DebugIdentity", _watched, _WATCHED),
-    ("DebugIdentityV2", _watched, _DUMPED | {"circular_buffer_size": 1000}),
     ("DebugIdentityV3", _watched, _WATCHED | {"io_of_node": "", "is_input": False, "io_index": -1}),
 ):
     _define = raw_op(
