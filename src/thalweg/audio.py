@@ -4,8 +4,9 @@ from typing import Any
 
 from thalweg._engine.core import raw
 from thalweg._engine.core.tensor import Tensor
+from thalweg._listing import listing
 
-__all__ = ["decode_wav", "encode_wav"]
+__dir__ = listing(__name__)
 
 
 def decode_wav(

@@ -4,6 +4,9 @@ from typing import Any
 
 from thalweg._engine.core import raw
 from thalweg._engine.core.tensor import Tensor
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
 
 
 def bitwise_and(x: Any, y: Any, name: str | None = None) -> Tensor:

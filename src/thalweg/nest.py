@@ -5,6 +5,9 @@ from typing import Any
 from thalweg._engine.base import nest as _nest
 from thalweg._engine.base.nest import assert_same_structure, is_nested, map_structure
 from thalweg._engine.core.type_spec import split_specs as _split_specs
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
 
 
 def flatten(structure: Any, expand_composites: bool = False) -> list[Any]:

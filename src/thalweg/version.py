@@ -4,6 +4,10 @@ import importlib.metadata
 
 import thalweg
 from thalweg._engine.formats.values import GRAPH_VERSIONS
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
+
 
 VERSION = thalweg.__version__
 COMPILER_VERSION = f"llvmlite {importlib.metadata.version('llvmlite')}"

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from thalweg._listing import listing
+
 
 def share(module: str, base: str, own: Any = None) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
     """`__getattr__` and `__dir__` for a module whose other names are those of `base`. `own` is from lazy_loader."""
@@ -19,7 +21,7 @@ def share(module: str, base: str, own: Any = None) -> tuple[Callable[[str], Any]
         return value
 
     def names() -> list[str]:
-        found = {*own_names, *vars(sys.modules[module]), *dir(importlib.import_module(base))}
+        found = {*own_names, *listing(module)(), *dir(importlib.import_module(base))}
         return sorted(name for name in found if not name.startswith("_"))
 
     return get, names

@@ -5,6 +5,7 @@ from typing import Any
 
 from thalweg._engine.base.settings import PROCESS
 from thalweg._engine.core.devices import DeviceSpec
+from thalweg._listing import listing
 from thalweg.config._devices import (  # noqa: F401
     LogicalDeviceConfiguration as VirtualDeviceConfiguration,
     PhysicalDevice,
@@ -17,6 +18,9 @@ from thalweg.config._devices import (  # noqa: F401
     set_logical_device_configuration as set_virtual_device_configuration,
     set_visible_devices,
 )
+
+__dir__ = listing(__name__)
+
 
 _POLICIES = ("silent", "silent_for_int32", "warn", "explicit")
 _stored: dict[str, Any] = {"policy": "silent", "synchronous": True, "tensor_float_32": True}

@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
+
+
 _jit = ""
 _options: dict[str, Any] = {"disable_model_pruning": False, "disable_meta_optimizer": False}
 

@@ -3,6 +3,10 @@
 import operator
 
 from thalweg._engine.base.settings import MOST_THREADS, PROCESS
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
+
 
 _inter_op_threads = 0
 

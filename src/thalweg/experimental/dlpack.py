@@ -6,6 +6,9 @@ import numpy as np
 
 from thalweg._engine.core.conversion import constant
 from thalweg._engine.core.tensor import Tensor
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
 
 
 class _Capsule:

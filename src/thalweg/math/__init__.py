@@ -1,5 +1,6 @@
 """Elementwise mathematics and reductions."""
 
+from thalweg._listing import listing
 from thalweg.math import special
 from thalweg.math._arithmetic import (
     accumulate_n,
@@ -138,3 +139,5 @@ from thalweg.math._unary import (
 )
 from thalweg.math.special import bessel_i0, bessel_i0e, bessel_i1, bessel_i1e
 from thalweg.nn._activations import log_softmax, softmax, softplus, softsign
+
+__dir__ = listing(__name__, "realdiv", "truncatediv", "truncatemod")  # these are public only at the top level

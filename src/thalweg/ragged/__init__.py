@@ -1,5 +1,6 @@
 """Tensors whose rows may differ in length."""
 
+from thalweg._listing import listing
 from thalweg.ragged import _operators
 from thalweg.ragged._arrays import (
     ragged_range as range,
@@ -14,6 +15,9 @@ from thalweg.ragged._features import cross, cross_hashed
 from thalweg.ragged._indexing import boolean_mask
 from thalweg.ragged._spec import RaggedTensorSpec
 from thalweg.ragged._tensor import RaggedTensor
+
+__dir__ = listing(__name__, "RaggedTensor", "RaggedTensorSpec")  # these are public only at the top level
+
 
 __all__ = [
     "RaggedTensor",

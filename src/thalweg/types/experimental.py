@@ -5,10 +5,14 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from thalweg._engine.base.trace_type import TraceType
+from thalweg._engine.base.trace_type import TraceType as TraceType
 from thalweg._engine.core.tensor import Operand
-from thalweg._engine.tracing.concrete import ConcreteFunction
+from thalweg._engine.tracing.concrete import ConcreteFunction as ConcreteFunction
 from thalweg._engine.tracing.function import Function, Method
+from thalweg._listing import listing
+
+__dir__ = listing(__name__)
+
 
 TensorLike = Operand | int | float | bool | str | bytes | complex | tuple | list | np.ndarray | np.generic
 

@@ -10,12 +10,16 @@ from thalweg import random
 from thalweg._engine.base import dtypes
 from thalweg._engine.core.conversion import from_array, to_array
 from thalweg._engine.core.tensor import Tensor
+from thalweg._listing import listing
 from thalweg._top import initializers
 from thalweg.compat.v1._variables import (
     global_variables_initializer as global_variables,  # noqa: F401
     local_variables_initializer as local_variables,  # noqa: F401
     variables_initializer as variables,  # noqa: F401
 )
+
+__dir__ = listing(__name__, "filled")
+
 
 _TRUNCATED_STDDEV = 0.8796256610342398  # of a standard normal distribution cut to [-2, 2]
 

@@ -9,13 +9,17 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.core.graph import Operation
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.formats import files, schemas
+from thalweg._listing import listing
 from thalweg.compat.v1 import train
 from thalweg.compat.v1._arguments import refuse
 from thalweg.compat.v1._graphs import GraphKeys, get_default_graph
 from thalweg.compat.v1._session import Session
 from thalweg.compat.v1.saved_model.signature_def_utils import predict_signature_def
 from thalweg.saved_model import _constants as names
-from thalweg.saved_model._files import checkpoint_prefix, write_saved_model
+from thalweg.saved_model._files import write_saved_model
+from thalweg.saved_model._layout import checkpoint_prefix
+
+__dir__ = listing(__name__, "Builder", "simple_save")
 
 
 def _check_signatures(signatures: Mapping[str, Any]) -> None:

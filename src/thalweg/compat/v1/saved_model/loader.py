@@ -6,12 +6,16 @@ from typing import Any
 from thalweg._engine.core.variable_parts import scoped
 from thalweg._engine.formats import files
 from thalweg._engine.functional.library import decoding
+from thalweg._listing import listing
 from thalweg.compat.v1 import train
 from thalweg.compat.v1._session import Session
 from thalweg.saved_model import _load_options
 from thalweg.saved_model._files import contains_saved_model, open_export
 from thalweg.saved_model._load import load as _load_objects
 from thalweg.saved_model._meta_graphs import asset_paths, init_op_name
+
+__dir__ = listing(__name__, "load_v2")
+
 
 maybe_saved_model_directory, load_v2 = contains_saved_model, _load_objects
 
@@ -25,10 +29,10 @@ def load(
     the model's ops can use no files outside its folder unless `LoadOptions().allow_files` says so.
     """
     options = _load_options.checked(saver_kwargs.pop("options", None))
-    with _load_options.confined(files.path_of(export_dir), options):
-        export = open_export(files.path_of(export_dir), tags, options)
+    export = open_export(files.path_of(export_dir), tags, options)
+    with files.restricted(export.access):
         with decoding(f"graph in {export.path}"):
-            assets, init_op = asset_paths(export.meta_graph, export.folder), init_op_name(export.meta_graph)
+            assets, init_op = asset_paths(export), init_op_name(export.meta_graph)
         with sess.graph.as_default():
             saver = train.import_meta_graph(export.meta_graph, import_scope=import_scope, **saver_kwargs)
         if saver is not None and not options.experimental_skip_checkpoint:

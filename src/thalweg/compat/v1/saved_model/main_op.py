@@ -3,8 +3,11 @@
 from typing import Any
 
 import thalweg as tf
+from thalweg._listing import listing
 from thalweg.compat.v1._text import tables_initializer
 from thalweg.compat.v1._variables import global_variables_initializer, local_variables_initializer
+
+__dir__ = listing(__name__)
 
 
 def main_op() -> Any:

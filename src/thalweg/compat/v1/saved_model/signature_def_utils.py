@@ -7,9 +7,13 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.formats import files, schemas, values
+from thalweg._listing import listing
 from thalweg.compat.v1.saved_model.utils import build_tensor_info
 from thalweg.saved_model import _constants as names
 from thalweg.saved_model._files import read_saved_model, write_saved_model
+
+__dir__ = listing(__name__)
+
 
 # For each method that has fixed keys, the dtypes of the outputs that it may have.
 _OUTPUTS = {

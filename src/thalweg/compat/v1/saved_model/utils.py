@@ -10,9 +10,12 @@ from thalweg._engine.core.spec import is_composite, type_spec_from_value
 from thalweg._engine.core.variable_parts import scoped
 from thalweg._engine.formats import schemas, values
 from thalweg._engine.functional.library import decoding
+from thalweg._listing import listing
 from thalweg.compat.v1._graphs import get_default_graph
 from thalweg.saved_model._encoding import encode_type_spec
 from thalweg.saved_model._meta_graphs import spec_of, tensor_names
+
+__dir__ = listing(__name__)
 
 
 def build_tensor_info(tensor: Any) -> Any:
