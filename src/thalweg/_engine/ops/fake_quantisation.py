@@ -55,7 +55,7 @@ def _fixed_limits(min: float, max: float) -> tuple[Value, Value]:
 
 @raw_op("FakeQuantWithMinMaxArgs(inputs: float32) -> outputs: float32", batching="leading axes")
 def fake_quant(
-    inputs: Value, *, min: float = -6, max: float = 6, num_bits: int = 8, narrow_range: bool = False
+    inputs: Value, *, min: float = -6.0, max: float = 6.0, num_bits: int = 8, narrow_range: bool = False
 ) -> Value:
     return _levelled(inputs, *_fixed_limits(min, max), num_bits, narrow_range)
 
@@ -66,7 +66,13 @@ def fake_quant(
     batching="leading axes",
 )
 def fake_quant_gradient(
-    gradients: Value, inputs: Value, *, min: float = -6, max: float = 6, num_bits: int = 8, narrow_range: bool = False
+    gradients: Value,
+    inputs: Value,
+    *,
+    min: float = -6.0,
+    max: float = 6.0,
+    num_bits: int = 8,
+    narrow_range: bool = False,
 ) -> Value:
     return _shares(gradients, inputs, *_nudged(*_fixed_limits(min, max), num_bits, narrow_range)[:2])[0]
 
@@ -152,8 +158,8 @@ def round_trip_v1(
     signed_input: bool = True,
     num_bits: int = 8,
     range_given: bool = False,
-    input_min: float = 0,
-    input_max: float = 0,
+    input_min: float = 0.0,
+    input_max: float = 0.0,
 ) -> Value:
     limits = p.constant(input_min, input.dtype), p.constant(input_max, input.dtype)
     return _round_trip(input, limits, _levels(num_bits, signed_input), signed_input, range_given)

@@ -47,9 +47,9 @@ def self_adjoint_eig(input: Value, *, compute_v: bool = True) -> Any:
 
 @raw_op("SelfAdjointEig(input: T) -> output: T", T=FLOATS, work=no_work, batching="leading axes")
 def packed_self_adjoint_eig(input: Value) -> Value:
-    """The eigenvalues in the first row, and an eigenvector in each row after it."""
+    """The eigenvalues in the first row, and beneath each its eigenvector."""
     values, vectors = self_adjoint_eig.meaning(input)
-    return p.concatenate([p.expand_dims(values, -2), p.matrix_transpose(vectors)], -2)
+    return p.concatenate([p.expand_dims(values, -2), vectors], -2)
 
 
 def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
