@@ -62,4 +62,5 @@ def test_equals_a_loop(record):
 
 def test_each_rule_names_an_op():
     registry.load()
+    registry.jacobians()  # its package has the rules for ops that hold functions
     assert RULES.keys() - registry.OPS.keys() == {"CustomGradient"}

@@ -2,21 +2,27 @@
 
 from typing import Any
 
-import numpy as np
-
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
-from thalweg._engine.core.conversion import convert_to_tensor, from_array
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 from thalweg._engine.ops.complex_numbers import conjugated, real_part
+
+
+def _may_be_scalar(x: Tensor) -> bool:
+    """`a == b` is a scalar, whatever its static shape, if unknown sizes turn out not to broadcast."""
+    is_lenient = type(x) is SymbolicTensor and x.op.attrs.get("incompatible_shape_error") is False
+    return is_lenient and not x.shape.is_fully_defined()
 
 
 def _reduce(op: Any, input_tensor: Any, axis: Any, keepdims: bool, name: str | None) -> Tensor:
     if axis is not None:
         return op(input_tensor, axis, keep_dims=bool(keepdims), name=name)
     x = convert_to_tensor(input_tensor)
+    if not keepdims and _may_be_scalar(x):
+        x = raw.Reshape(x, [-1])
     if (rank := x.ndim) is not None:
-        return op(x, from_array(np.arange(rank, dtype=np.int32), dtypes.int32), keep_dims=bool(keepdims), name=name)
+        return op(x, tuple(range(rank)), keep_dims=bool(keepdims), name=name)
     result = op(x, raw.Range(0, raw.Rank(x), 1), keep_dims=bool(keepdims), name=name)
     if not keepdims:
         result.set_shape(())

@@ -81,6 +81,8 @@ def stack(values: Any, axis: Any = 0, name: str | None = None) -> Any:
 def stack_dynamic_partitions(data: Any, partitions: Any, num_partitions: Any, name: str | None = None) -> RaggedTensor:
     """Row `i` holds the items of `data` for which `partitions`, which covers its first axes, is `i`."""
     (data, partitions), dtype = matched([data, partitions])
+    if not isinstance(data, RaggedTensor) and not isinstance(partitions, RaggedTensor):
+        dtype = dtypes.int32 if partitions.dtype is dtypes.int32 else dtype
     if partitions.shape.rank == 0:
         data, partitions = rooted(data, dtype), partitions[None]
     ids, cuts = fully_cut(partitions, "partitions", dtype)

@@ -61,6 +61,7 @@ RECORDS = [
     hsv_op("AdjustHue", 0.3, -0.9),
     hsv_op("AdjustSaturation", 1.6, 0.4),
     hsv_op("AdjustContrastv2", 1.7),
+    Record("AdjustContrastv2", lambda a: [Call(colours(a, 2, 5, 7), a())], ["float32"], slack=4, looped=True),
     Looped(
         "image.convert_image_dtype",
         lambda a: [Call(colours(a, 9), dtype) for dtype in ("uint8", "float64", "int16")],

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, SupportsIndex, overload
 
 from thalweg._engine.base.trace_type import TraceType
@@ -13,8 +13,20 @@ from thalweg._engine.base.trace_type import TraceType
 Dims = tuple[int | None, ...]
 
 
+def _on_sizes(operation: Callable[[int, int], Any], gives_size: bool = True) -> Callable[[Dimension, Any], Any]:
+    def method(self: Dimension, other: Any) -> Any:
+        try:
+            size = _as_size(other)
+        except (TypeError, ValueError):
+            return NotImplemented
+        result = None if self.value is None or size is None else operation(self.value, size)
+        return Dimension(result) if gives_size else result
+
+    return method
+
+
 class Dimension:
-    """One size, as `TensorShape.dims` gives it. Its `value` is None when unknown."""
+    """One size, as `TensorShape.dims` gives it. Its `value` is None when unknown, as are results from it."""
 
     __slots__ = ("value",)
 
@@ -35,6 +47,26 @@ class Dimension:
         except (TypeError, ValueError):
             return NotImplemented
         return size is not None and size == self.value
+
+    __add__ = __radd__ = _on_sizes(operator.add)
+    __mul__ = __rmul__ = _on_sizes(operator.mul)
+    __sub__, __rsub__ = _on_sizes(operator.sub), _on_sizes(lambda a, b: b - a)
+    __floordiv__, __rfloordiv__ = _on_sizes(operator.floordiv), _on_sizes(lambda a, b: b // a)
+    __mod__, __rmod__ = _on_sizes(operator.mod), _on_sizes(lambda a, b: b % a)
+    __lt__, __le__ = _on_sizes(operator.lt, False), _on_sizes(operator.le, False)
+    __gt__, __ge__ = _on_sizes(operator.gt, False), _on_sizes(operator.ge, False)
+
+    def is_compatible_with(self, other: Any) -> bool:
+        """Whether the two could be the same size."""
+        return TensorShape([self]).is_compatible_with([other])
+
+    def assert_is_compatible_with(self, other: Any) -> None:
+        """Raises ValueError unless the two could be the same size."""
+        self.merge_with(other)
+
+    def merge_with(self, other: Any) -> Dimension:
+        """Whichever of the two is known. Raises ValueError if they differ."""
+        return Dimension(TensorShape([self]).merge_with([other])[0])
 
     def __repr__(self) -> str:
         return f"Dimension({self.value})"

@@ -68,6 +68,32 @@ class Operation(Applied):
         for x in inputs:
             x._consumers.append(self)
 
+    @classmethod
+    def from_node_def(
+        cls,
+        node_def: Any,
+        g: Graph,
+        inputs: Sequence[Tensor] | None = None,
+        output_types: Sequence[Any] | None = None,
+        control_inputs: Iterable[Any] | None = None,
+        input_types: Sequence[Any] | None = None,
+        original_op: Operation | None = None,
+        op_def: Any = None,
+    ) -> Operation:
+        """Adds to `g` an op with a NodeDef's type, name, device and attributes, and with these inputs.
+
+        `original_op` is the op that it derives from, whose source line it takes. See `Graph.create_op` for the rest.
+        """
+        if not isinstance(g, Graph) or type(node_def).__name__ != "NodeDef":
+            raise TypeError(f"Expected a NodeDef and a Graph, but got {type(node_def).__name__} and {g!r}.")
+        if node_def.name in g._operations:
+            raise ValueError(f"The graph has an operation named {node_def.name!r} already.")
+        with g.control_dependencies(None), g.control_dependencies(control_inputs or ()):
+            name, attrs = f"{node_def.name}/", node_def.attr
+            made = g.create_op(node_def.op, inputs or [], output_types, input_types, name, attrs, op_def)
+        made.device, made.origin = node_def.device, (original_op or made).origin
+        return made
+
     @property
     def node_def(self) -> Any:
         """The op as a NodeDef."""
@@ -120,6 +146,7 @@ class Graph:
     finalized = False
     seed: int | None = None  # the global seed of its random ops
     ops_seeded = 0
+    _container = ""
 
     def __init__(self) -> None:
         self._operations: dict[str, Operation] = {}
@@ -239,6 +266,12 @@ class Graph:
         with self.device(None), self.device("" if op is None else op.device):
             yield
 
+    @contextmanager
+    def container(self, container_name: str) -> Iterator[str]:
+        """Puts the variables, queues and tables declared inside in a container, within which their names are shared."""
+        with self._setting("_container", container_name):
+            yield container_name
+
     def prevent_feeding(self, tensor: SymbolicTensor) -> None:
         """Makes Sessions refuse to feed the tensor."""
         self._unfeedable.add((tensor.op, tensor.value_index))
@@ -265,8 +298,13 @@ class Graph:
             raise TypeError(f"op_type_map must be a dictionary from strings to strings, not {op_type_map!r}.")
         return self._setting("_gradient_names", {**self._gradient_names, **op_type_map})
 
-    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
-        """The graph as a GraphDef, from an earlier `version` on. `add_shapes` stores the static shapes too."""
+    def as_graph_def(
+        self, from_version: int | None = None, add_shapes: bool = False, use_pybind11_proto: bool = False
+    ) -> Any:
+        """The graph as a GraphDef, from an earlier `version` on. `add_shapes` stores the static shapes too.
+
+        `use_pybind11_proto` chooses how TensorFlow hands over the same message, so it has no effect.
+        """
         return registry.interchange().to_graph_def(self, from_version or 0, add_shapes)
 
     def create_op(
@@ -277,14 +315,24 @@ class Graph:
         input_types: Sequence[Any] | None = None,
         name: str | None = None,
         attrs: Mapping[str, Any] | None = None,
+        op_def: Any = None,
+        compute_shapes: bool = True,
+        compute_device: bool = True,
     ) -> Operation:
         """Adds an op, given a flat list of its inputs, and its attributes as AttrValues or Python values.
 
         An op that Thalweg doesn't have needs `dtypes`, those of its outputs, and can be stored but not run.
+        `op_def` gives the defaults of attributes. Without `compute_device`, device scopes don't apply. Shapes are
+        inferred whatever `compute_shapes` says, as in TensorFlow.
         """
         if name is not None and not _NAME.fullmatch(name):
             raise ValueError(f"{name!r} can't be an op's name: use letters, digits and . _ - /")
-        return registry.interchange().create_op(self, op_type, inputs, dtypes, input_types, name, attrs or {})
+        if op_def is not None and op_def.name != op_type:
+            raise ValueError(f"op_def describes {op_def.name}, not {op_type}.")
+        defaults = {x.name: x.default_value for x in (op_def.attr if op_def else ()) if x.HasField("default_value")}
+        attrs = {**defaults, **(attrs or {})}
+        with self._setting("_devices", self._devices if compute_device else ()):
+            return registry.interchange().create_op(self, op_type, inputs, dtypes, input_types, name, attrs)
 
     @property
     def collections(self) -> list[Any]:
@@ -364,6 +412,8 @@ class Graph:
         """Appends an operation. `origin` says where it comes from, if not from the user's current line."""
         own = [x if type(x) is SymbolicTensor and x.op.graph is self else self.capture(x) for x in inputs]
         self._check_writable()
+        if self._container and bound.attrs.get("container") == "":
+            bound = BoundOp(bound.op, bound.attrs | {"container": self._container}, bound.counts)
         if bound.op.name in self._gradient_names:
             bound = bound.with_gradient(self._gradient_names[bound.op.name])
         if not name or name[-1] != "/":

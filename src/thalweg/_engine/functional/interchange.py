@@ -72,9 +72,8 @@ def create_op(
         raise errors.NotFoundError(None, None, f"Thalweg doesn't have the op {op_type}. To store it, give its dtypes.")
     proto = schemas.message("NodeDef")(name=name or op_type, op=op_type, input=[f"{i}:0" for i in range(len(inputs))])
     for key, value in attrs.items():
-        proto.attr[key].CopyFrom(
-            value if isinstance(value, schemas.message("AttrValue")) else values.encode_attr(value)
-        )
+        stored = value if type(value).__name__ == "AttrValue" else values.encode_attr(value)
+        proto.attr[key].ParseFromString(stored.SerializeToString())  # it may be TensorFlow's class of that name
     library = Library(schemas.message("FunctionDefLibrary")(), "create_op")
     node = library.decode_node(proto, f"node {proto.name!r} made at {user_line()}")
     builder = Builder(library, Body([], [node], [], node.origin), whole_graph=True)

@@ -27,9 +27,15 @@ def _check_images(images: Value) -> None:
         raise BadOperand(f"an image has a height, a width and channels, but the shape is {list(images.shape)}")
 
 
+# NumPy starts on a dense array three times sooner than on a view with several strides.
+@p.on_numpy(lambda images, number: images[..., number].copy())
+def _channel(images: Value, *, number: int) -> Value:
+    return p.reshape(p.slice_axis(images, images.ndim - 1, number, 1), images.shape[:-1])
+
+
 def _channels(images: Value) -> list[Value]:
     sizes.merge(images.shape[-1:], (3,), "the last axis and the three channels of a colour")
-    return [p.widened(p.reshape(p.slice_axis(images, images.ndim - 1, i, 1), images.shape[:-1])) for i in range(3)]
+    return [p.widened(_channel(images, number=i)) for i in range(3)]
 
 
 def _joined(channels: list[Value], like: Value) -> Value:
@@ -122,3 +128,14 @@ def adjust_contrast(images: Value, contrast_factor: Value) -> Value:
     totals = p.reduce_sum(p.reshape(columns, (*batch, 1, width, channels)), (len(batch) + 1,), keepdims=True)
     mean = totals / p.constant(height * width, np.float32)
     return p.cast((wide - mean) * contrast_factor + mean, images.dtype)
+
+
+@adjust_contrast.gradient
+def _(op: Applied, grad: Tensor) -> Any:
+    images, factor = op.inputs
+
+    def at_factor() -> Tensor:
+        deviations = images - adjust_contrast(images, 0.0)
+        return raw.Sum(raw.Reshape(raw.Cast(grad * deviations, DstT=dtypes.float32), [-1]), 0)
+
+    return lambda: adjust_contrast(grad, factor), at_factor  # the map is linear in the images, and symmetric

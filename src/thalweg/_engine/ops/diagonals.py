@@ -181,6 +181,8 @@ def _band_of(op: Applied, index: int) -> tuple[Any, str]:
 @matrix_diag_v2.gradient
 @matrix_diag_v3.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
+    if op.inputs[0].shape[-1] == 0:  # an empty diagonal may lie just outside its matrix
+        return raw.ZerosLike(op.inputs[0])
     k, align = _band_of(op, 1)
     return matrix_diag_part_v3(grad, k, 0, align=align)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import arrays, dtypes, sizes
+from thalweg._engine.base import arrays, dtypes, settings, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.base.sizes import UNKNOWN, Shape, Size
@@ -88,6 +88,8 @@ def _define(name: str, maximum: bool) -> RawOp:
         deterministic: bool = False, seed: int = 0, seed2: int = 0, state: tuple[int, int],
     ) -> list[Value]:  # fmt: skip
         def compute(x: Array) -> list[Array]:
+            if settings.PROCESS.require_seeds and not (seed or seed2):
+                raise BadOperand("op determinism is enabled, so give it a seed and set deterministic")
             seeds = (seed, seed2) if seed or seed2 else state if deterministic else (secrets.randbits(64), 0)
             cuts = _cuts(x.shape[1:3], counts, pseudo_random, *seeds)
             y = arrays.empty((len(x), *counts, x.shape[3]), x.dtype)

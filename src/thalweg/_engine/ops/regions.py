@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import dtypes, sizes
+from thalweg._engine.base import dtypes, settings, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
@@ -72,6 +72,8 @@ def _noise(kind: str, image: Array, shape: tuple[int, ...]) -> Array | int:
     """Filling that looks like the image: within its range, or with each channel's mean and spread."""
     if kind == "zero" or not image.size:
         return 0
+    if settings.PROCESS.require_seeds:
+        raise BadOperand('op determinism is enabled, but this noise has no seed. Use noise="zero"')
     random = np.random.default_rng()
     if kind == "uniform":
         return image.min() + random.random(shape, np.float32) * np.ptp(image)

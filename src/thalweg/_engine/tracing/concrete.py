@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from thalweg._engine.base import dtypes, nest
+from thalweg._engine.base import dtypes, errors, nest
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import lowering, raw, registry
@@ -32,6 +32,10 @@ from thalweg._engine.tracing.arguments import (
     tensor_specs,
     weakened,
 )
+
+
+class InvalidArgumentError(errors.InvalidArgumentError, TypeError):
+    """A tensor doesn't fit a concrete function. Other misfits raise TypeError, but TensorFlow's runtime finds this."""
 
 
 def trace(
@@ -202,7 +206,12 @@ class ConcreteFunction(TrackableFunction):
         flat = [*args, *[kwargs.get(name) for name in names[len(args) :]]]
         if len(args) + len(kwargs) != len(inputs) or not all(isinstance(x, Operand) for x in flat):
             return None
-        return match_each(map(TensorSpec.from_tensor, inputs), flat, names)
+        try:
+            return match_each(map(TensorSpec.from_tensor, inputs), flat, names)
+        except TypeError as problem:
+            if context.graph is None and all(type(x) is EagerTensor for x in flat):
+                raise InvalidArgumentError(None, None, str(problem)) from None
+            raise
 
     def call_flat(self, tensors: Sequence[Any]) -> Any:
         """Calls the graph on one tensor for each of its inputs, which the caller has checked."""

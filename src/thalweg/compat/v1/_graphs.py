@@ -1,10 +1,10 @@
 """Graph mode: the default graph, its collections and name scopes, and placeholders."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from thalweg._engine.base.shapes import TensorShape
+from thalweg._engine.base.shapes import Dimension as Dimension, TensorShape
 from thalweg._engine.core import context as contexts, raw
 from thalweg._engine.core.context import context, set_base_graph
 from thalweg._engine.core.graph import Graph
@@ -37,6 +37,7 @@ class GraphKeys:
     QUEUE_RUNNERS = "queue_runners"
     SUMMARIES = "summaries"
     SAVERS = "savers"
+    SAVEABLE_OBJECTS = "saveable_objects"
 
 
 def disable_eager_execution() -> None:
@@ -112,6 +113,11 @@ def name_scope(name: str | None, default_name: str | None = None, values: Any = 
     """Puts `name/`, or else `default_name/`, before the names made inside. With neither, returns to the top level."""
     with contexts.name_scope((default_name if name is None else name) or "") as scope:
         yield scope
+
+
+def container(container_name: str) -> AbstractContextManager[str]:
+    """The default graph's `container`."""
+    return get_default_graph().container(container_name)
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
