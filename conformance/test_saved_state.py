@@ -230,7 +230,4 @@ def test_fingerprint(stateful, tmp_path):
     folder, model = shutil.copytree(stateful, tmp_path / "model"), tensorflow.saved_model.load(str(stateful))
     model.mean.assign(3.0)
     tensorflow.train.Checkpoint(model).write(str(folder / "variables" / "variables"))
-    with pytest.raises(thalweg.errors.DataLossError, match="delete the fingerprint"):
-        thalweg.saved_model.load(folder)
-    (folder / "fingerprint.pb").unlink()
     assert thalweg.saved_model.load(folder).mean.numpy() == 3

@@ -132,7 +132,9 @@ def test_a_file_of_several_parts(tf, root):
     with tf.io.gfile.GFile(path := f"{root}/f", "wb") as file:
         for start in range(0, len(data), 3 << 20):
             file.write(data[start : start + (3 << 20)])
-    assert files.read(path) == data and files.read_range(path, 7 << 20, 10 << 20).tobytes() == data[7 << 20 : 17 << 20]
+    assert files.read(path) == data
+    with files.open_file(path) as file:
+        assert file.read_range(7 << 20, 10 << 20).tobytes() == data[7 << 20 : 17 << 20]
 
 
 def test_a_dataset_of_records(tf, root):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import fsspec
 import numpy as np
@@ -42,11 +43,36 @@ def test_a_replacement_shows_only_when_it_is_whole(root):
     assert files.read(path) == b"old" and gfile.listdir(root) == ["f"]
 
 
-def test_ranges_and_maps(root):
+def test_ranges(root):
     files.write(path := f"{root}/f", np.arange(10, dtype=np.uint8))
-    assert files.read_range(path, 7, 3).tolist() == [7, 8, 9] and files.mapped(path).tolist() == list(range(10))
-    with pytest.raises(Malformed, match="truncated at 10"):
-        files.read_range(path, 7, 2**60)
+    with files.open_file(path) as file:
+        assert file.read_range(7, 3).tolist() == [7, 8, 9]
+        with pytest.raises(Malformed, match="truncated at 10"):
+            file.read_range(7, 2**60)
+
+
+def test_a_lock_keeps_out_other_threads_but_not_its_own(root):
+    entered = threading.Event()
+
+    def enter():
+        with files.locked(root):
+            entered.set()
+
+    gfile.makedirs(root)
+    with files.locked(root), files.locked(root):
+        (other := threading.Thread(target=enter)).start()
+        assert not entered.wait(0.05)
+    other.join()
+    assert entered.is_set()
+
+
+def test_names_through_links(tmp_path):
+    files.write(tmp_path / "a/b/f", b"x")
+    (tmp_path / "link").symlink_to("a/b")
+    assert files.read(files.absolute(tmp_path / "link/../b/f")) == b"x"
+    (tmp_path / "a/relative").symlink_to("b/f")
+    files.link(tmp_path / "a/relative", tmp_path / "second")
+    assert files.read(tmp_path / "second") == b"x"
 
 
 def test_data_is_synced_before_its_name_and_the_name_after(tmp_path, monkeypatch):
@@ -92,7 +118,7 @@ def test_restrictions(tmp_path):
     actions = {
         "inside": [lambda: files.read(inside), lambda: files.glob(f"{model}/assets/*")],
         "outside": [
-            *(lambda f=f: f(other) for f in (files.read, files.open_file, files.mapped, files.exists)),
+            *(lambda f=f: f(other) for f in (files.read, files.open_file, files.exists)),
             lambda: files.read(f"{model}/../model2/other"),
             lambda: files.read(f"file://{model}/link/other"),
             lambda: files.glob(f"{model}/*/other"),

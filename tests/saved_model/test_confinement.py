@@ -179,13 +179,52 @@ def test_assets_stay_inside(folder, editing, private, filename):
     assert tf.io.read_file(model.words) == "a\nb\n"
 
 
-def test_variables_stay_inside(folder, tmp_path):
+def linked_copy(source, folder, blobs=None):
+    """Links to a model's files: where they are, as Bazel makes, or in a flat store, as Hugging Face does."""
+    for number, path in enumerate([path for path in source.rglob("*") if path.is_file()]):
+        (link := folder / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(path.rename(blobs / str(number)) if blobs else path, link.parent))
+    return folder
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_a_folder_of_links(tmp_path, private, flat):
+    module, v1 = tf.Module(), tf.compat.v1
+    module.v, module.words = tf.Variable("v"), tf.saved_model.Asset(private)
+    module.read = tf.function(lambda name: tf.io.read_file(name) + tf.io.read_file(module.words) + module.v, [NAME])
+    tf.saved_model.save(module, source := tmp_path / "source")
+    folder = linked_copy(source, tmp_path / "snapshots/1", source if flat else None)
+    model = tf.saved_model.load(folder)
+    assert model.read(model.words.asset_path) == "a\nb\na\nb\nv"
+    with tf.Graph().as_default(), v1.Session() as session:
+        assert v1.saved_model.load(session, ["serve"], folder).asset_file_def
+
+    tf.io.write_file(str(deeper := source / "deeper/file"), "not the model's")
+    (folder / "elsewhere").symlink_to(private)
+    (folder / "renamed").symlink_to(deeper)
+    for name in (folder / "elsewhere", folder / "renamed", (folder / "saved_model.pb").resolve(), deeper):
+        with refused():
+            model.read(str(name))
+
+    stored = {path: path.read_bytes() for path in source.rglob("*") if path.is_file()}
+    model.v.assign("w")
+    tf.saved_model.save(model, folder)
+    assert tf.saved_model.load(folder).v == "w" and all(path.read_bytes() == old for path, old in stored.items())
+
+
+def test_variables_may_be_anywhere_but_are_not_files_that_the_model_may_read(tmp_path):
+    module = tf.Module()
+    module.v, module.read = tf.Variable(3), tf.function(READERS["file"], [NAME])
+    tf.saved_model.save(module, folder := tmp_path / "model")
     (folder / "variables").rename(tmp_path / "elsewhere")
     (folder / "variables").symlink_to(tmp_path / "elsewhere")
+    model = tf.saved_model.load(folder)
+    assert model.v == 3
     with refused():
-        tf.saved_model.load(folder)
-    (tmp_path / "latest").symlink_to(folder)
-    assert tf.saved_model.load(tmp_path / "latest", options=Options().allow_files(tmp_path / "elsewhere")).weights
+        model.read(str(folder / "variables/variables.index"))
+    model.v.assign(4)
+    tf.saved_model.save(model, folder)
+    assert tf.saved_model.load(folder).v == 4 and (folder / "variables").is_symlink()
 
 
 def test_no_python_is_called(tmp_path):

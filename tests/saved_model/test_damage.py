@@ -1,11 +1,14 @@
 import os
 import random
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import thalweg as tf
+from thalweg._engine.formats import schemas
 
 X = np.ones((3, 2), np.float32)
 GRAPH, INDEX, DATA = "saved_model.pb", "variables/variables.index", "variables/variables.data-00000-of-00001"
@@ -77,6 +80,22 @@ def test_checkpoint_of_another_model(folder, editing):
         meta_graph.object_graph_def.nodes[0].children[0].local_name = "renamed"
     with pytest.raises(tf.errors.DataLossError, match="no value for the variable 'gain:0'"):
         tf.saved_model.load(folder)
+
+
+def test_fine_tuned_variables_under_a_stale_fingerprint(folder, model):
+    (folder / "fingerprint.pb").write_bytes(schemas.message("FingerprintDef")(checkpoint_hash=1).SerializeToString())
+    before = model(X).numpy()
+    for weight in model.weights:
+        weight.assign(weight * 2)
+    tf.train.Checkpoint(model).write(folder / "variables/variables")
+    assert tf.saved_model.load(folder)(X).numpy().tolist() == model(X).numpy().tolist() != before.tolist()
+
+
+def test_loading_needs_no_compiler(folder):
+    (folder / "fingerprint.pb").write_bytes(schemas.message("FingerprintDef")(checkpoint_hash=1).SerializeToString())
+    program = "import sys, thalweg; thalweg.saved_model.load(sys.argv[1]); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program, folder], text=True).split()
+    assert not {"llvmlite", "fsspec", "cramjam", "json"} & set(imported)
 
 
 def test_a_save_during_a_load(folder):

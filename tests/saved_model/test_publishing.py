@@ -6,15 +6,15 @@ import os
 import shutil
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
 import thalweg as tf
-from thalweg._engine.formats import file_systems
-from thalweg.saved_model import _checksums
+from thalweg._engine.formats import file_systems, files
+from thalweg.saved_model import _layout, _publishing
 
-STEPS = [(os, name) for name in ("replace", "link", "remove", "unlink", "rmdir", "mkdir")]
-STEPS.append((file_systems.Local, "exchange"))
+STEPS = [(os, name) for name in ("replace", "link", "remove", "unlink", "rmdir", "mkdir", "symlink")]
 
 
 def version(number, scratch):
@@ -38,7 +38,7 @@ def contents(number):
 
 
 def listing(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or path.is_file()}
 
 
 def at_step(patch, step, act, *more):
@@ -85,54 +85,96 @@ def full_at(step, save):
     return bool(happened)
 
 
-def cannot_swap(*_):
-    raise file_systems.failure(errno.EINVAL)
+def publish(number, folder):
+    """A save of files that only hold the number, which is much quicker than making a model."""
+
+    def write(place):
+        for name in sorted(contents(number), key=lambda name: name == "saved_model.pb"):
+            files.write(files.join(place, name), b"%d" % number)
+
+    _publishing.publish(folder, write)
+
+
+def published(folder):
+    whole = Path(_layout.whole_export(str(folder)))
+    number = int((whole / "saved_model.pb").read_text())
+    assert all(int((whole / name).read_text()) == number for name in contents(number))
+    return number
+
+
+def unsupported(*_):
+    raise file_systems.failure(errno.EPERM)
 
 
 @pytest.mark.parametrize(
-    "way, stop",
-    [("swap", killed_at), ("inside", killed_at), ("new", killed_at), ("swap", full_at), ("no swap", full_at)],
+    "way, stop", [*itertools.product(["links", "no links"], [killed_at, full_at]), ("new", killed_at)]
 )
 def test_a_save_may_stop_at_any_step(way, stop, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # a kill doesn't need it, and it is slow
-    if way == "no swap":
-        monkeypatch.setattr(file_systems.Local, "exchange", cannot_swap)
-    models, start, parent = [version(i, tmp_path) for i in range(3)], tmp_path / "start", tmp_path / "models"
-    folder, own = parent / "model", set()
-    start.mkdir()
+    if way == "no links":
+        monkeypatch.setattr(os, "symlink", unsupported)
+    start, folder = tmp_path / "start", tmp_path / "model"
     if way != "new":
-        tf.saved_model.save(models[0], start / "model")
-        own = {"assets.extra/warmup", "assets/mine.txt", "notes.txt", *["logs/events"] * (way == "inside")}
-        for name in own:
-            tf.io.write_file(str(start / "model" / name), name)
+        publish(0, start)
+    own = {"assets.extra/warmup", "assets/mine.txt", "logs/events", "saved_model.pbtxt.gz", "variables/variables.bak"}
+    for name in own:
+        tf.io.write_file(str(start / name), name)
     seen = []
     for step in itertools.count():
-        shutil.rmtree(parent, ignore_errors=True)
-        shutil.copytree(start, parent)
-        stopped = stop(step, lambda: tf.saved_model.save(models[1], folder))
-        seen.append(found(folder) if folder.exists() else 0)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(start, folder)
+        stopped = stop(step, lambda: publish(1, folder))
+        seen.append(published(folder) if way != "new" or tf.saved_model.contains_saved_model(folder) else 0)
+        if way == "links":  # so TensorFlow too finds a whole model
+            assert (folder / "saved_model.pb").exists()
+        publish(2, folder)
+        assert listing(folder) - {"assets/asset0.txt", "assets/asset1.txt"} == own | contents(2)
+        assert not any(path.is_symlink() for path in folder.rglob("*")) and not (folder / _layout.PENDING).exists()
         assert all((folder / name).read_text() == name for name in own)
-        if way == "swap":  # so TensorFlow too finds a whole model
-            assert listing(folder) == own | contents(seen[-1])
-        tf.saved_model.save(models[2], folder)
-        assert listing(parent) == {f"model/{name}" for name in own | contents(2)}
-        assert os.listdir(parent) == ["model"] and not (folder / _checksums.PENDING).exists()
         if not stopped:
             break
     assert seen[0] == 0 and seen[-1] == 1 and len(seen) > 5
     assert stop is full_at or seen == sorted(seen)
 
 
-def test_the_new_export_is_synced_before_it_appears_and_its_name_after(tmp_path, monkeypatch):
-    folder, events = tmp_path / "model", []
-    tf.saved_model.save(version(0, tmp_path), folder)
-    exchange = file_systems.Local.exchange
+def test_all_is_synced_before_the_switch_and_the_switch_after(tmp_path, monkeypatch):
+    folder, events, needed, replace = tmp_path / "model", [], set(), os.replace
+
+    def replacing(source, target):
+        replace(source, target)
+        if target.endswith("/current"):
+            needed.update(path.stat().st_ino for path in (folder, *folder.rglob("*")) if not path.is_symlink())
+            events.append(("switch", (folder / _layout.PENDING).stat().st_ino))
+
     monkeypatch.setattr(os, "fsync", lambda descriptor: events.append(os.fstat(descriptor).st_ino))
-    monkeypatch.setattr(file_systems.Local, "exchange", lambda *args: (exchange(*args), events.append("swap")))
+    tf.saved_model.save(version(0, tmp_path), folder)
+    monkeypatch.setattr(os, "replace", replacing)
     tf.saved_model.save(version(1, tmp_path), folder)
-    swap = events.index("swap")
-    assert {path.stat().st_ino for path in (folder, *folder.rglob("*"))} <= set(events[:swap])
-    assert tmp_path.stat().st_ino in events[swap:]
+    (switch,) = [i for i, event in enumerate(events) if isinstance(event, tuple)]
+    assert needed <= set(events[:switch]) and events[switch + 1] == events[switch][1]
+
+
+def test_the_folder_and_the_users_files_stay_where_they_are(tmp_path):
+    """A shell may be in the folder, and a container may have it mounted."""
+    tf.saved_model.save(tf.Module(), folder := tmp_path / "model")
+    (folder / "saved_model.pbtxt").write_text("a dump, for reading")
+    tf.saved_model.save(version(1, folder / "assets"), folder)  # that is the only copy of the asset
+    before = {path: path.stat().st_ino for path in (folder, folder / "variables", folder / "saved_model.pbtxt")}
+    tf.saved_model.save(version(2, tmp_path), folder)
+    assert before == {path: path.stat().st_ino for path in before}
+    assert (folder / "assets/asset1.txt").read_text() == "1" and found(folder) == 2
+
+
+def test_files_that_would_mix_with_the_new_model_go(tmp_path):
+    (words := tmp_path / "words").mkdir()
+    model = version(1, tmp_path)
+    model.words = tf.saved_model.Asset(words)
+    for name, options in ("old", tf.saved_model.SaveOptions(save_debug_info=True)), ("new", None):
+        (words / name).touch()
+        tf.saved_model.save(model, folder := tmp_path / "model", options=options)
+        assert listing(folder) - {options and _layout.DEBUG_FILE} == {*contents(1), f"assets/words/{name}"}
+        (words / name).unlink()
+        (folder / "variables/variables.data-00001-of-00002").touch()
 
 
 def test_saves_into_one_folder_take_turns(tmp_path):
@@ -142,7 +184,9 @@ def test_saves_into_one_folder_take_turns(tmp_path):
         thread.start()
     for thread in threads:
         thread.join()
-    assert listing(tmp_path / "model") == contents(found(tmp_path / "model"))
+    assert listing(tmp_path / "model") == set().union(*map(contents, range(4))) and found(tmp_path / "model") in range(
+        4
+    )
 
 
 def test_links_the_working_directory_and_urls(tmp_path, monkeypatch):
@@ -152,7 +196,7 @@ def test_links_the_working_directory_and_urls(tmp_path, monkeypatch):
         tf.saved_model.save(version(number, tmp_path), folder)
         assert found(folder) == number
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o750
-    assert tf.io.gfile.listdir(f"{folder}assets") == ["asset3.txt"]
+    assert tf.io.gfile.listdir(f"{folder}assets") == ["asset2.txt", "asset3.txt"]
     monkeypatch.chdir(real)
     tf.saved_model.save(version(5, tmp_path), ".")
     assert found(".") == 5
@@ -166,7 +210,36 @@ def test_a_loaded_model_can_replace_itself(tmp_path):
     assert found(tmp_path / "model") == 7
 
 
-@pytest.mark.parametrize("name", sorted(contents(1)))
+def test_a_new_asset_does_not_take_the_name_of_one_in_use(tmp_path):
+    tf.saved_model.save(version(1, tmp_path), folder := tmp_path / "model")
+    (tmp_path / "asset1.txt").write_text("another")
+    outer = tf.Module()
+    outer.file, outer.inner = tf.saved_model.Asset(tmp_path / "asset1.txt"), tf.saved_model.load(folder)
+    for _ in range(2):
+        tf.saved_model.save(outer, folder)
+    model = tf.saved_model.load(folder)
+    assert tf.io.read_file(model.file) == "another" and tf.io.read_file(model.inner.file) == "1"
+
+
+def test_the_fingerprint_may_be_left_out_of_a_copy(tmp_path):
+    tf.saved_model.save(version(1, tmp_path), folder := tmp_path / "model")
+    (folder / "fingerprint.pb").unlink()
+    assert found(folder) == 1
+
+
+def test_the_way_to_replace_sealed_variables(tmp_path):
+    tf.saved_model.save(model := version(1, tmp_path), folder := tmp_path / "model")
+    model.value.assign(5)
+    tf.train.Checkpoint(model).write(folder / "variables/variables")
+    with pytest.raises(tf.errors.DataLossError, match="experimental_skip_checkpoint=True"):
+        tf.saved_model.load(folder)
+    model = tf.saved_model.load(folder, options=tf.saved_model.LoadOptions(experimental_skip_checkpoint=True))
+    tf.train.Checkpoint(model).restore(folder)
+    tf.saved_model.save(model, folder)
+    assert tf.saved_model.load(folder).value == 5
+
+
+@pytest.mark.parametrize("name", sorted(contents(1) - {"fingerprint.pb"}))
 def test_damage_to_any_file_is_found(name, tmp_path):
     tf.saved_model.save(version(1, tmp_path), folder := tmp_path / "model")
     good = (path := folder / name).read_bytes()

@@ -1,4 +1,4 @@
-"""The seal that vouches for an export's files, and where a whole export is while a save is under way.
+"""The seal that vouches for an export's files.
 
 The seal is the first field of `saved_model.pb`, under a number that TensorFlow skips. So it goes when TensorFlow saves
 into the same folder, and a tool that rewrites the message moves it to the end, where it doesn't count. After the
@@ -8,39 +8,33 @@ a JSON object that gives each other file's size and CRC32C. A bundle's data has 
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable
 
 import google_crc32c
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import files
+from thalweg._engine.formats import bundle, files
 from thalweg._engine.formats.encoding import Malformed, check_crc32c, masked_crc32c, read_varints
-
-GRAPH_FILE = "saved_model.pb"
-PENDING = ".thalweg-pending"  # the subfolder in which a save that can't swap folders puts its export together
+from thalweg.saved_model._constants import ASSETS_DIRECTORY, VARIABLES_DIRECTORY
+from thalweg.saved_model._layout import CHECKPOINT, GRAPH_FILE
 
 _TAG, _MAGIC, _VERSION = b"\xc2\xc6\x0e", b"thalweg", 1  # field 29800, of bytes
 _LENGTH_BYTES, _PIECE = 5, 8 << 20
 _PAYLOAD = len(_TAG) + _LENGTH_BYTES
 _VERSION_AT = _PAYLOAD + len(_MAGIC)
 _LIST_AT = _VERSION_AT + 1 + 4
-_BUNDLE_DATA = re.compile(r"variables/variables\.data-\d+-of-\d+")
+_ADVICE = (
+    " If you replaced the variables on purpose, load with LoadOptions(experimental_skip_checkpoint=True), call "
+    "tf.train.Checkpoint(model).restore(FOLDER), and save the model again."
+)
 
 Listing = dict[str, list[int]]  # by path from the folder, with slashes: the size, and then the CRC if there is one
 
 
-def whole_export(folder: str) -> str:
-    """The folder to load from: this one, unless a save into it stopped between its commit and its last step."""
-    pending = files.join(folder, PENDING)
-    interrupted = not files.exists(files.join(folder, GRAPH_FILE)) and files.is_file(files.join(pending, GRAPH_FILE))
-    return pending if interrupted else folder
-
-
 def _measure(folder: str, name: str) -> list[int]:
     path = files.join(folder, name)
-    if _BUNDLE_DATA.fullmatch(name):
+    if bundle.is_data_file(name, CHECKPOINT):
         return [files.stat(path).length]
     size = crc = 0
     with files.open_file(path) as file:
@@ -51,6 +45,8 @@ def _measure(folder: str, name: str) -> list[int]:
 
 def seal(graph: bytes, folder: str, names: Iterable[str]) -> bytes:
     """The contents of `saved_model.pb`, for a serialised SavedModel and these files of the folder."""
+    import json  # TensorFlow's exports load without it
+
     listing = json.dumps({name: _measure(folder, name) for name in sorted(names)}).encode()
     length = _LIST_AT - _PAYLOAD + len(listing)
     varint = bytes(length >> 7 * i & 0x7F | 0x80 * (i < _LENGTH_BYTES - 1) for i in range(_LENGTH_BYTES))
@@ -58,7 +54,7 @@ def seal(graph: bytes, folder: str, names: Iterable[str]) -> bytes:
     return b"".join([_TAG, varint, _MAGIC, bytes([_VERSION]), crc, listing, graph])
 
 
-def listed_files(contents: bytes) -> Listing:
+def _listed_files(contents: bytes) -> Listing:
     """The files that a `saved_model.pb` vouches for: none if it has no seal. Raises Malformed if it is damaged."""
     if contents[_PAYLOAD:_VERSION_AT] != _MAGIC:
         return {}
@@ -67,6 +63,8 @@ def listed_files(contents: bytes) -> Listing:
     if contents[_VERSION_AT] != _VERSION:
         raise Malformed(f"its seal has version {contents[_VERSION_AT]}, which a later Thalweg may be able to read")
     check_crc32c(int.from_bytes(contents[_VERSION_AT + 1 : _LIST_AT], "little"), contents[_LIST_AT:])
+    import json
+
     try:
         listing = json.loads(contents[_LIST_AT : _PAYLOAD + read_varints(contents, len(_TAG), 1)[0][0]])
     except (ValueError, RecursionError):
@@ -80,12 +78,14 @@ def listed_files(contents: bytes) -> Listing:
 
 def verify(folder: str, contents: bytes, skip_variables: bool = False) -> None:
     """Raises DataLossError unless `saved_model.pb`, which has these contents, and its files are as they were saved."""
-    path, offset = files.join(folder, GRAPH_FILE), 0
+    path, offset, advice = files.join(folder, GRAPH_FILE), 0, ""
+    # The model is whole without its fingerprint and debug information, which are often left out of a copy.
+    parts = [ASSETS_DIRECTORY] if skip_variables else [ASSETS_DIRECTORY, VARIABLES_DIRECTORY]
     try:
-        for name, recorded in listed_files(contents).items():
-            if skip_variables and name.startswith("variables/"):
+        for name, recorded in _listed_files(contents).items():
+            if name.partition("/")[0] not in parts:
                 continue
-            path = files.join(folder, name)
+            path, advice = files.join(folder, name), _ADVICE if name.startswith(CHECKPOINT) else ""
             if not files.is_file(path):
                 raise Malformed("it is missing")
             if (size := files.stat(path).length) != recorded[0]:
@@ -95,4 +95,4 @@ def verify(folder: str, contents: bytes, skip_variables: bool = False) -> None:
                 raise Malformed("its checksum is not the one that was saved")
     except Malformed as cause:
         message = f"{path} is damaged, or was changed after the model was saved, at or after offset {offset}: {cause}."
-        raise errors.DataLossError(None, None, message) from None
+        raise errors.DataLossError(None, None, message + advice) from None

@@ -18,7 +18,7 @@ from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.trackable import SAVED_MODEL, Trackable, identity
 from thalweg._engine.core.variable import Variable
-from thalweg._engine.formats import schemas, values
+from thalweg._engine.formats import files, schemas, values
 from thalweg._engine.tracing.function import Function, Options
 from thalweg.saved_model._constants import INIT_OP_SIGNATURE_KEY, MAIN_OP_KEY, SERVING
 from thalweg.saved_model._encoding import NotEncodable, encode_structure
@@ -88,10 +88,17 @@ def _saveable_functions(node: Trackable, own: Sequence[Value]) -> list[Any]:
     return [traced(lambda: own_values(node)), traced(restore, grouped(specs))]
 
 
-class Export:
-    """What is to be saved: `meta_graph`, the `objects` whose values go in its checkpoint, and `assets` by file name."""
+def _source(asset: Asset) -> str:
+    return os.fsdecode(asset.asset_path.numpy()).rstrip("/")
 
-    def __init__(self, root: Trackable, signatures: Any, options: SaveOptions) -> None:
+
+class Export:
+    """What is to be saved: `meta_graph`, the `objects` whose values go in its checkpoint, and `assets` by file name.
+
+    An asset that is in `assets_folder` already keeps its name, since a model that was loaded from there still uses it.
+    """
+
+    def __init__(self, root: Trackable, signatures: Any, options: SaveOptions, assets_folder: str) -> None:
         self._root, self._options, self._traces = root, options, Traces()
         self._signature_map = _SignatureMap()
         self._find_objects(signatures)
@@ -101,7 +108,8 @@ class Export:
                 self._numbers.setdefault(id(tensor), number)
         self.library = LibraryWriter(self._owner, options)
         self._stored: dict[Any, Stored] = {}
-        self.assets: dict[str, str] = {}
+        sources, place = (_source(x) for x in self.objects.nodes if isinstance(x, Asset)), files.resolved(assets_folder)
+        self.assets = {os.path.basename(x): x for x in sources if files.resolved(os.path.dirname(x)) == place}
         tags = dict.fromkeys([SERVING, *nest.flatten(options.extra_tags or ())])
         info = {"tags": tags, "tensorflow_version": thalweg.__version__, "tensorflow_git_version": "thalweg"}
         self.meta_graph = schemas.message("MetaGraphDef")(meta_info_def=info)
@@ -198,8 +206,7 @@ class Export:
 
     def _asset(self, asset: Asset) -> int:
         """Gives a file a name among the assets, and returns the index of its AssetFileDef."""
-        source = os.fsdecode(asset.asset_path.numpy())
-        base = os.path.basename(source.rstrip("/"))
+        base = os.path.basename(source := _source(asset))
         if base in ("", ".", ".."):
             raise ValueError(f"The path of an asset must end in a name, unlike {source!r}.")
         names = (f"{base}_{i}" if i else base for i in itertools.count())

@@ -10,13 +10,9 @@ from google.protobuf.message import DecodeError
 
 from thalweg._engine.base import errors
 from thalweg._engine.formats import bundle, files, schemas
-from thalweg.saved_model import _checksums, _fingerprint
-from thalweg.saved_model._constants import (
-    SAVED_MODEL_FILENAME_PB as GRAPH_FILE,
-    SAVED_MODEL_FILENAME_PBTXT as TEXT_GRAPH_FILE,
-    VARIABLES_DIRECTORY,
-    VARIABLES_FILENAME,
-)
+from thalweg.saved_model import _checksums
+from thalweg.saved_model._constants import ASSETS_DIRECTORY, VARIABLES_DIRECTORY
+from thalweg.saved_model._layout import GRAPH_FILE, TEXT_GRAPH_FILE, checkpoint_prefix, whole_export
 from thalweg.saved_model._load_options import LoadOptions
 
 
@@ -26,13 +22,8 @@ class DamagedGraphError(errors.DataLossError, OSError):
 
 def contains_saved_model(export_dir: str | os.PathLike[str]) -> bool:
     """Whether a folder has a SavedModel's graph file. The file is not read."""
-    folder = _checksums.whole_export(files.path_of(export_dir))
+    folder = whole_export(files.path_of(export_dir))
     return any(files.is_file(files.join(folder, name)) for name in (GRAPH_FILE, TEXT_GRAPH_FILE))
-
-
-def checkpoint_prefix(folder: str) -> str:
-    """Where a model's variables are."""
-    return files.join(folder, VARIABLES_DIRECTORY, VARIABLES_FILENAME)
 
 
 def _parse_text(contents: bytes) -> Any:
@@ -69,14 +60,10 @@ def write_saved_model(model: Any, folder: str, as_text: bool) -> str:
     if as_text:
         files.write(path, str(model).encode())
     else:
-        held = [name for part in ("assets", VARIABLES_DIRECTORY) for name in _names_in(folder, part)]
+        parts = ASSETS_DIRECTORY, VARIABLES_DIRECTORY
+        held = [f"{part}/{name}" for part in parts for name in files.paths_under(files.join(folder, part))]
         files.write(path, _checksums.seal(model.SerializeToString(deterministic=True), folder, held))
     return path
-
-
-def _names_in(folder: str, part: str) -> list[str]:
-    entries = files.list_directory(path) if files.is_directory(path := files.join(folder, part)) else {}
-    return [f"{part}/{name}" for name, is_directory in entries.items() if not is_directory]
 
 
 def _status(folder: str) -> Any:
@@ -90,6 +77,7 @@ class Export(NamedTuple):
     path: str  # of the graph file
     meta_graph: Any
     status: Any  # of that file, from before it was read
+    access: files.Access  # what the model's own ops and assets are held to
 
     def check_unchanged(self) -> None:
         """Raises AbortedError if a save has replaced the model, whose parts may then come from different versions."""
@@ -97,17 +85,16 @@ class Export(NamedTuple):
             raise errors.AbortedError(None, None, f"{self.path} was replaced while it was being loaded. Load it again.")
 
     def checkpoint(self) -> str:
-        """The prefix of the variables' files. Raises if they are missing, or are not those that TensorFlow saved."""
+        """The prefix of the variables' files. Raises FileNotFoundError if they are missing."""
         prefix = checkpoint_prefix(self.folder)
         if not files.is_file(index := bundle.index_path(prefix)):
             raise FileNotFoundError(f"The SavedModel at {self.folder} lacks its variables: there is no {index}.")
-        _fingerprint.verify(self.folder, index)
         return prefix
 
 
 def open_export(export_dir: str, tags: str | Iterable[str] | None, options: LoadOptions) -> Export:
     """The graph with just these tags, or the only one if `tags` is None."""
-    folder = _checksums.whole_export(export_dir)
+    folder = whole_export(export_dir)
     partial = options.experimental_skip_checkpoint or options.allow_partial_checkpoint
     status = _status(folder)
     path, model = read_saved_model(folder, partial)
@@ -119,4 +106,6 @@ def open_export(export_dir: str, tags: str | Iterable[str] | None, options: Load
     if wanted not in offered:
         error = ValueError if graphs[0].HasField("object_graph_def") else RuntimeError
         raise error(f"{path} has no graph with the tags {wanted}. Its graphs have the tags {offered}.")
-    return Export(folder, path, graphs[offered.index(wanted)], status)
+    origin = os.path.dirname(files.resolved(path)) if files.is_local(path) else ""
+    access = options._access._replace(folders=(files.absolute(export_dir), *options._access.folders), origin=origin)
+    return Export(folder, path, graphs[offered.index(wanted)], status, access)

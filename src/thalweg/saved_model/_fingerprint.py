@@ -1,21 +1,18 @@
-"""The hashes in `fingerprint.pb`.
+"""The hashes in `fingerprint.pb`. They name a model, and loading doesn't check them: users replace variables by hand.
 
-Only that of the checkpoint is a hash of a file. The others are of messages as TensorFlow's C++ would serialise them,
-after changes of its own, so they can't be checked.
+Only that of the checkpoint is the same as TensorFlow's, whose others are of messages as its C++ would serialise them.
 """
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
-import numpy as np
 from google.protobuf.message import DecodeError
 
 from thalweg._engine.base import errors
 from thalweg._engine.formats import files, schemas
+from thalweg.saved_model._layout import FINGERPRINT_FILE
 
-FINGERPRINT_FILE = "fingerprint.pb"
 _PARTS = ("graph_def_program_hash", "signature_def_hash", "saved_object_graph_hash", "checkpoint_hash")
 _HASHES = ("saved_model_checksum", *_PARTS)
 
@@ -68,21 +65,3 @@ def read_fingerprint(export_dir: files.Name) -> Fingerprint:
         return Fingerprint.from_proto(files.read(path))
     except ValueError:
         raise errors.DataLossError(None, None, f"{path} is damaged, at or after offset 0.") from None
-
-
-def hash_of(contents: bytes) -> int:
-    """The hash that a fingerprint holds for some bytes."""
-    hashing = importlib.import_module("thalweg._engine.routines.hashing")  # it needs LLVM, which many loads don't
-    return int(hashing.hashes(np.array(contents, object)))
-
-
-def verify(folder: str, index: str) -> None:
-    """Raises DataLossError if the folder has a fingerprint, and it is of another checkpoint's index."""
-    if files.is_file(path := files.join(folder, FINGERPRINT_FILE)):
-        recorded = read_fingerprint(folder).checkpoint_hash
-        if recorded and recorded != hash_of(files.read(index)):
-            message = (
-                f"{index} is not the file that was saved with {path}, at or after offset 0: it is damaged, or a save "
-                "was interrupted. If you replaced the variables on purpose, delete the fingerprint."
-            )
-            raise errors.DataLossError(None, None, message)

@@ -61,12 +61,13 @@ def load(
         options: a `LoadOptions`.
     """
     folder, options = files.path_of(export_dir), _load_options.checked(options)
-    with entered(None), name_scope(""), _load_options.confined(folder, options):
+    with entered(None), name_scope(""):
         export = open_export(folder, tags, options)
         if export.meta_graph.HasField("object_graph_def"):
             root = _Loader(export, options).restore()
         else:
-            root = importlib.import_module("thalweg.saved_model._load_graph").load_graph(export, options)
+            with files.restricted(export.access):
+                root = importlib.import_module("thalweg.saved_model._load_graph").load_graph(export, options)
         export.check_unchanged()
     if isinstance(root, Trackable):
         info = export.meta_graph.meta_info_def
@@ -91,7 +92,8 @@ class _Loader:
         self._export, self._options = export._replace(folder=files.absolute(export.folder)), options
         self._path, self._meta_graph = export.path, export.meta_graph
         self._nodes = list(self._meta_graph.object_graph_def.nodes)
-        self._library = Library(self._meta_graph.graph_def.library, self._path, self._saved_gradient, True)
+        with files.restricted(export.access):
+            self._library = Library(self._meta_graph.graph_def.library, self._path, self._saved_gradient, True)
         self._objects: dict[int, Any] = {}
         self._traces: dict[str, SavedTrace] = {}
         self._unfilled: list[tuple[int, Any]] = []
@@ -117,7 +119,7 @@ class _Loader:
         stateful = {i: x for i, x in sorted(self._objects.items()) if isinstance(x, Variable | SavedValues)}
         if not stateful:
             return
-        prefix = self._export.checkpoint()
+        prefix = self._export.checkpoint()  # no op of the model's reads these files, so they may be links to anywhere
         try:
             (reader := BundleReader(prefix)).hold_files()
             _AtOnce(reader, children_of).start(root)
@@ -199,7 +201,7 @@ class _Loader:
                 index, assets = node.asset.asset_file_def_index, self._meta_graph.asset_file_def
                 if not 0 <= index < len(assets):
                     raise Malformed(f"it is asset {index} of {len(assets)}")
-                return Asset(asset_path(self._export.folder, assets[index].filename))
+                return Asset(asset_path(self._export, assets[index].filename))
             case "resource":
                 kinds = {x.local_name: self._node(x.node_id).WhichOneof("kind") for x in node.children}
                 if not kinds.get("_create_resource") == kinds.get("_initialize") == "function":

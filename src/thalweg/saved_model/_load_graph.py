@@ -44,7 +44,7 @@ class _Lifted(SessionState):
             import_nodes(self.graph, meta_graph.graph_def, "", {}, export.path)
         except TypeError as problem:
             raise Malformed(str(problem)) from None
-        paths = asset_paths(meta_graph, export.folder)
+        paths = asset_paths(export)
         self.assets = {self.find(name).op: Asset(path) for name, path in paths.items()}
         described = {key: _variable_defs(meta_graph, key) for key in _VARIABLE_COLLECTIONS}
         trainable = {self.find(saved.variable_name).op for saved in described["trainable_variables"]}

@@ -72,8 +72,3 @@ def checked(options: LoadOptions | None) -> LoadOptions:
     if not isinstance(options, LoadOptions | None):
         raise TypeError(f"options must be a tf.saved_model.LoadOptions, not {options!r}.")
     return options or LoadOptions()
-
-
-def confined(folder: str, options: LoadOptions) -> Any:
-    """A block in which to load. What is read or imported inside keeps to the model's folder, and to what is allowed."""
-    return files.restricted(options._access._replace(folders=(files.absolute(folder), *options._access.folders)))

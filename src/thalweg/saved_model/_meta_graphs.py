@@ -12,6 +12,7 @@ from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.formats import files, schemas, values
 from thalweg._engine.formats.encoding import Malformed
 from thalweg.saved_model import _constants as constants
+from thalweg.saved_model._files import Export
 from thalweg.saved_model._structures import decode_type_spec
 
 
@@ -39,16 +40,16 @@ def spec_of(info: Any, tensor: Callable[[str], Any], name: str | None = None) ->
     return thalweg.SparseTensorSpec(shape, rest[0].dtype)
 
 
-def asset_path(folder: str, filename: str) -> str:
+def asset_path(export: Export, filename: str) -> str:
     """Where an asset is. Raises PermissionDeniedError if that is outside what the model may read."""
-    path = files.join(files.absolute(folder), constants.ASSETS_DIRECTORY, filename)
-    for access in files.restrictions():
-        access.check(path)
+    path = files.join(files.absolute(export.folder), constants.ASSETS_DIRECTORY, filename)
+    export.access.check(path)
     return path
 
 
-def asset_paths(meta_graph: Any, folder: str) -> dict[str, str]:
+def asset_paths(export: Export) -> dict[str, str]:
     """The path that each asset's tensor must be given, by the tensor's name. Older files list them in a collection."""
+    meta_graph = export.meta_graph
     assets = list(meta_graph.asset_file_def)
     if not assets and constants.ASSETS_KEY in meta_graph.collection_def:
         packed = meta_graph.collection_def[constants.ASSETS_KEY].any_list.value
@@ -56,7 +57,7 @@ def asset_paths(meta_graph: Any, folder: str) -> dict[str, str]:
             assets = [schemas.message("AssetFileDef").FromString(item.value) for item in packed]
         except DecodeError:
             raise Malformed("one of its assets is not a valid message") from None
-    return {asset.tensor_info.name: asset_path(folder, asset.filename) for asset in assets}
+    return {asset.tensor_info.name: asset_path(export, asset.filename) for asset in assets}
 
 
 def collected_names(meta_graph: Any, key: str) -> list[str]:

@@ -1,133 +1,149 @@
 """Puts an export in its folder, so that a crash at any moment leaves the old export or the new one, whole.
 
-On a local disk the export is built in a hidden folder beside its own, which gets hard links to the user's other files,
-and the two are swapped in one step. Where that can't be done, as in an object store, it is built in the subfolder
-`PENDING`. Taking the old graph file away then commits it: until the new one is in place, TensorFlow finds no model
-there, and `load` uses the subfolder. Both hiding places have fixed names, so the next save clears what a crash left.
+The folder itself is never replaced, since it may be mounted, watched or someone's working directory. The export is
+built in `PENDING/new`, and then takes over in one of two ways. The next save finishes or undoes what a crash left.
+
+By links: the old files get second names in `PENDING/old`, and each file becomes a symbolic link through the link
+`PENDING/current`. Turning that one link from `old` to `new` changes them all, and the files then replace their links.
+TensorFlow too finds a whole model at every step.
+
+Without links, as in an object store: removing the old graph file commits the new export, whose files then move in, the
+graph last. Until then TensorFlow finds no model, and `load` uses `PENDING/new`.
 """
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import files
-from thalweg._engine.formats.encoding import Malformed
-from thalweg.saved_model import _checksums
-from thalweg.saved_model._checksums import GRAPH_FILE, PENDING
+from thalweg._engine.formats import bundle, files
+from thalweg.saved_model._constants import VARIABLES_DIRECTORY
+from thalweg.saved_model._layout import CHECKPOINT, DEBUG_FILE, GRAPH_FILE, NEW_EXPORT, PENDING, whole_export
 
-_REPLACED = "replaced.pb"  # in PENDING: the old graph file, whose list of assets outlasts a crash
-_FIXED = (GRAPH_FILE, "saved_model.pbtxt", "fingerprint.pb", "debug/saved_model_debug_info.pb")
-_SUBFOLDERS = frozenset({"assets", "assets.extra", "debug", "variables"})
+_OLD_EXPORT, _CURRENT, _SPARE = f"{PENDING}/old", f"{PENDING}/current", f"{PENDING}/spare"
 
 
-def paths_under(folder: str, prefix: str = "") -> Iterator[str]:
-    """The files in a folder and its subfolders, spelled with slashes."""
-    for name, is_directory in files.list_directory(folder).items():
-        yield from paths_under(files.join(folder, name), f"{prefix}{name}/") if is_directory else [prefix + name]
+def _changing(folder: str) -> list[str]:
+    """The new export's files and folders of assets, and the old one's files that would be wrong beside them.
 
-
-def _owned(folder: str, graph_file: str) -> set[str]:
-    """The paths in a folder that belong to the export in it, and not to the user."""
-    owned = set(_FIXED)
-    if files.is_directory(variables := files.join(folder, "variables")):
-        owned.update(f"variables/{name}" for name in files.list_directory(variables) if name.startswith("variables."))
-    with contextlib.suppress(errors.NotFoundError, Malformed):
-        listed = [name.split("/") for name in _checksums.listed_files(files.read(graph_file))]
-        owned.update(f"assets/{parts[1]}" for parts in listed if parts[0] == "assets" and parts[1:])  # some are folders
-    return owned
+    Old assets stay, as in TensorFlow: one may be the user's only copy, or be in use by a model that was loaded.
+    """
+    names = {"/".join(path.split("/")[:2]) for path in files.paths_under(files.join(folder, NEW_EXPORT))}
+    if files.is_directory(variables := files.join(folder, VARIABLES_DIRECTORY)):
+        found = (f"{VARIABLES_DIRECTORY}/{name}" for name in files.list_directory(variables))
+        names.update(name for name in found if bundle.is_data_file(name, CHECKPOINT))
+    return sorted(names | {name for name in [DEBUG_FILE] if files.is_file(files.join(folder, name))})
 
 
 def _discard(path: str) -> None:
-    if files.exists(path):
+    with contextlib.suppress(errors.NotFoundError):
         files.remove_tree(path)
 
 
-def _discard_pending(folder: str) -> None:
-    _discard(files.join(folder, PENDING, GRAPH_FILE))  # first, so that a part never passes for the whole
-    _discard(files.join(folder, PENDING))
+def _sync_parents(folder: str, names: Iterable[str]) -> None:
+    for parent in {os.path.dirname(files.join(folder, name)) for name in names}:
+        files.sync(parent)
 
 
-@contextlib.contextmanager
-def _clearing(clear: Callable[[], None]) -> Iterator[None]:
-    """Clears a hiding place before the block, and again if that fails."""
-    clear()
-    try:
-        yield
-    except BaseException:
-        with contextlib.suppress(errors.OpError):
-            clear()
-        raise
+def _link_files(source: str, target: str, names: list[str]) -> None:
+    for name in names:
+        files.make_directories(os.path.dirname(files.join(target, name)))
+        files.link(files.join(source, name), files.join(target, name))
+    _sync_parents(target, names)
 
 
 def _move_in(folder: str) -> None:
-    """Brings a committed export out of PENDING. A crash on the way leaves it committed."""
-    pending = files.join(folder, PENDING)
-    names = set(paths_under(pending)) - {GRAPH_FILE, _REPLACED}
-    for name in sorted(_owned(folder, files.join(pending, _REPLACED)) | names):
+    """Brings in an export that was committed without links. A crash on the way leaves it committed."""
+    new = files.join(folder, NEW_EXPORT)
+    for name in _changing(folder):
         _discard(files.join(folder, name))
-    for name in sorted(names):
-        files.make_directories(parent := os.path.dirname(target := files.join(folder, name)))
-        files.link(files.join(pending, name), target)
-        files.sync(parent)
-    files.link(files.join(pending, GRAPH_FILE), files.join(folder, GRAPH_FILE))
-    files.sync(folder)
-    _discard_pending(folder)
+    _link_files(new, folder, [name for name in files.paths_under(new) if name != GRAPH_FILE])
+    _link_files(new, folder, [GRAPH_FILE])
 
 
-def _publish_inside(folder: str, write: Callable[[str], None]) -> None:
-    pending = files.join(folder, PENDING)
-    with _clearing(lambda: _discard_pending(folder)):
-        write(pending)
-    if files.exists(old := files.join(folder, GRAPH_FILE)):
-        files.rename(old, files.join(pending, _REPLACED))
-    _move_in(folder)
+def _link_text(name: str) -> str:
+    return "../" * name.count("/") + f"{_CURRENT}/{name}"
 
 
-def _can_be_swapped(folder: str) -> bool:
-    """Whether nothing is likely to be at work in the folder, as a training run would be in a subfolder of its own."""
-    if files.is_inside(os.curdir, folder) or os.path.ismount(folder):
+def _replace_with_link(folder: str, name: str, text: str) -> None:
+    files.symlink(text, spare := files.join(folder, _SPARE))
+    files.rename(spare, files.join(folder, name), durable=False)
+
+
+def _start_links(folder: str, names: list[str]) -> bool:
+    """Makes `current`, if all that changes is files, in plain subfolders, on a disk that has symbolic links."""
+    if not files.is_local(folder) or os.name != "posix":
         return False
-    if not files.exists(folder):
-        return True
-    subfolders = [name for name, is_directory in files.list_directory(folder).items() if is_directory]
-    plain = all(name in _SUBFOLDERS and not os.path.islink(files.join(folder, name)) for name in subfolders)
-    return plain and os.access(folder, os.W_OK) and os.access(os.path.dirname(folder), os.W_OK)
+    parents = {os.path.dirname(files.join(folder, name)) for name in names} - {folder}
+    places = (files.join(root, name) for root in (folder, files.join(folder, NEW_EXPORT)) for name in names)
+    if any(os.path.islink(x) or os.path.ismount(x) for x in parents) or any(map(files.is_directory, places)):
+        return False
+    try:
+        files.symlink(os.path.basename(_OLD_EXPORT), files.join(folder, _CURRENT))
+    except errors.OpError:
+        return False
+    return True
 
 
-def _publish_beside(folder: str, hidden: str, write: Callable[[str], None]) -> None:
-    with _clearing(lambda: _discard(hidden)):
-        write(hidden)
-        if not files.exists(folder):
-            return files.rename(hidden, folder)
-        names = set(paths_under(hidden))
-        try:
-            files.link_tree(folder, hidden, names | _owned(folder, files.join(folder, GRAPH_FILE)))
-            files.exchange(hidden, folder)
-        except errors.OpError:  # this system or disk has no hard links, or can't swap
-            for name in set(paths_under(hidden)) - names:
-                files.remove(files.join(hidden, name))
-            return _publish_inside(folder, lambda pending: files.rename(hidden, pending))
-        files.sync(os.path.dirname(folder))
-    _discard(hidden)
+def _switch_by_links(folder: str, names: list[str]) -> None:
+    _link_files(folder, files.join(folder, _OLD_EXPORT), [x for x in names if files.exists(files.join(folder, x))])
+    for name in names:
+        files.make_directories(os.path.dirname(files.join(folder, name)))
+        _replace_with_link(folder, name, _link_text(name))
+    _sync_parents(folder, names)
+    _replace_with_link(folder, _CURRENT, os.path.basename(NEW_EXPORT))
+    _sync_parents(folder, [_CURRENT])
+
+
+def _replace_links(folder: str) -> None:
+    """Puts each file in the place of its link, whichever export is current."""
+    names = {name for part in (_OLD_EXPORT, NEW_EXPORT) for name in files.paths_under(files.join(folder, part))}
+    linked = [
+        x for x in sorted(names) if os.path.islink(y := files.join(folder, x)) and os.readlink(y) == _link_text(x)
+    ]
+    for path in (files.join(folder, name) for name in linked):
+        if files.exists(path):
+            # Not a move, since a reader may be on its way through the link.
+            _discard(spare := files.join(folder, _SPARE))
+            files.link(path, spare)
+            files.rename(spare, path, durable=False)
+        else:
+            files.remove(path)
+    _sync_parents(folder, linked)
+
+
+def _settle(folder: str) -> None:
+    """Finishes a save that was committed, or undoes one that wasn't, and leaves nothing of its work."""
+    if files.exists(pending := files.join(folder, PENDING)):
+        if files.is_local(folder):
+            _replace_links(folder)
+        if whole_export(folder) != folder:
+            _move_in(folder)
+        _discard(files.join(folder, NEW_EXPORT, GRAPH_FILE))  # first, so that a part never passes for the whole
+        _discard(pending)
 
 
 def publish(export_dir: files.Name, write: Callable[[str], None]) -> None:
     """Replaces the export in a folder, and keeps its other files. `write(place)` makes the new one, graph file last."""
-    is_local = files.is_local(export_dir)
-    folder = os.path.realpath(files.path_of(export_dir)) if is_local else files.path_of(export_dir).rstrip("/")
+    folder = files.resolved(export_dir).rstrip("/") or "/"
     if files.is_file(folder):
         raise errors.FailedPreconditionError(None, None, f"Can't save a model as the folder {folder!r}: it is a file.")
-    parent, name = os.path.split(folder)
-    if is_local:
-        files.make_directories(parent)
-    with files.locked(parent) if is_local else contextlib.nullcontext():
-        if _checksums.whole_export(folder) != folder:
-            _move_in(folder)
-        _discard_pending(folder)
-        if is_local and _can_be_swapped(folder):
-            _publish_beside(folder, files.join(parent, f".{name[:48]}{PENDING}"), write)
-        else:
-            _publish_inside(folder, write)
+    if files.is_local(folder):
+        files.make_directories(folder)
+    with files.locked(folder):
+        _settle(folder)
+        try:
+            write(files.join(folder, NEW_EXPORT))
+            if files.exists(graph := files.join(folder, GRAPH_FILE)):
+                if _start_links(folder, names := _changing(folder)):
+                    _switch_by_links(folder, names)
+                else:
+                    files.remove(graph)
+                    files.sync(folder)
+        except BaseException:
+            with contextlib.suppress(errors.OpError):
+                _settle(folder)
+            raise
+        _settle(folder)

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from thalweg._engine.base import errors
 from thalweg._engine.checkpoints.saving import snapshot
 from thalweg._engine.core.context import context, entered, name_scope
 from thalweg._engine.core.lifting import inside_function
 from thalweg._engine.core.trackable import Trackable
-from thalweg._engine.formats import files, schemas
+from thalweg._engine.formats import bundle, files, schemas
+from thalweg._engine.routines import hashing
 from thalweg.saved_model import _checksums, _constants
 from thalweg.saved_model._export import Export
-from thalweg.saved_model._fingerprint import FINGERPRINT_FILE, hash_of
-from thalweg.saved_model._publishing import paths_under, publish
+from thalweg.saved_model._layout import DEBUG_FILE, FINGERPRINT_FILE, GRAPH_FILE, checkpoint_prefix
+from thalweg.saved_model._publishing import publish
 from thalweg.saved_model._save_options import SaveOptions
 
 _LARGEST_MESSAGE = 2**31 - 2**24  # protobuf's limit, less room for the seal
@@ -44,34 +47,31 @@ def save(obj: Any, export_dir: files.Name, signatures: Any = None, options: Save
         raise TypeError(f"options must be a tf.saved_model.SaveOptions, not {options!r}.")
     if not os.fspath(export_dir):
         raise ValueError("export_dir is empty. For the working directory, give '.'.")
+    assets = files.join(export_dir, _constants.ASSETS_DIRECTORY)
     with entered(None), name_scope(""):
-        export = Export(obj, signatures, options)
+        export = Export(obj, signatures, options, assets)
         if (size := export.meta_graph.ByteSize()) > _LARGEST_MESSAGE:
             raise ValueError(
                 f"The model's graph takes {size} bytes, over the limit of 2 GiB. Make its constants variables."
             )
         publish(export_dir, lambda folder: _write(folder, export, options))
+    if files.is_local(export_dir) and not files.exists(assets):
+        files.make_directories(assets, durable=False)  # TensorFlow makes it even if empty, and scripts copy files there
 
 
 def _write(folder: str, export: Export, options: SaveOptions) -> None:
-    prefix = files.join(folder, _constants.VARIABLES_DIRECTORY, _constants.VARIABLES_FILENAME)
+    prefix = checkpoint_prefix(folder)
     snapshot(export.objects, prefix, options._checkpoint_options()._sharding())()
     for name, source in export.assets.items():
-        for inner in _parts_of(source):
+        for inner in [[path] for path in files.paths_under(source)] if files.is_directory(source) else [[]]:
             files.copy(files.join(source, *inner), files.join(folder, _constants.ASSETS_DIRECTORY, name, *inner))
     if options.save_debug_info:
-        path = files.join(folder, _constants.DEBUG_DIRECTORY, _constants.DEBUG_INFO_FILENAME_PB)
-        files.write(path, _debug_info(export.library.origins))
+        files.write(files.join(folder, DEBUG_FILE), _debug_info(export.library.origins))
     model = schemas.message("SavedModel")(saved_model_schema_version=_constants.SAVED_MODEL_SCHEMA_VERSION)
     model.meta_graphs.append(export.meta_graph)
     graph = _serialised(model)
     files.write(files.join(folder, FINGERPRINT_FILE), _fingerprint(graph, export.meta_graph, prefix))
-    files.write(files.join(folder, _checksums.GRAPH_FILE), _checksums.seal(graph, folder, paths_under(folder)))
-
-
-def _parts_of(asset: str) -> Iterator[tuple[str, ...]]:
-    """What to join to an asset's path to get each of its files: an asset may be a folder."""
-    return ((path,) for path in paths_under(asset)) if files.is_directory(asset) else iter([()])
+    files.write(files.join(folder, GRAPH_FILE), _checksums.seal(graph, folder, files.paths_under(folder)))
 
 
 def _serialised(message: Any) -> bytes:
@@ -85,9 +85,10 @@ def _fingerprint(graph: bytes, meta_graph: Any, prefix: str) -> bytes:
         "graph_def_program_hash": _serialised(meta_graph.graph_def),
         "signature_def_hash": _serialised(signatures),
         "saved_object_graph_hash": _serialised(meta_graph.object_graph_def),
-        "checkpoint_hash": files.read(f"{prefix}.index"),
+        "checkpoint_hash": files.read(bundle.index_path(prefix)),
     }
-    return _serialised(schemas.message("FingerprintDef")(**{name: hash_of(part) for name, part in parts.items()}))
+    hashes = hashing.hashes(np.array(list(parts.values()), object))
+    return _serialised(schemas.message("FingerprintDef")(**dict(zip(parts, map(int, hashes)))))
 
 
 def _debug_info(origins: Mapping[str, str]) -> bytes:

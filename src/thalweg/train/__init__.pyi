@@ -1,7 +1,7 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import experimental as experimental
 from ._averages import ExponentialMovingAverage as ExponentialMovingAverage
-from ._checkpoint import Checkpoint as Checkpoint, CheckpointOptions as CheckpointOptions
+from ._checkpoint import Checkpoint as Checkpoint
 from ._cluster import ClusterDef as ClusterDef, ClusterSpec as ClusterSpec, JobDef as JobDef, ServerDef as ServerDef
 from ._coordinator import Coordinator as Coordinator
 from ._manager import CheckpointManager as CheckpointManager
@@ -16,6 +16,7 @@ from ._messages import (
     Int64List as Int64List,
     SequenceExample as SequenceExample,
 )
+from ._options import CheckpointOptions as CheckpointOptions
 from ._readers import (
     list_variables as list_variables,
     load_checkpoint as load_checkpoint,

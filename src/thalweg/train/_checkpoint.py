@@ -1,12 +1,10 @@
 """tf.train.Checkpoint, which saves and restores all that some objects depend on."""
 
 import concurrent.futures
-import dataclasses
 import functools
-import inspect
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import thalweg
@@ -23,46 +21,9 @@ from thalweg._engine.core.tensor import Operand
 from thalweg._engine.core.trackable import AutoTrackable, as_trackable, identity
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats import bundle, files
-from thalweg.train._sharding import ShardingCallback, divide
+from thalweg.train._options import CheckpointOptions
 from thalweg.train._state import bundle_exists, new_state, record
 from thalweg.train._status import Status, builds_graph
-
-
-@dataclasses.dataclass
-class CheckpointOptions:
-    """How to save and restore.
-
-    Attributes:
-        experimental_io_device: has no effect, since files are always reached from this process.
-        experimental_write_callbacks: functions of the prefix, or of nothing, to call after each write.
-        enable_async: whether an eager save returns once it has taken the values, and writes them in another thread.
-        experimental_skip_slot_variables: whether a restore leaves optimisers' slots alone.
-        experimental_sharding_callback: a ShardingCallback that divides the tensors among files.
-    """
-
-    experimental_io_device: str | None = None
-    experimental_enable_async_checkpoint: bool = False
-    experimental_write_callbacks: Sequence[Callable[..., Any]] | None = None
-    enable_async: bool = False
-    experimental_skip_slot_variables: bool = False
-    experimental_sharding_callback: Any = None
-
-    __hash__ = object.__hash__
-
-    def __post_init__(self) -> None:
-        self.enable_async = self.enable_async or self.experimental_enable_async_checkpoint
-        if any(len(inspect.signature(x).parameters) > 1 for x in self.experimental_write_callbacks or ()):
-            raise AssertionError("A write callback takes the checkpoint's prefix, or no argument.")
-        if not isinstance(callback := self.experimental_sharding_callback, ShardingCallback | None):
-            raise ValueError(f"experimental_sharding_callback must be a ShardingCallback, not {callback!r}.")
-
-    def _sharding(self) -> saving.Sharding | None:
-        callback = self.experimental_sharding_callback
-        return None if callback is None else functools.partial(divide, callback)
-
-    def _announce(self, prefix: Any) -> None:
-        for callback in self.experimental_write_callbacks or ():
-            callback(*[prefix] * len(inspect.signature(callback).parameters))
 
 
 def _text(path: Any) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from thalweg._engine.formats import bundle_writer, files
-from thalweg.train._checkpoint import Checkpoint, CheckpointOptions, value_now
-from thalweg.train._state import get_checkpoint_state, new_state, record
+from thalweg.train._checkpoint import Checkpoint, value_now
+from thalweg.train._options import CheckpointOptions
+from thalweg.train._state import get_checkpoint_state, new_state, record, with_newest
 
 
 class CheckpointManager:
@@ -88,9 +89,7 @@ class CheckpointManager:
 
     def _adopt(self, prefix: str) -> None:
         """The state file names the new checkpoint before any is deleted, and an old one until it has been."""
-        same = files.absolute(prefix)
-        self._times = {path: moment for path, moment in self._times.items() if files.absolute(path) != same}
-        self._times[prefix], self._latest = time.time(), prefix
+        self._times, self._latest = with_newest(self._times, prefix), prefix
         self._record(prefix)
         surplus = list(self._times.items())[: -self._max_to_keep] if self._max_to_keep else []
         for path, moment in surplus:

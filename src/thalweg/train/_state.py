@@ -32,8 +32,16 @@ def is_absolute(path: str) -> bool:
 def relative_to(folder: str, path: str) -> str:
     """A path as seen from a folder, so that the folder can be moved."""
     if files.is_local(folder) and files.is_local(path):
-        return os.path.relpath(files.path_of(path), files.path_of(folder) or ".")
+        inner = os.path.relpath(files.path_of(path), files.path_of(folder) or ".")
+        leaves = inner.startswith(os.pardir)  # and then the system starts from where a linked folder really is
+        return os.path.relpath(files.resolved(path), files.resolved(folder)) if leaves else inner
     return path.removeprefix(folder.rstrip("/") + "/")
+
+
+def with_newest(times: dict[str, float], prefix: str) -> dict[str, float]:
+    """Adds a checkpoint to those that are kept, and drops any other name for it, under which it would be deleted."""
+    place = files.resolved(prefix)
+    return {path: moment for path, moment in times.items() if files.resolved(path) != place} | {prefix: time.time()}
 
 
 def new_state(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import itertools
-import logging
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -42,9 +41,14 @@ from thalweg._engine.formats import boxes, bundle, schemas, table
 from thalweg._engine.formats.bundle import BundleReader
 from thalweg._engine.formats.encoding import Malformed
 
-_warn = logging.getLogger("thalweg").warning
 _serials = itertools.count(1)
 _IGNORED = "OBJECT_CONFIG_JSON"  # old versions of Keras stored this for information only
+
+
+def _warn(message: str, *values: object) -> None:
+    import logging  # it would slow down every load
+
+    logging.getLogger("thalweg").warning(message, *values)
 
 
 def read_nodes(reader: BundleReader) -> Any:

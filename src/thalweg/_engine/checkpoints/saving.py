@@ -77,11 +77,6 @@ def snapshot(graph: ObjectGraph, prefix: Any, sharding: Sharding | None = None) 
         return writer_of(_shards(graph, values_of(graph), sharding), prefix)
 
 
-def save_objects(graph: ObjectGraph, prefix: Any) -> None:
-    """Writes a checkpoint now."""
-    snapshot(graph, prefix)()
-
-
 def save_op(shard: Sequence[Value], prefix: Any) -> Any:
     """The SaveV2 of some values."""
     return raw.SaveV2(prefix, [x.key for x in shard], [x.spec for x in shard], [x.tensor for x in shard])

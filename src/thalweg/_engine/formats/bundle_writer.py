@@ -11,8 +11,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -114,10 +112,6 @@ def _discard(paths: Iterable[str]) -> None:
             files.remove(path)
 
 
-_writing: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()  # a lock for each prefix in use
-_writing_lock = threading.Lock()
-
-
 def _shard_count(prefix: str) -> int:
     """The number of shards that the index at a prefix claims. It is 0 if there is none that could be loaded."""
     try:
@@ -145,10 +139,8 @@ def _switch(prefix: str, index: _Index, fillers: Sequence[Callable[[str], None]]
 def _commit(prefix: str, index: _Index, fillers: Sequence[Callable[[str], None]]) -> None:
     """Replaces the bundle at a prefix. Each filler makes one shard's data file at the path that it is given."""
     count = len(fillers)
-    with _writing_lock:
-        lock = _writing.setdefault(files.absolute(prefix), threading.RLock())
-    with lock:
-        files.make_directories(os.path.dirname(prefix) or ".")
+    files.make_directories(folder := os.path.dirname(prefix) or ".")
+    with files.locked(folder):
         old_count, detour = _shard_count(prefix), bundle.data_paths(prefix, count + 1)
         if old_count != count:
             _switch(prefix, index, fillers, count)
@@ -188,7 +180,7 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
     fillers = [functools.partial(files.link, path) for path in paths]
     _commit(prefix, index, fillers or [functools.partial(_write_shard, ())])
     for source in sources:
-        if files.absolute(source) != files.absolute(prefix):
+        if files.resolved(source) != files.resolved(prefix):
             remove_bundle(source)
 
 

@@ -10,12 +10,10 @@ import os
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _OBJECT_STORES = frozenset({"s3", "s3a", "gs", "gcs", "abfs", "az", "oss"})
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 class Status(NamedTuple):
@@ -76,14 +74,20 @@ class Local:
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
 
-    def exchange(self, first: str, second: str) -> None:
-        import ctypes  # Python has no such call
-
-        swap = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None) if sys.platform == "linux" else None
-        if swap is None:
+    @contextlib.contextmanager
+    def locked(self, path: str) -> Iterator[None]:
+        if sys.platform == "win32":
             raise failure(errno.ENOSYS)
-        if swap(_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE):
-            raise failure(ctypes.get_errno())
+        import fcntl
+
+        descriptor = os.open(path or ".", os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may keep the descriptor
+            os.close(descriptor)
 
     def sync(self, path: str) -> None:
         try:
@@ -99,12 +103,13 @@ class Local:
             os.close(descriptor)
 
     @contextlib.contextmanager
-    def replacing(self, path: str, durable: bool) -> Iterator[Any]:
+    def replacing(self, path: str, durable: bool, follow: bool) -> Iterator[Any]:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
             with open(path, "wb") as file:
                 yield file
             return
-        directory = os.path.dirname(path := os.path.realpath(path))
+        directory, name = os.path.split(os.path.realpath(path) if follow else path)
+        path = os.path.join(directory := os.path.realpath(directory), name)  # the working directory may change
         self.make_directories(directory, durable)
         temporary = _temporary_beside(path)
         try:
@@ -204,11 +209,14 @@ class Plugin:
             self._system.rmdir(target)
         self._system.mv(source, target, recursive=is_directory)
 
+    def locked(self, path: str) -> Any:
+        raise failure(errno.ENOSYS)
+
     def sync(self, path: str) -> None:
         """fsspec can ask for no more than closing a file does."""
 
     @contextlib.contextmanager
-    def replacing(self, path: str, durable: bool) -> Iterator[Any]:
+    def replacing(self, path: str, durable: bool, follow: bool) -> Iterator[Any]:
         self._refuse_directory(path)
         self.make_directories(os.path.dirname(path), durable)
         temporary = _temporary_beside(path)
@@ -260,7 +268,9 @@ class _ObjectStore(_KeyValue):
             self._system.rm_file(path + "/")
 
     @contextlib.contextmanager
-    def replacing(self, path: str, durable: bool) -> Iterator[Any]:
+    def replacing(self, path: str, durable: bool, follow: bool) -> Iterator[Any]:
+        import tempfile  # local files don't need it
+
         self._refuse_directory(path)
         with tempfile.NamedTemporaryFile() as file:
             yield file

@@ -1,6 +1,6 @@
 """The one way to files: local paths, `ram://` and any fsspec URL, with failures as `tf.errors`.
 
-Names may be strings, bytes or path objects. Inside `restricted`, every function here keeps to an `Access`.
+Inside `restricted`, every function here keeps to an `Access`. Callers get `paths` and `access` through this module.
 """
 
 from __future__ import annotations
@@ -8,25 +8,30 @@ from __future__ import annotations
 import contextlib
 import errno
 import fnmatch
-import mmap
 import os
-import posixpath
 import re
-import shutil
-from collections.abc import Collection, Iterator
-from contextvars import ContextVar
-from typing import Any, NamedTuple, Self
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from thalweg._engine.base import arrays, errors
-from thalweg._engine.formats import file_systems
+from thalweg._engine.formats import file_systems, paths
+from thalweg._engine.formats.access import Access as Access, restricted as restricted, restrictions as restrictions
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.formats.file_systems import LOCAL, Status
+from thalweg._engine.formats.paths import (
+    Name as Name,
+    absolute as absolute,
+    is_inside as is_inside,
+    is_local as is_local,
+    join as join,
+    path_of as path_of,
+    resolved as resolved,
+)
 
-Name = str | bytes | os.PathLike[Any]
-
-_SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)(::[\w+.-]+)*://")
 _WILDCARD = re.compile(r"[*?\[\\]")
 _PIECE = 8 << 20
 
@@ -64,89 +69,14 @@ def _translated(problem: Exception, action: str, name: str) -> errors.OpError:
     return kind(None, None, f"Can't {action} {name!r}: {cause.rstrip('.')}.")
 
 
-def path_of(name: Name) -> str:
-    """A name as a string, without `file://`."""
-    return os.fsdecode(name).removeprefix("file://")
-
-
-def is_local(name: Name) -> bool:
-    """Whether a name is one of the operating system's, and not a URL."""
-    return not _SCHEME.match(path_of(name))
-
-
-def join(name: Name, *parts: Name) -> str:
-    """A path or URL with more components."""
-    return (os.path if is_local(name) else posixpath).join(os.fsdecode(name), *map(os.fsdecode, parts))
-
-
-def absolute(name: Name) -> str:
-    """A name that doesn't depend on the working directory."""
-    return os.path.abspath(path_of(name)) if is_local(name) else path_of(name)
-
-
-def is_inside(name: Name, folder: Name) -> bool:
-    """Whether a name is a folder or lies under it, once symbolic links are followed."""
-    path, root = path_of(name), path_of(folder)
-    if is_local(path) != is_local(root):
-        return False
-    if is_local(path):
-        return os.path.join(os.path.realpath(path), "").startswith(os.path.join(os.path.realpath(root), ""))
-    root = root.rstrip("/") + "/"
-    # A server may resolve dots, even escaped ones, and `::` chains on another URL.
-    return (path + "/").startswith(root) and not re.search(r"(?i)(^|/)\.\.(/|$)|::|\\|%(2e|2f|5c)", path[len(root) :])
-
-
-class Access(NamedTuple):
-    """What a loaded model may do with files. By default, that is to read under `folders`, which may be URLs.
-
-    `outside` opens all local paths to it, and with `remote` all URLs too. `write` lets it change what it may read.
-    """
-
-    folders: tuple[str, ...]
-    write: bool = False
-    outside: bool = False
-    remote: bool = False
-    advice: str = ""  # tells the user how to allow more
-
-    def check(self, name: Name, writing: bool = False) -> None:
-        """Raises PermissionDeniedError unless this use of a file is allowed."""
-        local = is_local(name)
-        if writing and not self.write:
-            cause = "write files"
-        elif (self.outside and (local or self.remote)) or any(is_inside(name, folder) for folder in self.folders):
-            return
-        else:
-            cause = "use files outside its folder" if local or self.remote else "open remote URLs"
-        message = f"A loaded model may not {cause}, but this one asked for {path_of(name)!r}. {self.advice}"
-        raise errors.PermissionDeniedError(None, None, message.rstrip())
-
-
-_restrictions: ContextVar[tuple[Access, ...]] = ContextVar("restrictions", default=())
-
-
-def restrictions() -> tuple[Access, ...]:
-    """What is in force. Work that is put off, or handed to another thread, must take it along to `restricted`."""
-    return _restrictions.get()
-
-
-@contextlib.contextmanager
-def restricted(*accesses: Access) -> Iterator[None]:
-    """Holds the block, in this thread, to these limits as well as those already in force."""
-    token = _restrictions.set(tuple(dict.fromkeys((*_restrictions.get(), *accesses))))
-    try:
-        yield
-    finally:
-        _restrictions.reset(token)
-
-
 @contextlib.contextmanager
 def _at(name: Name, action: str, writing: bool = False) -> Iterator[tuple[Any, str]]:
     """Gives a name's file system and its path there, if access is allowed, and translates the block's failures."""
     path = path_of(name)
     try:
-        for access in _restrictions.get():
+        for access in restrictions():
             access.check(path, writing)
-        scheme = _SCHEME.match(path)
+        scheme = paths.SCHEME.match(path)
         yield file_systems.plugin(scheme[1], path) if scheme else (LOCAL, path)
     except Malformed:
         raise
@@ -237,29 +167,16 @@ def read(name: Name) -> bytes:
         return stream.read()
 
 
-def read_range(name: Name, offset: int, size: int) -> np.ndarray:
-    """`File.read_range`, of a file that isn't open."""
-    with open_file(name) as file:
-        return file.read_range(offset, size)
-
-
-def mapped(name: Name) -> np.ndarray:
-    """A file's bytes as a read-only vector. A local file is mapped, so it may be replaced but not cut while in use."""
-    with _at(name, "read") as (system, path), system.open(path, "rb") as stream:
-        if system is LOCAL and os.fstat(stream.fileno()).st_size:
-            return np.frombuffer(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        return np.frombuffer(stream.read(), np.uint8)
-
-
 @contextlib.contextmanager
-def replacing(name: Name, durable: bool = True) -> Iterator[File]:
+def replacing(name: Name, durable: bool = True, follow: bool = False) -> Iterator[File]:
     """Gives a stream whose contents replace a file when the block ends well. Makes missing directories.
 
     Readers see all of the old contents or all of the new, and so, if it is `durable`, does a machine that lost power.
+    A symbolic link is itself replaced, since its target may be another model's, unless asked to `follow` it.
     """
     with contextlib.ExitStack() as stack:
         with _at(name, "write", True) as (system, path):
-            stream = stack.enter_context(system.replacing(path, durable))
+            stream = stack.enter_context(system.replacing(path, durable, follow))
         try:
             yield File(stream, name, "write")
         except BaseException as problem:
@@ -270,16 +187,17 @@ def replacing(name: Name, durable: bool = True) -> Iterator[File]:
             stack.close()
 
 
-def write(name: Name, contents: Any, durable: bool = True) -> None:
+def write(name: Name, contents: Any, durable: bool = True, follow: bool = False) -> None:
     """`replacing`, with contents that are at hand."""
-    with replacing(name, durable) as file:
+    with replacing(name, durable, follow) as file:
         file.write(contents)
 
 
-def copy(source: Name, target: Name, durable: bool = True) -> None:
+def copy(source: Name, target: Name, durable: bool = True, follow: bool = False) -> None:
     """Replaces a file with a copy of another, which may be on another file system."""
-    with open_file(source) as old, replacing(target, durable) as new:
-        shutil.copyfileobj(old, new, _PIECE)
+    with open_file(source) as old, replacing(target, durable, follow) as new:
+        while piece := old.read(_PIECE):
+            new.write(piece)
 
 
 def link(source: Name, target: Name) -> None:
@@ -287,7 +205,7 @@ def link(source: Name, target: Name) -> None:
     with _at(source, "read") as (system, old), _at(target, "write", True) as (other, new):
         if system is other is LOCAL:
             with contextlib.suppress(OSError):
-                return os.link(old, new)
+                return os.link(resolved(old), new)  # or else Linux would link to a symbolic link itself
     copy(source, target)
 
 
@@ -326,6 +244,14 @@ def list_directory(name: Name) -> dict[str, bool]:
     """The names in a directory, in order, and whether each is a directory."""
     with _at(name, "list") as (system, path):
         return dict(sorted(system.entries(path).items()))
+
+
+def paths_under(name: Name) -> list[str]:
+    """The files in a directory and below it, spelled with slashes. There are none if it is not a directory."""
+    found = []
+    for entry, nested in list_directory(name).items() if is_directory(name) else ():
+        found += [f"{entry}/{path}" for path in paths_under(join(name, entry))] if nested else [entry]
+    return found
 
 
 def _matcher(component: str) -> re.Pattern[str]:
@@ -380,7 +306,7 @@ def remove_tree(name: Name) -> None:
 def rename(source: Name, target: Name, durable: bool = True) -> None:
     """Moves a file over any other, or a directory over an empty one. An object store copies, and then deletes."""
     with _at(target, "write", True) as (_, new):
-        schemes = {scheme and scheme[0] for scheme in map(_SCHEME.match, map(path_of, (source, target)))}
+        schemes = {scheme and scheme[0] for scheme in map(paths.SCHEME.match, map(path_of, (source, target)))}
     with _at(source, f"give the name {path_of(target)!r} to", True) as (system, old):
         if len(schemes) > 1:
             raise file_systems.failure(errno.EXDEV)
@@ -389,33 +315,37 @@ def rename(source: Name, target: Name, durable: bool = True) -> None:
             system.sync(directory)
 
 
-def exchange(first: Name, second: Name) -> None:
-    """Swaps two local directories in one step, which `sync` on their parents makes durable. Not all systems can."""
-    with _at(second, "write", True) as (_, new), _at(first, f"swap with {new!r}", True) as (_, old):
-        LOCAL.exchange(old, new)
+def symlink(text: str, name: Name) -> None:
+    """Makes a local symbolic link, under a name that is free."""
+    with _at(name, "make the link", True) as (_, path):
+        os.symlink(text, path)
 
 
-def link_tree(source: Name, target: Name, left_out: Collection[str]) -> None:
-    """Adds a local directory's contents to another, as hard links, but for these paths in it, spelled with slashes."""
+class _Held(threading.local):
+    def __init__(self) -> None:
+        self.directories: set[str] = set()
 
-    def ignored(directory: str, names: list[str]) -> list[str]:
-        return [x for x in names if os.path.relpath(join(directory, x), old).replace(os.sep, "/") in left_out]
 
-    with _at(source, "read") as (_, old), _at(target, "write", True) as (_, new):
-        shutil.copytree(old, new, symlinks=True, ignore=ignored, copy_function=os.link, dirs_exist_ok=True)
-        for directory, _, _ in os.walk(new):
-            LOCAL.sync(directory)
+_held = _Held()
+_thread_locks: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()  # for what the system can't lock
+_thread_locks_lock = threading.RLock()
 
 
 @contextlib.contextmanager
 def locked(directory: Name) -> Iterator[None]:
-    """Keeps other threads and processes out of such a block for the same directory, if it is one that can be locked."""
-    with contextlib.ExitStack() as stack:
-        with _at(directory, "lock", True) as (system, path), contextlib.suppress(OSError, ImportError):
-            if system is LOCAL:
-                import fcntl  # Windows has none
+    """Keeps other threads out of such a block for the same directory, and other processes too where that can be done.
 
-                stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY))
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a forked child may keep the descriptor
+    A thread may enter twice, as it does when a signal's handler saves during a save.
+    """
+    with contextlib.ExitStack() as stack:
+        with _at(directory, "lock", True) as (system, path):
+            if (key := resolved(directory)) not in _held.directories:
+                _held.directories.add(key)
+                stack.callback(_held.directories.discard, key)
+                try:
+                    stack.enter_context(system.locked(path))
+                except OSError:
+                    with _thread_locks_lock:
+                        lock = _thread_locks.setdefault(key, threading.RLock())
+                    stack.enter_context(lock)
         yield

@@ -1,20 +1,36 @@
-"""TensorFlow's framing of Snappy: each chunk is its compressed size in four big-endian bytes, and then a raw block."""
+"""Snappy's raw blocks, and TensorFlow's framing, in which each follows its size in four big-endian bytes.
+
+Few files are compressed so, and cramjam is imported only for them.
+"""
 
 from __future__ import annotations
 
-import cramjam
-
 from thalweg._engine.base import errors
 from thalweg._engine.formats import files
+from thalweg._engine.formats.encoding import Malformed
 
 _CHUNK = 1 << 17  # TensorFlow can't read one that passes 256 KiB, before compression or after
 _MOST_GROWTH = 22  # three bytes can stand for 64
+
+
+def expanded(block: bytes) -> bytes:
+    """What a raw block stands for. Raises Malformed if it is not one."""
+    import cramjam
+
+    try:
+        if (size := cramjam.snappy.decompress_raw_len(block)) > _MOST_GROWTH * len(block):
+            raise Malformed(f"its {len(block)} compressed bytes can't hold {size}")
+        return bytes(cramjam.snappy.decompress_raw(block))
+    except cramjam.DecompressionError as problem:
+        raise Malformed(f"it can't be expanded: {problem}") from None
 
 
 class Compressor:
     """Like one of zlib's, but it keeps nothing back."""
 
     def compress(self, data: bytes | bytearray) -> bytes:
+        import cramjam
+
         chunks = [bytes(cramjam.snappy.compress_raw(data[at : at + _CHUNK])) for at in range(0, len(data), _CHUNK)]
         return b"".join([len(chunk).to_bytes(4, "big") + chunk for chunk in chunks])
 
@@ -32,11 +48,8 @@ class Expander:
     def _chunk(self, header: bytes) -> bytes:
         size = int.from_bytes(header, "big")
         if len(header) < 4 or self._offset + 4 + size > self._file.size():
-            raise cramjam.DecompressionError("the chunk is cut short")
-        chunk = self._file.read(size)
-        if cramjam.snappy.decompress_raw_len(chunk) > _MOST_GROWTH * size:
-            raise cramjam.DecompressionError("the chunk claims more than it could hold")
-        data = bytes(cramjam.snappy.decompress_raw(chunk))
+            raise Malformed("the chunk is cut short")
+        data = expanded(self._file.read(size))
         self._offset += 4 + size
         return data
 
@@ -45,7 +58,7 @@ class Expander:
         try:
             while not (self._unread or self._cause) and (header := self._file.read(4)):
                 self._unread = self._chunk(header)
-        except cramjam.DecompressionError as problem:
+        except Malformed as problem:
             self._cause = str(problem)
         if self._cause:
             message = f"{self._file.name} is damaged at offset {self._offset}: it is not valid SNAPPY ({self._cause})."

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import encoding, files
+from thalweg._engine.formats import encoding, files, snappy
 from thalweg._engine.formats.encoding import Malformed
 
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -20,7 +20,6 @@ _FOOTER_SIZE = 48
 _TRAILER_SIZE = 5
 _BLOCK_SIZE = 1 << 18
 _RESTART_INTERVAL = 16
-_MOST_EXPANSION = 22  # Snappy's densest code gives 64 bytes for 3
 
 
 class Row(NamedTuple):
@@ -81,24 +80,12 @@ def _read_block(path: str, blocks: bytes, offset: int, size: int) -> list[Row]:
         block, compression, crc = blocks[offset:end], blocks[end : end + 1], blocks[end + 1 : end + _TRAILER_SIZE]
         encoding.check_crc32c(int.from_bytes(crc, "little"), block, compression)
         if compression == b"\1":
-            block = _expanded(block)
+            block = snappy.expanded(block)
         elif compression != b"\0":
             raise errors.UnimplementedError(
                 None, None, f"{path} has a compressed block at offset {offset}. Thalweg reads no codec but Snappy."
             )
         return list(_parse_block(block, offset))
-
-
-def _expanded(block: bytes) -> bytes:
-    """A block that Snappy compressed, as some of TensorFlow's builds do."""
-    import cramjam  # few files need it
-
-    if (size := encoding.read_varints(block, 0, 1)[0][0]) > _MOST_EXPANSION * len(block):
-        raise Malformed(f"its {len(block)} compressed bytes can't hold {size}")
-    try:
-        return bytes(cramjam.snappy.decompress_raw(block))
-    except cramjam.DecompressionError as problem:
-        raise Malformed(f"it can't be expanded: {problem}") from None
 
 
 def _parse_block(block: bytes, offset: int) -> Iterator[Row]:

@@ -19,7 +19,9 @@ def read_file(filename: Value) -> Value:
 
 @raw_op("WriteFile(filename: string, contents: string)", ranks={"filename": 0, "contents": 0}, differentiable=False)
 def write_file(filename: Value, contents: Value) -> None:
-    p.host_call(lambda name, data: files.write(name.item(), data.item(), durable=False), [filename, contents])
+    p.host_call(
+        lambda name, data: files.write(name.item(), data.item(), durable=False, follow=True), [filename, contents]
+    )
 
 
 @raw_op("MatchingFiles(pattern: string) -> filenames: string", shape=of_rank(1), differentiable=False, effects=True)

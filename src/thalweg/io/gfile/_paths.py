@@ -103,7 +103,7 @@ def copy(src: Name, dst: Name, overwrite: bool = False) -> None:
     _check_free(dst, overwrite)
     if files.is_local(dst):
         files.stat(os.path.dirname(files.absolute(dst)))  # raises NotFoundError, where `files.copy` would make it
-    files.copy(src, dst, durable=False)
+    files.copy(src, dst, durable=False, follow=True)
 
 
 def rename(src: Name, dst: Name, overwrite: bool = False) -> None:

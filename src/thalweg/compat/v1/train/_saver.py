@@ -24,7 +24,7 @@ from thalweg.compat.v1.train._checkpoint_files import (
     update_checkpoint_state,
 )
 from thalweg.compat.v1.train._saveables import Saveable, restore_all, save_all, saveables_of
-from thalweg.train._state import bundle_exists, new_state, record, state_path
+from thalweg.train._state import bundle_exists, new_state, record, state_path, with_newest
 from thalweg.train._status import run_or_undo
 
 SaverDef = schemas.message("SaverDef")
@@ -192,8 +192,7 @@ class Saver:
         """Records a new checkpoint, and only then deletes old ones."""
         surplus = []
         if limit := self.saver_def.max_to_keep:
-            self._times.pop(prefix, None)
-            timed = [*self._times.items(), (prefix, time.time())]
+            timed = list(with_newest(self._times, prefix).items())
             surplus, self._times = timed[:-limit], dict(timed[-limit:])
         if self._relative:
             record(os.path.dirname(prefix), new_state(prefix, list(self._times)), latest_filename)
