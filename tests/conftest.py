@@ -2,7 +2,7 @@ import zlib
 
 import pytest
 
-from thalweg._engine.base.settings import PROCESS
+from thalweg._engine.base import settings
 from thalweg._engine.targets.cpu.region import Region
 
 
@@ -17,22 +17,29 @@ def empty_kernel_cache(tmp_path_factory):
 @pytest.fixture(autouse=True, scope="session")
 def whole_tracebacks():
     """Here the package's own frames are the ones of interest."""
-    PROCESS.filter_tracebacks = False
+    settings.PROCESS.filter_tracebacks = False
 
 
 WIDTHS = ("512", "256", "128")  # a machine that lacks one uses the widest that it has
 
 
+def _at_width(width, monkeypatch):
+    monkeypatch.setenv("THALWEG_VECTOR_BITS", width)
+    settings.vector_bits.cache_clear()
+    yield
+    settings.vector_bits.cache_clear()
+
+
 @pytest.fixture(params=WIDTHS)
 def vector_bits(request, monkeypatch):
     """Runs the test at each vector width."""
-    monkeypatch.setenv("THALWEG_VECTOR_BITS", request.param)
+    yield from _at_width(request.param, monkeypatch)
 
 
 @pytest.fixture
 def vector_bits_by_turns(request, monkeypatch):
     """Runs each case of a parametrised test at one of the widths."""
-    monkeypatch.setenv("THALWEG_VECTOR_BITS", WIDTHS[zlib.crc32(request.node.name.encode()) % len(WIDTHS)])
+    yield from _at_width(WIDTHS[zlib.crc32(request.node.name.encode()) % len(WIDTHS)], monkeypatch)
 
 
 @pytest.fixture

@@ -30,18 +30,19 @@ def _wrap(op: typing.Any) -> Callable[..., typing.Any]:
     spelled = {spelling: name for name, spelling in keywords.items()}
     inputs = [keywords.get(a.name, a.name + "_" * keyword.iskeyword(a.name)) for a in signature.inputs]
     tensor_attrs = {name for name, kind in signature.parameters.items() if kind is Array}
+    packed = op.packed()
 
-    def adapted(*tensors: typing.Any, **arguments: typing.Any) -> typing.Any:
+    def adapted(tensors: typing.Any, op_name: str | None, arguments: dict[str, typing.Any]) -> typing.Any:
         for name in tensor_attrs & arguments.keys():
             if not hasattr(arguments[name], "tensor_content"):
                 raise TypeError(f"The attribute {name} of {op.name} must be a TensorProto. Use tf.make_tensor_proto.")
             arguments[name] = decode_tensor(arguments[name])
-        return op(*tensors, **{spelled.get(name, name): value for name, value in arguments.items()})
+        return packed(tensors, op_name, {spelled.get(name, name): value for name, value in arguments.items()})
 
     # Python binds keywords several times faster than a loop could.
     listed = "".join(f"{name}, " for name in inputs)
-    target = adapted if tensor_attrs or spelled.keys() - inputs else op.__call__
-    source = f"lambda {'*, ' * bool(inputs)}{listed}**attrs: op({listed}**attrs)"
+    target = adapted if tensor_attrs or spelled.keys() - inputs else packed
+    source = f"lambda *, {listed}name=None, **attrs: op(({listed}), name, attrs)"
     call = eval(compile(source, __file__, "eval"), {"op": target})
     defaults = {**signature.defaults, "name": None}
     parameters = [

@@ -69,3 +69,40 @@ def test_no_plan_keeps_a_variable_alive():
     del variable
     gc.collect()
     assert storage() is None
+
+
+def test_a_failed_update_is_explained_and_changes_nothing():
+    variable = tf.Variable([0.0, 0.0])
+
+    def add_at(index):
+        variable.scatter_add(tf.IndexedSlices(tf.ones(2), tf.constant([0, index])))
+
+    often(lambda: add_at(1))
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"ResourceScatterAdd.*2 is outside.*test_plans.py"):
+        add_at(2)
+    assert variable.numpy().tolist() == [OFTEN, OFTEN]
+
+
+def test_a_check_shows_its_details():
+    def draw(high):
+        return tf.raw_ops.StatelessRandomUniformInt(shape=[1], seed=[1, 2], minval=3, maxval=tf.constant(high))
+
+    assert often(lambda: draw(4)) == 3
+    with pytest.raises(tf.errors.InvalidArgumentError, match="are 3 and 2"):
+        draw(2)
+
+
+def test_a_seeded_stream_goes_on_through_its_plan():
+    def stream():
+        tf.random.set_seed(1)
+        return [float(tf.random.uniform([], seed=2)) for _ in range(OFTEN)]
+
+    first = stream()
+    assert stream() == first and len(set(first)) == OFTEN
+
+
+def test_merged_views_take_an_operand_of_any_layout():
+    x = tf.reshape(tf.range(32.0), [1, 4, 4, 2])
+    for images in (x, tf.transpose(x, [0, 2, 1, 3]), x[:, ::-1]):
+        want = images.numpy().reshape(1, 2, 2, 2, 2, 2).max((2, 4))
+        np.testing.assert_array_equal(often(lambda images=images: tf.nn.max_pool2d(images, 2, 2, "VALID")), want)

@@ -13,7 +13,7 @@ import pytest
 
 import thalweg as tf
 from tests.ops.record import Maker, all_records, assert_same, constants
-from thalweg._engine.core.plans import Plans
+from thalweg._engine.runtime.recurring import Plans
 
 SEED, COUNT = os.environ.get("MUTATION_SEED", "0"), int(os.environ.get("MUTATIONS", "3"))
 

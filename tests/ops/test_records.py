@@ -16,7 +16,7 @@ from tests.ops.record import (
 )
 from thalweg._engine.autodiff.planned import BackwardPlans
 from thalweg._engine.core import registry
-from thalweg._engine.core.plans import Plans
+from thalweg._engine.runtime.recurring import Plans
 
 RECORDS = all_records()
 IN_SESSIONS = all_records(session=True)

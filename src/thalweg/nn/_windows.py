@@ -30,7 +30,8 @@ def layout_of(data_format: str | None, spatial: int) -> str:
 
 def per_axis(value: Any, layout: str, what: str, spatial: int) -> tuple[int, ...]:
     """A number, or one for each spatial axis, or one for each axis, as one for each of the layout's."""
-    items: list[Any] = [1] if value is None else [value] if isinstance(value, int | numbers.Integral) else list(value)
+    is_one = type(value) not in (list, tuple) and isinstance(value, (int, numbers.Integral))
+    items: list[Any] = [1] if value is None else [value] if is_one else list(value)
     if len(items) not in (1, spatial, spatial + 2):
         raise ValueError(f"{what} must have 1, {spatial} or {spatial + 2} entries, but is {value!r}.")
     if len(items) <= spatial:

@@ -11,10 +11,11 @@ from thalweg._engine.core.bound_op import LARGE
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.graph import Applied, FuncGraph
 from thalweg._engine.core.indexed_slices import Gradient
-from thalweg._engine.core.plans import Plan, Plans, computation
 from thalweg._engine.core.raw_op import Selective
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.primitives.graph import QUIET, Graph
+from thalweg._engine.runtime.recurring import Plan, Plans
+from thalweg._engine.runtime.straight_line import straight_line
 
 Seeds = Sequence[tuple[Tensor, Gradient]]
 
@@ -93,7 +94,7 @@ def _plan(applications: Sequence[Applied], seeds: Seeds, sources: Any, tensors: 
         return None
     with Graph(for_numpy=True).building() as graph:
         graph.outputs = lowering.inline(body, [graph.input(x._array.dtype, x._array.shape) for x in tensors])
-    compute = computation(graph, [y.dtype for y in body.outputs])
+    compute, dtypes = straight_line(graph), [y.dtype for y in body.outputs]
     present = [g is not None for g in found]
 
     def plan(tensors: list[EagerTensor]) -> list[Any] | None:
@@ -101,7 +102,7 @@ def _plan(applications: Sequence[Applied], seeds: Seeds, sources: Any, tensors: 
             results = QUIET.copy().run(compute, *[x._array for x in tensors])
         except Exception:
             return None
-        remaining = iter(results if type(results) is tuple else (results,))
+        remaining = map(EagerTensor, results if type(results) is tuple else (results,), dtypes)
         return [next(remaining) if is_there else None for is_there in present]
 
     return plan

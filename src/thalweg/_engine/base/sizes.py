@@ -280,11 +280,16 @@ def smaller(a: Size, b: Size) -> Size:
 
 def is_known(sizes: Iterable[Size]) -> bool:
     """Whether none of the sizes is `UNKNOWN`."""
-    return all(size is not UNKNOWN for size in sizes)
+    for size in sizes:  # noqa: SIM110, since a generator takes three times as long
+        if size is UNKNOWN:
+            return False
+    return True
 
 
 def merge(a: Shape, b: Shape, what: str = "shapes") -> Shape:
     """The better known of two shapes that must be equal."""
+    if a == b:
+        return tuple(a)
     if len(a) != len(b) or any(x is not UNKNOWN and y is not UNKNOWN and x != y for x, y in zip(a, b)):
         raise BadOperand(f"{what} must be equal, but are {list(a)} and {list(b)}")
     return tuple(y if x is UNKNOWN else x for x, y in zip(a, b))

@@ -26,6 +26,11 @@ LARGE = 2**18  # elements of work from which an eager op goes to the compiler
 SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
 
 
+def no_work(*inputs: Any, **attrs: Any) -> int:
+    """The `work=` of ops whose NumPy meaning takes the same time at any size, such as views."""
+    return 0
+
+
 class BoundOp:
     """One raw op, for particular attributes and input dtypes."""
 
@@ -35,7 +40,7 @@ class BoundOp:
         self.parameters = {name: attrs[name] for name in signature.parameters}
         self.state: Any = op.state and op.state(**self.parameters)
         keywords = self.parameters | ({"state": self.state} if op.state else {})
-        self._meaning = partial(op.meaning, **keywords) if keywords else op.meaning
+        self.meaning = partial(op.meaning, **keywords) if keywords else op.meaning
         self._work = op.work and (partial(op.work, **self.parameters) if self.parameters else op.work)
         self._has_lists = signature.has_lists
         self.output_dtypes: tuple[DType, ...] = sum((output.dtypes(attrs) for output in signature.outputs), ())
@@ -44,6 +49,7 @@ class BoundOp:
         self._ranks = {i: (a.name, op.ranks[a.name]) for i, a in enumerate(arguments) if a.name in op.ranks}
         self._programs: Lru[Specialiser] | None = None
         self._needs_values = False
+        self.shared_as: Any = None  # its key in the op's `bound_ops`
 
     def with_gradient(self, name: str) -> BoundOp:
         """The same op, differentiated by the gradient that is registered under this name."""
@@ -60,15 +66,19 @@ class BoundOp:
         inputs = zip(self.op.signature.inputs, self.counts)
         return [[next(items) for _ in range(count)] if input.is_list else next(items) for input, count in inputs]
 
+    def grouped_outputs(self, flat: Sequence[Any]) -> list[Any]:
+        """The same for the outputs."""
+        items = iter(flat)
+        return [
+            [next(items) for _ in output.dtypes(self.attrs)] if output.is_list else next(items)
+            for output in self.op.signature.outputs
+        ]
+
     def results(self, flat: Sequence[Tensor]) -> Any:
         """The outputs as callers get them: a tensor, a list, a named tuple of those, or None."""
         if self.single:
             return flat[0]
-        items = iter(flat)
-        groups = [
-            [next(items) for _ in output.dtypes(self.attrs)] if output.is_list else next(items)
-            for output in self.op.signature.outputs
-        ]
+        groups = self.grouped_outputs(flat)
         return self.op.result_type(*groups) if len(groups) > 1 else groups[0] if groups else None
 
     def evaluate(self, values: Sequence[p.Value]) -> list[p.Value]:
@@ -77,7 +87,7 @@ class BoundOp:
             for index, (name, rank) in self._ranks.items():
                 if values[index].ndim != rank:
                     raise BadOperand(f"{name} must have rank {rank}, but has rank {values[index].ndim}")
-        returned = self._meaning(*(self.grouped(values) if self._has_lists else values))
+        returned = self.meaning(*(self.grouped(values) if self._has_lists else values))
         if self.single:
             return [returned]
         outputs = self.op.signature.outputs

@@ -15,6 +15,7 @@ from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor
+from thalweg._engine.primitives.graph import QUIET
 
 _MAX_RANK = 32
 # What a Python value of each kind may become: a float is never silently truncated.
@@ -22,12 +23,14 @@ _MAY_BECOME = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c", "S":
 _SCALAR_KINDS = {bool: "b", int: "i", float: "f"}
 _DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
 _PLAIN = frozenset({*_SCALAR_KINDS, list, tuple})  # looking for an attribute that isn't there is slow
+_SEQUENCES = (list, tuple)
+_WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 _INT32 = range(-(2**31), 2**31)
 _converters: list[tuple[int, tuple[type, ...], Any]] = []  # that users have registered, by priority
 
 
 def _is_numpy(value: Any) -> bool:
-    return isinstance(value, np.ndarray | np.generic)
+    return isinstance(value, (np.ndarray, np.generic))
 
 
 def _refuse(value: Any, dtype: DType) -> Exception:
@@ -62,8 +65,9 @@ def _unboxed(array: Array, dtype: DType) -> Array:
 
 def _first_leaf(value: Any) -> Any:
     for _ in range(_MAX_RANK):
-        if isinstance(value, list | tuple) and value:
-            value = value[0]
+        if not (isinstance(value, _SEQUENCES) and value):
+            break
+        value = value[0]
     return value
 
 
@@ -91,10 +95,17 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
         limit = 2**31 if target.size >= 4 else 2**7  # below this, a number fits any type of that width
         if target.kind in _MAY_BECOME[kind] and -limit < value < limit and (value >= 0 or target.kind != "u"):
             return np.array(value, target.numpy), target
-    if type(value) in (list, tuple) and set(map(type, value)) == {int}:  # shapes and axes, which most calls have
-        target = dtype or hint or dtypes.int32
-        if target in dtypes.INDICES and min(value) in _INT32 and max(value) in _INT32:
+    if type(value) in _SEQUENCES:  # shapes, axes and the like, which most calls have
+        kinds, target = set(map(type, value)), dtype or hint or dtypes.int32
+        if kinds == {int} and target in dtypes.INDICES and min(value) in _INT32 and max(value) in _INT32:
             return np.array(value, target.numpy), target
+        target = dtype or hint or dtypes.float32
+        if kinds == {float} and target in _WIDE_FLOATS and sum(map(abs, value)) < 2**127:
+            return np.array(value, target.numpy), target
+    elif _is_numpy(value) and value.dtype.kind in "biufc":
+        target = as_dtype(value.dtype)
+        if target is (dtype or hint or target):
+            return arrays.copy(np.asarray(value), target.numpy), target
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         value, hint = value.as_list(), hint or (None if value.rank else dtypes.int32)
@@ -116,8 +127,8 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
         dtype = hint if hint and fits else _default_dtype(value, array)
     elif dtype.kind not in allowed:
         raise _refuse(value, dtype)
-    with np.errstate(all="ignore"):
-        result = arrays.copy(array.real if array.dtype.kind == "c" and dtype.kind in "iuf" else array, dtype.numpy)
+    wanted_part = array.real if array.dtype.kind == "c" and dtype.kind in "iuf" else array
+    result = QUIET.copy().run(arrays.copy, wanted_part, dtype.numpy)
     if dtype.is_integer and not from_numpy and not np.array_equal(result, array):
         if dtype is hint:
             return to_array(value)

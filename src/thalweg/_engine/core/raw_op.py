@@ -19,15 +19,16 @@ from thalweg._engine.core import registry
 from thalweg._engine.core.bound_op import LARGE, BoundOp
 from thalweg._engine.core.context import OBSERVERS, context
 from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.entry import PACKED, SPREAD, entry_maker
 from thalweg._engine.core.graph import Applied, out_of_scope
-from thalweg._engine.core.plans import OpPlanner, Plans, described, held
+from thalweg._engine.core.plans import OpPlanner
 from thalweg._engine.core.signature import BadType, Signature
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 from thalweg._engine.primitives.graph import QUIET
+from thalweg._engine.runtime.recurring import Plans
 
 FAULTS = (BadOperand, Unsupported, MemoryError)
 _BOUND_OPS_KEPT = 1024
-_NOT_YET: Any = object()
 Batching = Literal["leading axes", "broadcasting"]
 
 
@@ -43,6 +44,9 @@ class Selective(NamedTuple):
 
 class RawOp:
     """One of TensorFlow's ops. Call it with inputs by position and attributes by keyword."""
+
+    __slots__ = ("__call__", "__dict__", "__weakref__")  # as a slot, `__call__` can be each op's own function
+    __call__: Callable[..., Any]
 
     def __init__(
         self,
@@ -63,6 +67,7 @@ class RawOp:
         self.bound_ops: Lru[BoundOp] = Lru(_BOUND_OPS_KEPT)
         self._plans = Plans()
         self._by_call: dict[tuple[Any, ...], BoundOp] = {}  # quicker than `bound_ops`, but forgets all when it is full
+        self.__call__ = self._first_call
 
     def gradient(self, function: Callable[..., Any] | Selective) -> Any:
         """Registers `function(op, *output_gradients)`, which gives one gradient for each input tensor.
@@ -78,31 +83,21 @@ class RawOp:
     def result_type(self) -> Any:
         return collections.namedtuple(self.name, [output.name for output in self.signature.outputs], rename=True)
 
-    def __call__(self, *inputs: Any, name: str | None = None, **attrs: Any) -> Any:
-        if context.graph is not None or self.state or self.effects or self.unrolled:
-            return self._call(inputs, name, attrs, None)
-        key: Any = ()
-        try:
-            for x in inputs:
-                key += (x._dtype, x._array.shape) if type(x) is EagerTensor else (described(x),)
-            if attrs:
-                for attr in attrs:
-                    key += attr, described(value) if type(value := attrs[attr]) is list else value
-            plans = self._plans
-            if plans.decisive:
-                for index in plans.decisive:
-                    key += (held(inputs[index]),)
-            plan = plans.table.get(key, _NOT_YET)
-        except (TypeError, IndexError):
-            key = None
-        if key is None:
-            if any(isinstance(x, Operand) and not isinstance(x, Tensor) for x in inputs):  # variables
-                return self(*[convert_to_tensor(x) if isinstance(x, Operand) else x for x in inputs], **attrs)
-            return self._call(inputs, name, attrs, None)
-        if plan is _NOT_YET:
-            return self._call(inputs, name, attrs, key)
-        result = plan and plan(*inputs)
-        return self._call(inputs, name, attrs, None) if result is None else result
+    def _entry(self, parameters: str) -> Callable[..., Any]:
+        return entry_maker(parameters, len(self.signature.inputs))(self._plans, self._call, self._unkeyed)
+
+    def packed(self) -> Callable[..., Any]:
+        """The op as `function(inputs, name, attrs)`, for wrappers that have collected their arguments already."""
+        return self._entry(PACKED)
+
+    def _first_call(self, *inputs: Any, **attrs: Any) -> Any:
+        self.__call__ = self._entry(SPREAD)
+        return self(*inputs, **attrs)
+
+    def _unkeyed(self, inputs: Sequence[Any], name: str | None, attrs: dict[str, Any]) -> Any:
+        if any(isinstance(x, Operand) and not isinstance(x, Tensor) for x in inputs):  # variables
+            return self(*[convert_to_tensor(x) if isinstance(x, Operand) else x for x in inputs], name=name, **attrs)
+        return self._call(inputs, name, attrs, None)
 
     def _call(self, inputs: Sequence[Any], name: str | None, attrs: dict[str, Any], plan_key: Any) -> Any:
         tensors: Sequence[Tensor] = inputs
@@ -133,8 +128,8 @@ class RawOp:
         except errors.OpError as error:
             filter_traceback(error)
             raise
-        if plan_key is not None and outputs and not OBSERVERS:
-            self._plans.note(plan_key, lambda: OpPlanner(self._plans, bound, inputs, tensors).plan())
+        if plan_key is not None and not OBSERVERS:
+            self._plans.note(plan_key, lambda: OpPlanner(self._plans, bound, inputs, tensors, _report).plan())
         if bound.single:
             return outputs[0]
         if not self.signature.outputs and context.graph is not None:
@@ -153,7 +148,7 @@ class RawOp:
         if bound is None:
             bound = BoundOp(self, self.signature.resolve(types, counts, attrs), counts)
             if shared:
-                self.bound_ops.put(key, bound)
+                self.bound_ops.put(key, bound).shared_as = key
         return bound
 
     def shortcut(self, otherwise: Callable[..., Tensor] | None = None) -> Callable[..., Tensor]:
@@ -245,6 +240,18 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
             if sees_copies or origin is None:
                 outputs = observer(Applied(bound, inputs, outputs))
     return outputs
+
+
+def _report(bound: BoundOp, inputs: Sequence[Tensor], error: Exception) -> None:
+    """Treats an error from a plan's call of a meaning as the general path would. Follow it with a bare `raise`."""
+    try:
+        if isinstance(error, FAULTS):
+            raise error
+        bound.infer(inputs)
+    except FAULTS as fault:
+        raise explain(fault, bound.op.name, inputs) from None
+    if isinstance(error, errors.OpError):
+        filter_traceback(error)
 
 
 def explain(fault: BaseException, op_name: str, inputs: Sequence[Any], origin: str | None = None) -> Exception:

@@ -45,7 +45,7 @@ def _places(indices: Value, shape: sizes.Shape, policy: Policy) -> tuple[Value, 
             inside = inside & (coordinate >= 0) & (coordinate < limit)
         else:
             p.check_indices(coordinate, size, f"on axis {axis}, index")
-        places = places * limit + coordinate
+        places = places * limit + coordinate if axis else coordinate
     return p.select(inside, places, -1) if policy == "IGNORE" else places, math.prod(shape[:depth]), shape[depth:]
 
 

@@ -34,9 +34,11 @@ def on_host(function: Callable[..., Any], operands: Sequence[Value], *shapes: Sh
 def on_host_as(function: Callable[..., Any], operands: Sequence[Value], types: Sequence[Typed]) -> list[Value]:
     """Like `on_host`, for results of any dtypes. The function never sees half precision, and raises no warnings."""
 
+    dtypes, has_halves = [dtype for dtype, _ in types], any(x.dtype.itemsize == 2 for x in operands)
+
     def converted(*arrays: Array) -> list[Array]:
-        returned = function(*map(p.widened, arrays))
-        return [np.asarray(x, dtype) for x, (dtype, _) in zip(returned if len(types) > 1 else (returned,), types)]
+        returned = function(*map(p.widened, arrays) if has_halves else arrays)
+        return list(map(np.asarray, returned, dtypes)) if len(dtypes) > 1 else [np.asarray(returned, dtypes[0])]
 
     return p.host_call(lambda *arrays: QUIET.copy().run(converted, *arrays), operands, types)
 

@@ -1,5 +1,6 @@
 """Gives tensors and variables their Python operators. `tf.math` shares the functions behind them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,15 @@ from thalweg._engine.core.variable import Variable
 from thalweg._engine.ops import arithmetic, bitwise, complex_numbers, matmul, slicing, variable_slices
 
 Binary = Callable[..., Tensor]  # takes x, y and an optional name
+_number = functools.lru_cache(256, typed=True)(to_array)  # not for zeros: it would take -0.0 for 0.0
 
 
 def paired(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     """Both operands as tensors. A Python or NumPy value takes the other's dtype; a tensor is never cast."""
     if type(y) in (float, int) and isinstance(x, Tensor):
-        return x, from_array(*to_array(y, x._dtype))
+        return x, from_array(*(_number if y else to_array)(y, x._dtype))
+    if type(x) in (float, int) and isinstance(y, Tensor):
+        return from_array(*(_number if x else to_array)(x, y._dtype)), y
     if not isinstance(x, Tensor):
         x = convert_to_tensor(x, first_dtype(x) or first_dtype(y))
     if not isinstance(y, Tensor):

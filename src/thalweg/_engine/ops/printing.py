@@ -1,8 +1,9 @@
 """Ops that show tensors as text."""
 
 import itertools
+import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.formats import files
 from thalweg._engine.ops.rules import like_input, no_work, of_rank
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import QUIET
 
 FILE_SCHEME = "file://"
 _LOG_LEVELS = {"log(info)": 20, "log(warning)": 30, "log(error)": 40}
@@ -24,36 +26,43 @@ _ESCAPES = {code: f"\\{code:03o}" for code in (*range(32), 127)} | {
 _ESCAPES |= {0xDC00 + code: f"\\{code:03o}" for code in range(128, 256)}  # the bytes that are not UTF-8
 
 
-def _float_text(value: Any, double: bool) -> str:
-    """A few digits if they give the number back, and otherwise as many as always do."""
-    short = f"{float(value):.{15 if double else 6}g}"
-    exact = (float if double else np.float32)(short) == float(value)
-    return short if exact else f"{float(value):.{17 if double else 9}g}"
+def _float_texts(vector: Array) -> list[str]:
+    """For each number, a few digits if they give it back, and otherwise as many as always do."""
+    dtype, few, many = (np.float64, "%.15g ", "%.17g") if vector.itemsize == 8 else (np.float32, "%.6g ", "%.9g")
+    values = vector.astype(dtype).tolist()
+    texts = (few * len(values) % tuple(values)).split()
+    given_back = QUIET.copy().run(np.array, list(map(float, texts)), dtype).tolist()
+    return [text if back == value else many % value for text, back, value in zip(texts, given_back, values)]
 
 
-def _element_speller(dtype: np.dtype[Any]) -> Callable[[Any], str]:
-    if dtype.kind in "biu":
-        return lambda x: str(int(x))
-    if dtype.kind == "O":
-        return lambda x: f'"{x.decode(errors="surrogateescape").translate(_ESCAPES)}"' if isinstance(x, bytes) else "?"
-    if dtype.kind == "c":
-        return lambda x: f"({','.join(_float_text(part, dtype.itemsize == 16) for part in (x.real, x.imag))})"
-    return partial(_float_text, double=dtype.itemsize == 8)
+def _texts(vector: Array) -> list[str]:
+    if vector.dtype.kind in "biu":
+        return [str(int(x)) for x in vector.tolist()]
+    if vector.dtype.kind == "O":
+        return [
+            f'"{x.decode(errors="surrogateescape").translate(_ESCAPES)}"' if isinstance(x, bytes) else "?"
+            for x in vector.tolist()
+        ]
+    if vector.dtype.kind == "c":
+        return [f"({real},{imag})" for real, imag in zip(_float_texts(vector.real), _float_texts(vector.imag))]
+    return _float_texts(vector)
 
 
 def summary(array: Array, edge: int) -> str:
     """An array with `edge` elements from each end of each axis, or with all of them if that is negative."""
-    spell = _element_speller(array.dtype)
-
-    def text(part: Any, depth: int) -> str:
-        if depth == array.ndim:
-            return spell(part)
-        count, inner = len(part), array.ndim - depth - 1
-        shown = range(count) if edge < 0 or count <= 2 * edge else [*range(edge), None, *range(count - edge, count)]
-        gap = "\n" * inner + " " * (depth + 1) if inner else " "
-        return f"[{gap.join('...' if i is None else text(part[i], depth + 1) for i in shown)}]"
-
-    return text(array[()], 0)
+    cut = [axis for axis, size in enumerate(array.shape) if 0 <= 2 * edge < size]
+    for axis in cut:
+        before = (slice(None),) * axis
+        array = np.concatenate([array[*before, :edge], array[*before, array.shape[axis] - edge :]], axis)
+    texts = _texts(array.ravel())
+    for axis in reversed(range(array.ndim)):
+        size, inner = array.shape[axis], array.ndim - axis - 1
+        runs = [texts[i * size : (i + 1) * size] for i in range(math.prod(array.shape[:axis]))]
+        for run in runs if axis in cut else ():
+            run.insert(edge, "...")
+        gap = "\n" * inner + " " * (axis + 1) if inner else " "
+        texts = [f"[{gap.join(run)}]" for run in runs]
+    return texts[0]
 
 
 def _format(pieces: list[str], edge: int, *arrays: Array) -> list[Array]:
@@ -91,13 +100,14 @@ def print_(input: Value, *, output_stream: str = "stderr", end: str = "\n") -> N
 
 def _beginning(array: Array, most: int) -> str:
     """The first elements on one line, or all of them if `most` is negative. Strings have no quotes."""
-    spell, left = _element_speller(array.dtype), array.size if most < 0 else most
+    left = array.size if most < 0 else most
+    texts = iter(_texts(array.flat[:left]))
 
     def text(part: Any, depth: int) -> str:
         nonlocal left
         if depth == array.ndim:
             left -= 1
-            return spell(part)[1:-1] if isinstance(part, bytes) else spell(part)
+            return next(texts)[1:-1] if isinstance(part, bytes) else next(texts)
         items = [text(item, depth + 1) for item in itertools.takewhile(lambda _: left > 0, part)]
         is_innermost = depth == array.ndim - 1
         is_marked = is_innermost and depth > 0 and len(items) < len(part)

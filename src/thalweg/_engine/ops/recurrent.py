@@ -14,6 +14,7 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
+from thalweg._engine.runtime.recurring import planned
 
 _LSTM_TYPES = {dtypes.float16, dtypes.float32}
 _LSTM_INPUTS = "x cs_prev h_prev w wci wcf wco b"
@@ -55,7 +56,7 @@ def _lstm_operands(values: Sequence[Value]) -> list[Value]:
     return _checked(values, shapes + [(*x.shape[:-1], cells)] * (len(values) - len(shapes)))
 
 
-def _lstm_step(sums: Value, before: Value, peepholes: Sequence[Value], order: str, bias: float, clip: float) -> Any:
+def _lstm_step(sums: Value, before: Value, *peepholes: Value, order: str, bias: float, clip: float) -> Any:
     """From the gates' weighted sums, side by side in that order, and the state before."""
     gates = dict(zip(order, _split(sums, 4)))
 
@@ -71,9 +72,9 @@ def _lstm_step(sums: Value, before: Value, peepholes: Sequence[Value], order: st
     return i, cs, f, o, ci, co, co * o
 
 
-def _lstm_step_back(before: Value, peepholes: Sequence[Value], order: str, kept: Sequence[Value]) -> list[Value]:
+def _lstm_step_back(before: Value, *operands: Value, order: str) -> list[Value]:
     """The gradients at the state before, the sums and the peepholes. As in TensorFlow, they pass through clipping."""
-    i, cs, f, o, ci, co, at_cs, at_h = kept
+    i, cs, f, o, ci, co, at_cs, at_h, *peepholes = operands
     at_o = o * (1 - o) * at_h * co
     at_cs = at_cs + (1 - co * co) * at_h * o
     if peepholes:
@@ -90,7 +91,7 @@ def _lstm_step_back(before: Value, peepholes: Sequence[Value], order: str, kept:
 def lstm_cell(*inputs: Value, forget_bias: float = 1.0, cell_clip: float = 3.0, use_peephole: bool = False) -> Any:
     x, cs, h, w, *peepholes, b = _lstm_operands(inputs)
     sums = p.matmul(p.concatenate([x, h], 1), w) + b
-    outputs = _lstm_step(sums, cs, peepholes * use_peephole, "icfo", forget_bias, cell_clip)
+    outputs = _lstm_step(sums, cs, *peepholes * use_peephole, order="icfo", bias=forget_bias, clip=cell_clip)
     return [p.cast(y, inputs[0].dtype) for y in outputs]
 
 
@@ -102,7 +103,7 @@ def lstm_cell(*inputs: Value, forget_bias: float = 1.0, cell_clip: float = 3.0, 
 )
 def lstm_cell_grad(*inputs: Value, use_peephole: bool) -> Any:
     operands = _lstm_operands(inputs)
-    grads = _lstm_step_back(operands[1], operands[4:7] * use_peephole, "icfo", operands[8:])
+    grads = _lstm_step_back(operands[1], *operands[8:], *operands[4:7] * use_peephole, order="icfo")
     return [p.cast(y, inputs[0].dtype) for y in grads]
 
 
@@ -124,7 +125,8 @@ def _lstm(steps: Value, inputs: Sequence[Value], order: str, bias: float, clip: 
     def compute(steps: int, outputs: list[Array], x: Array, cs: Array, h: Array, w: Array, *vectors: Array) -> None:
         from_x, from_h = np.tensordot(x[:steps], w[: x.shape[2]], 1) + vectors[3], w[x.shape[2] :]
         for t in range(steps):
-            values = _lstm_step(from_x[t] + h @ from_h, cs, vectors[:3] * use_peephole, order, bias, clip)
+            operands = from_x[t] + h @ from_h, cs, *vectors[:3] * use_peephole
+            values = planned(_lstm_step, operands, order=order, bias=bias, clip=clip)
             for output, value in zip(outputs, values):
                 output[t] = value
             cs, h = values[1], values[-1]
@@ -163,17 +165,15 @@ def _define_lstm_gradient(forward: Any, name: str, order: str) -> None:
             at_sums = np.empty((steps, len(h), len(at_b)), x.dtype)
             for t in reversed(range(steps)):
                 now = [*(values[t] for values in kept), at_cs + given_cs[t], at_h + given_h[t]]
-                at_cs[...], at_sums[t], *shares = _lstm_step_back(
-                    kept[1][t - 1] if t else cs, rest[:3] * use_peephole, order, now
-                )
+                operands = kept[1][t - 1] if t else cs, *now, *rest[:3] * use_peephole
+                at_cs[...], at_sums[t], *shares = planned(_lstm_step_back, operands, order=order)
                 at_h[...] = at_sums[t] @ w[width:].T
                 for total, share in zip(at_peepholes, shares):
                     total += share
             seen = np.concatenate([x[:steps], np.concatenate([h[None], outputs])[:steps]], 2)
-            at_x[:steps], at_w[...] = (
-                np.tensordot(at_sums, w[:width], (2, 1)),
-                np.tensordot(seen, at_sums, ((0, 1), (0, 1))),
-            )
+            rows = at_sums.reshape(steps * len(h), len(at_b))
+            at_x[:steps] = (rows @ w[:width].T).reshape(steps, len(h), width)
+            at_w[...] = seen.reshape(len(rows), len(w)).T @ rows
             at_b[...] = at_sums.sum((0, 1), np.float64)
 
         operands = _lstm_operands(inputs)

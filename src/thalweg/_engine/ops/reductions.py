@@ -171,6 +171,23 @@ def _position_shape(input: Tensor, dimension: Tensor, output_type: DType) -> Any
     return [None] * (input.shape.rank - 1) if input.shape.rank else None
 
 
+def _composed_pick(x: Value, *, combine: Any, axis: int, dtype: Any) -> Value:
+    length, last = x.shape[axis], p.identity_of(p.minimum, dtype)
+    numbers = p.select(p.equal(x, x), x, p.identity_of(combine, x.dtype)) if p.is_float(x) else x
+    positions = p.reshape(p.iota(length, dtype), (length, *[1] * (x.ndim - axis - 1)))
+    first = p.reduce_min(p.select(p.equal(x, p.reduce(combine, numbers, axis, True)), positions, last), axis)
+    return p.select(first > p.constant(length - 1, first.dtype), 0, first)  # where all are NaN
+
+
+def _pick_at_once(x: Value, *, combine: Any, axis: int, dtype: Any) -> Value:
+    if x.dtype.kind not in "iu" and 1 in np.isnan(x).tobytes():  # NumPy would pick the NaN
+        return _composed_pick(x, combine=combine, axis=axis, dtype=dtype)
+    return (x.argmax(axis) if combine is p.maximum else x.argmin(axis)).astype(dtype, copy=False)
+
+
+_first_pick = p.on_numpy(_pick_at_once)(_composed_pick)
+
+
 def _position(name: str, combine: Any) -> None:
     """Defines the op that finds the first element that `combine` would pick. It passes over NaN."""
 
@@ -185,16 +202,13 @@ def _position(name: str, combine: Any) -> None:
     )
     def _(input: Value, dimension: Value, *, output_type: DType = dtypes.int64) -> Value:
         axis = p.axis_of(p.to_array(dimension).item(), input.ndim)
-        length, last = input.shape[axis], output_type.max
+        length = input.shape[axis]
         if length == 0:
             raise BadOperand(f"axis {axis} is empty")
-        if length > last + 1:
+        if length > output_type.max + 1:
             raise BadOperand(f"{output_type.name} can't hold positions along an axis of size {length}")
         x = p.cast(input, np.uint8) if input.dtype == bool else p.widened(input)
-        numbers = p.select(p.equal(x, x), x, p.identity_of(combine, x.dtype)) if p.is_float(x) else x
-        positions = p.reshape(p.iota(length, output_type.numpy), (length, *[1] * (x.ndim - axis - 1)))
-        first = p.reduce_min(p.select(p.equal(x, p.reduce(combine, numbers, axis, True)), positions, last), axis)
-        return p.select(first > p.constant(length - 1, first.dtype), 0, first)  # where all are NaN
+        return _first_pick(x, combine=combine, axis=axis, dtype=output_type.numpy)
 
 
 _position("ArgMax", p.maximum)

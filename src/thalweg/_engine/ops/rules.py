@@ -4,14 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from thalweg._engine.base.sizes import UNKNOWN
+from thalweg._engine.core.bound_op import no_work as no_work
 from thalweg._engine.core.tensor import Tensor, static_value
 
 ShapeRule = Callable[..., Any]
-
-
-def no_work(*inputs: Any, **attrs: Any) -> int:
-    """For ops whose NumPy meaning takes the same time at any size, such as views."""
-    return 0
 
 
 def like_input(index: int) -> ShapeRule:

@@ -34,7 +34,7 @@ def _totals(combine: Primitive, rows: Array, ids: Array, count: Any) -> Array:
 def _reduce(combine: Primitive, empty: Any, rows: Array, ids: Array, count: Array) -> Array:
     """An extreme of no rows is `empty`, or by default the finite number that would lose to any other."""
     totals = _totals(combine, rows, ids, count)
-    if combine in (p.maximum, p.minimum) and (totals[:, :1] == p.identity_of(combine, rows.dtype)).any():
+    if combine in (p.maximum, p.minimum) and np.count_nonzero(totals[:, :1] == p.identity_of(combine, rows.dtype)):
         unused, dtype = np.ones(count, bool), as_dtype(rows.dtype)
         unused[ids[ids >= 0]] = False
         totals[unused] = empty if empty is not None else dtype.min if combine is p.maximum else dtype.max
@@ -58,7 +58,7 @@ def _by_segment(reduce: Any, data: Value, ids: Value, count: sizes.Size) -> Valu
 
 
 def _in_order(reduce: Any, rows: Array, ids: Array, count: Array) -> Array:
-    if ids.size and (ids[0] < 0 or (ids[1:] < ids[:-1]).any()):
+    if ids.size and (ids[0] < 0 or np.count_nonzero(ids[1:] < ids[:-1])):
         raise BadOperand("the ids must be sorted, and not negative")
     return reduce(rows, ids, count)
 

@@ -23,6 +23,7 @@ from thalweg._engine.ops.lapack import LOOP_FROM, on_host
 from thalweg._engine.ops.rules import like_input, no_work
 from thalweg._engine.ops.shapes import size_of
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.views import BROADCAST
 from thalweg._engine.routines.elimination import in_parts, solve_tridiagonal, substitute
 
 
@@ -39,8 +40,7 @@ def _substituted(a: Array, b: Array, *, lower: bool, adjoint: bool, banded: bool
     if banded and not a[..., 0 if lower else -1, :].all():
         raise BadOperand("a matrix is not invertible: its diagonal has a zero")
     xs, stack = _flat(x), np.ascontiguousarray(_flat(a.conj() if adjoint else a))
-    which = np.zeros(batch, np.int64)
-    which += np.arange(len(stack)).reshape(a.shape[:-2])
+    which = BROADCAST.numpy(np.arange(len(stack)).reshape(a.shape[:-2]), batch)
     work = a.shape[-2] * xs[0].size
     if not banded and (len(xs) == 1 or work >= LOOP_FROM):
         trsm = get_blas_funcs("trsm", (x,))

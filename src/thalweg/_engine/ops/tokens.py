@@ -176,13 +176,15 @@ def string_ngrams(
     margin = max(pads.max(initial=0), pad_width * short.any())
 
     # With each row padded once, as widely as any width needs, each n-gram is a run of consecutive tokens.
-    regions = np.stack(np.broadcast_arrays(margin, counts, margin), 1)
-    part = np.tile(np.arange(3, dtype=np.int8), len(counts)).repeat(regions.reshape(-1))
+    regions = np.full((len(counts), 3), margin)
+    regions[:, 1] = counts
+    part = (np.arange(regions.size) % 3).astype(np.int8).repeat(regions.reshape(-1))
     padded = np.array([left_pad.encode(), b"", right_pad.encode()], object).take(part)
     padded[part == 1] = data
-    firsts = splits_of(counts + 2 * margin)[:-1, None] + margin - np.append(pads, pad_width)
-    spans = np.column_stack([np.broadcast_to(widths, grams.shape), counts + 2 * pad_width])
-    grams = np.column_stack([grams, short])
+    firsts = splits_of(counts + 2 * margin)[:-1, None] + (margin - np.array([*pads, pad_width]))
+    spans = np.empty(firsts.shape, np.int64)
+    spans[:, :-1], spans[:, -1] = widths, counts + 2 * pad_width
+    grams = np.concatenate([grams, short[:, None]], 1)
     cells, places = _owners(grams.reshape(-1))
     starts = firsts.reshape(-1)[cells] + places
     return joined_runs(padded, starts, starts + spans.reshape(-1)[cells], separator.encode()), splits_of(grams.sum(1))

@@ -18,17 +18,16 @@ from thalweg._engine.ops.variable_rows import FEW_TURNS, as_matrix, in_turn
 from thalweg._engine.ops.variables import by_reference, storage_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.runtime.in_place import update
+from thalweg._engine.runtime.recurring import planned
 
 Rule = Callable[..., Sequence[Value]]
 Values = Sequence[Value]
 _PASSES = 16  # roughly how often NumPy goes over the elements for one update
 
 
-def _step(rule: Rule, before: Values, after: Values, attrs: dict[str, Any], *values: Value) -> list[Value]:
-    """The variables' new values, from their old ones and then the gradient. Half precision is only for storing."""
-    *variables, grad = values
-    arguments = map(p.widened, (*variables, *before, grad, *after))
-    return [p.cast(new, grad.dtype) for new in rule(*arguments, **attrs)]
+def _step(*values: Value, rule: Rule, at: int, **attrs: Any) -> list[Value]:
+    """The variables' new values, from the rule's inputs. Half precision is only for storing."""
+    return [p.cast(new, values[at].dtype) for new in rule(*map(p.widened, values), **attrs)]
 
 
 def _change(*values: Value, rule: Rule, count: int, at: int, sparse: bool, check: Any, **attrs: Any) -> list[Value]:
@@ -39,10 +38,13 @@ def _change(*values: Value, rule: Rule, count: int, at: int, sparse: bool, check
         shape = sizes.merge(shape, slot.shape, "the shapes of the variable and its slot")
     if check:
         check(*map(p.widened, (*before, *after)), **attrs)
-    step = functools.partial(_step, rule, before, after, attrs)
+
+    def step(*parts: Value) -> Values:  # the variables, or some of their rows, and then the gradient
+        return planned(_step, (*parts[:-1], *before, parts[-1], *after), rule=rule, at=at, **attrs)
+
     if not sparse:
         sizes.merge(shape, grad.shape, "the shapes of the variable and the gradient")
-        return step(*variables, grad)
+        return list(step(*variables, grad))
     indices, tables = values[at + 1], [as_matrix(x) for x in variables]
     sizes.merge(indices.shape + shape[1:], grad.shape, "the shapes of the chosen rows and the gradient")
     p.check_indices(indices, shape[0], "index")

@@ -9,6 +9,7 @@ import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import INDICES, NUMBERS, REALS, DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
@@ -21,6 +22,7 @@ from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.variables import by_reference, looking_at, storage_of
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import building
 from thalweg._engine.runtime.in_place import update
 
 FEW_TURNS = 16  # NumPy may take up to this many rows one by one
@@ -34,6 +36,8 @@ def in_turn(step: Callable[..., Sequence[Value]], tables: Sequence[Value], place
     count, length = places.shape[0], tables[0].shape[0]
     if rows.size == 0 or length == 0:
         return list(tables)
+    if building() is None:
+        return _in_rounds(step, tables, places, rows)
     # The loop works on a copy of just the rows that change. Each lives where its place last appears.
     chosen: Sequence[Value] = [take(table, places, 0) for table in tables]
     if p.is_constant(places) and len(set(p.to_array(places).tolist())) == count:
@@ -53,6 +57,24 @@ def in_turn(step: Callable[..., Sequence[Value]], tables: Sequence[Value], place
 
         chosen = p.while_loop(lambda values: values[0] < end, turn, [p.constant(0, np.int64), *chosen])[1:]
     return [p.scatter(table, places, part, add=False) for table, part in zip(tables, chosen)]
+
+
+def _in_rounds(
+    step: Callable[..., Sequence[Value]], tables: Sequence[Array], places: Array, rows: Array
+) -> list[Value]:
+    """`in_turn` on NumPy, for a few rows: all first visits to a place at once, then all second visits, and so on."""
+    rounds: dict[int, list[int]] = {}
+    visits: dict[int, int] = {}
+    for position, place in enumerate(places.tolist()):
+        if 0 <= place < len(tables[0]):
+            visits[place] = visit = visits.get(place, 0) + 1
+            rounds.setdefault(visit, []).append(position)
+    results = [table.copy() for table in tables]
+    for positions in map(np.array, rounds.values()):
+        at = places.take(positions).astype(np.intp)
+        for table, part in zip(results, step(*[table.take(at, 0) for table in results], rows.take(positions, 0))):
+            table[at] = part
+    return results
 
 
 def as_matrix(x: Value) -> Value:

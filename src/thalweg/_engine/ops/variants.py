@@ -32,6 +32,6 @@ def unboxed(value: Value) -> Any:
     """The object in a variant scalar, ready for use here."""
     leave_shapes_to_rule()
     box = p.to_array(value)
-    if box.ndim or not hasattr(box.item(), "adapted"):
+    if box.ndim or not hasattr(item := box.item(), "adapted"):
         raise Unsupported("the variant must be a scalar that holds a list")
-    return box.item().adapted()
+    return item.adapted()

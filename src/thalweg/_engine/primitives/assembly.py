@@ -37,8 +37,9 @@ def _concatenate_rule(*parts: Node, axis: int) -> Typed:
 
 
 def _embed(x: Value, fill: Value, starts: Shape, shape: Shape, steps: tuple[int, ...]) -> Value:
-    result = np.full(shape, fill, x.dtype)
-    views.SLICE.numpy(result, starts, x.shape, steps)[...] = x
+    result = np.empty(shape, x.dtype)
+    result[...] = fill
+    result[views.slices(starts, x.shape, steps)] = x
     return result
 
 

@@ -15,6 +15,7 @@ from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import assembly, elementwise, reductions
 from thalweg._engine.primitives.graph import (
+    FEW,
     NOTHING,
     Effect,
     Primitive,
@@ -71,7 +72,7 @@ class Storage:
             if self._shared or array.nbytes < _WORTH_LEASING or array.dtype.hasobject:
                 self._shared = True
                 return array
-            if (lease := self._lease and self._lease()) is None:
+            if self._lease is None or (lease := self._lease()) is None:
                 self._lease = weakref.ref(lease := arrays.lease(array))
             return np.ndarray(array.shape, array.dtype, lease)
 
@@ -139,7 +140,7 @@ def shown(scalar: Value) -> tuple[str, Value]:
 
 
 def _check(ok: Value, *details: Value, message: str) -> None:
-    if not ok:
+    if 0 in ok.tobytes():  # ten times sooner than `all`
         raise BadOperand(failure_message(message, details))
 
 
@@ -179,12 +180,20 @@ def write(storage: Storage, x: Value) -> None:
         require_abstract()
     if storage.declared is not None:
         sizes.merge(storage.declared, x.shape, "the shapes of the variable and its new value")
-    WRITE(x, storage=storage)
+    if building() is None:
+        storage.write(x)
+    else:
+        WRITE(x, storage=storage)
 
 
 def check(ok: Value, message: str, *details: Value) -> None:
     """Stops the program unless all of `ok` is true. Each `{}` in the message shows one of the integer scalars."""
     assert len(details) <= MAX_CHECK_DETAILS
+    if assembly.is_constant(ok) and 0 not in assembly.to_array(ok).tobytes():
+        return
+    if (graph := building()) is not None and graph.for_numpy:  # a call whose plan fails is repeated without it
+        CHECK(ok, message="")
+        return
     ok = reductions.reduce_all(ok)
     if not (assembly.is_constant(ok) and assembly.to_array(ok)):
         CHECK(ok, *(elementwise.cast(detail, np.int64) for detail in details), message=message)
@@ -197,7 +206,7 @@ def check_indices(indices: Value, limit: Size, what: str, lowest: int = 0) -> No
 
 
 def _check_indices_at_once(indices: Value, *, limit: int, what: str, lowest: int) -> None:
-    few = indices.ravel().tolist() if indices.size <= 32 else None  # Python's `min` starts ten times sooner
+    few = indices.ravel().tolist() if indices.size <= FEW else None
     low, high = (min(few), max(few)) if few else (int(indices.min()), int(indices.max()))
     if low < lowest or high >= limit:
         raise BadOperand(f"{what} {low if low < lowest else high} is outside [0, {limit})")
@@ -213,6 +222,9 @@ def _check_indices(indices: Value, *, limit: Size, what: str, lowest: int) -> No
 
 def host_call(function: Callable[..., Any], operands: Sequence[Value], results: Sequence[Typed] = ()) -> list[Value]:
     """Runs a Python function on NumPy arrays, in program order. It returns one array for each (dtype, shape)."""
+    if building() is None:
+        returned = function(*map(np.asarray, operands))
+        return [returned[index] for index in range(len(results))]
     returned = CALL(*operands, function=function)
     return [RESULT(returned, index=index, typed=typed) for index, typed in enumerate(results)]
 

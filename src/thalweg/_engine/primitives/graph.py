@@ -25,6 +25,7 @@ NumpyType: TypeAlias = np.dtype[Any]
 Typed: TypeAlias = tuple[NumpyType, Shape]
 
 NOTHING: Typed = (np.dtype(object), ())  # the type of a node that is there for its effect
+FEW = 32  # elements, up to which Python's `min` of a list ends before NumPy's has begun
 FOLD_LIMIT = 1024  # results with more elements are left for the prologue, so that tracing stays cheap
 
 _building: contextvars.ContextVar[Graph | None] = contextvars.ContextVar("primitive graph", default=None)
@@ -221,6 +222,11 @@ def require_eager() -> None:
     """For ops that can't be part of a graph of primitives. Functions run them between their compiled segments."""
     if building() is not None:
         raise sizes.NotStatic
+
+
+def is_for_numpy() -> bool:
+    """Whether primitives are running on NumPy, or making a plan that will."""
+    return (graph := building()) is None or graph.for_numpy
 
 
 def on_numpy(direct: Callable[..., Value]) -> Callable[[Callable[..., Value]], Callable[..., Value]]:

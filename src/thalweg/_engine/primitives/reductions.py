@@ -16,10 +16,11 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import assembly, elementwise, views
-from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, on_numpy
+from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, is_for_numpy, on_numpy
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
 _ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
+_MOST_COPIED = 2**16  # elements
 DOUBLED: dict[NumpyType, Any] = {np.dtype(np.float32): np.float64, np.dtype(np.complex64): np.complex128}
 
 
@@ -70,8 +71,20 @@ def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None
     listed = range(x.ndim) if axis is None else (axis,) if isinstance(axis, int) else axis
     axes = tuple({views.axis_of(a, x.ndim) for a in listed})
     length = math.prod([x.shape[axis] for axis in axes])
+    is_window = x.ndim > 4 and len(axes) > 1 and x.ndim - 1 not in axes
+    if is_window and is_for_numpy() and 1 < length <= _COLUMN_BLOCK and x.size <= _MOST_COPIED:
+        return _reduce_taps(combine, x, sorted(axes), keepdims)
     reduced = _reduce_short if type(length) is int and 0 < length <= _COLUMN_BLOCK else _reduce_runs
     return elementwise.cast(reduced(elementwise.widened(x), combine=combine, axes=axes, keepdims=keepdims), x.dtype)
+
+
+def _reduce_taps(combine: Primitive, x: Value, axes: list[int], keepdims: bool) -> Value:
+    """Over a window's taps, NumPy's inner loop would cover just the channels. A copy with the taps first is quicker."""
+    kept = [axis for axis in range(x.ndim) if axis not in axes]
+    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape) if keepdims or axis in kept]
+    length = math.prod([x.shape[axis] for axis in axes])
+    rows = views.reshape(views.transpose(x, axes + kept), (length, math.prod(shape)))
+    return views.reshape(reduce(combine, rows, 0), shape)
 
 
 def _reduce_runs(x: Value, *, combine: Primitive, axes: tuple[int, ...], keepdims: bool) -> Value:
@@ -88,11 +101,12 @@ def _reduce_runs(x: Value, *, combine: Primitive, axes: tuple[int, ...], keepdim
     return views.RESHAPE(x, shape=kept)
 
 
-def _reduce_at_once(x: Value, *, combine: Any, axes: tuple[int, ...], keepdims: bool) -> Value:
+def reduce_at_once(x: Value, *, combine: Any, axes: tuple[int, ...], keepdims: bool) -> Value:
+    """How NumPy makes a short reduction."""
     return combine.numpy.reduce(x, axes, x.dtype, None, keepdims)
 
 
-_reduce_short = on_numpy(_reduce_at_once)(_reduce_runs)
+_reduce_short = on_numpy(reduce_at_once)(_reduce_runs)
 
 
 reduce_sum = functools.partial(reduce, elementwise.add)

@@ -1,5 +1,6 @@
 """Special functions, as elementwise primitives. SciPy computes them, but float32 also has native code."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,7 @@ from thalweg._engine.primitives.elementwise import define
 from thalweg._engine.primitives.graph import Value
 
 
+@functools.cache
 def library() -> Any:
     """`scipy.special`. It takes longer to import than the rest of the package, so it waits for its first use."""
     return importlib.import_module("scipy.special")

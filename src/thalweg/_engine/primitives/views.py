@@ -12,31 +12,55 @@ import numpy as np
 from thalweg._engine.base import sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import UNKNOWN, Shape, Size
-from thalweg._engine.primitives.graph import Kind, Primitive, Value
+from thalweg._engine.primitives.graph import Kind, Primitive, Value, building
 
 
 def _view(name: str, numpy: Callable[..., Any], shape: Callable[..., Shape]) -> Primitive:
     return Primitive(name, numpy, lambda x, **params: (x.dtype, shape(x.shape, **params)), Kind.VIEW, on_sizes=numpy)
 
 
+def slices(starts: Shape, shape: Shape, steps: Sequence[int]) -> tuple[Any, ...]:
+    """A strided slice as NumPy's index."""
+    index = []
+    for start, size, step in zip(starts, shape, steps):
+        stop = start + size * step
+        index.append(slice(start, stop if stop >= 0 else None, step))
+    return (*index, ...)
+
+
 def _slice(x: Value, starts: Shape, shape: Shape, steps: tuple[int, ...]) -> Value:
-    stops = [start + size * step for start, size, step in zip(starts, shape, steps)]
-    return x[(*(slice(a, b if b >= 0 else None, step) for a, b, step in zip(starts, stops, steps)), ...)]
+    return x[slices(starts, shape, steps)]
+
+
+def _is_buffer(x: Value) -> bool:
+    """Whether `np.ndarray` can make views of it, which it does several times faster than NumPy's stride tricks."""
+    return x.flags.c_contiguous and x.size and not x.dtype.hasobject
 
 
 def _broadcast(x: Value, shape: Shape) -> Value:
     x = np.asarray(x)
     if x.shape == shape:
         return x
-    if x.size == 1 and x.ndim <= len(shape) and not x.dtype.hasobject:  # six times faster than `np.broadcast_to`
+    if x.size == 1 and x.ndim <= len(shape) and not x.dtype.hasobject:
         return np.ndarray(shape, x.dtype, x, 0, (0,) * len(shape))
+    if (extra := len(shape) - x.ndim) >= 0 and _is_buffer(x):
+        strides = [0] * extra
+        for size, wanted, stride in zip(x.shape, shape[extra:], x.strides):
+            if size not in (1, wanted):
+                break
+            strides.append(0 if size == 1 else stride)
+        else:
+            return np.ndarray(shape, x.dtype, x, 0, strides)
     return np.broadcast_to(x, shape)
 
 
 def _windows(x: Value, axis: int, count: Size, taps: Size, stride: int, dilation: int) -> Value:
     step = x.strides[axis]
     strides = (*x.strides[:axis], step * stride, step * dilation, *x.strides[axis + 1 :])
-    return np.lib.stride_tricks.as_strided(x, _windows_shape(x.shape, axis, count, taps), strides, writeable=False)
+    shape = _windows_shape(x.shape, axis, count, taps)
+    if _is_buffer(x):
+        return np.ndarray(shape, x.dtype, x, 0, strides)
+    return np.lib.stride_tricks.as_strided(x, shape, strides, writeable=False)
 
 
 def _windows_shape(shape: Shape, axis: int, count: Size, taps: Size, **_: int) -> Shape:
@@ -74,6 +98,8 @@ def checked_shape(shape: Sequence[Size]) -> Shape:
 def reshape(x: Value, shape: Sequence[Size]) -> Value:
     """The same elements, in the same order, in a shape that has no -1."""
     count = math.prod(shape)
+    if type(x) is np.ndarray and building() is None and count == x.size:
+        return x.reshape(shape)
     if count is not UNKNOWN and x.size is not UNKNOWN and count != x.size:
         raise BadOperand(f"the {x.size} elements of shape {list(x.shape)} don't fit shape {list(shape)}")
     return RESHAPE(x, shape=tuple(shape))
@@ -125,6 +151,8 @@ def strided_slice(x: Value, starts: Sequence[Size], shape: Sequence[Size], steps
 
 def slice_axis(x: Value, axis: int, start: Size, size: Size, step: int = 1) -> Value:
     """`strided_slice` along one axis."""
+    if building() is None and step == 1 and axis >= 0 and 0 <= start < start + size <= x.shape[axis]:
+        return x[(slice(None),) * axis + (slice(start, start + size),)]
     starts, shape, steps = [0] * x.ndim, list(x.shape), [1] * x.ndim
     starts[axis], shape[axis], steps[axis] = start, size, step
     return strided_slice(x, starts, shape, steps)

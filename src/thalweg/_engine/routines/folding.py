@@ -10,6 +10,7 @@ import numpy as np
 from thalweg._engine import primitives as p
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.primitives.graph import NumpyType, Primitive
+from thalweg._engine.primitives.indexing import combine_at
 from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.elementwise import emit
 from thalweg._engine.targets.language import Val
@@ -94,10 +95,9 @@ def _fold(f: Routine, table: Elements, places: Elements, rows: Elements, *, comb
 def fold(combine: Primitive, table: Array, places: Array, rows: Array) -> Array:
     """A copy of `table`, in the `total_type`, with each row combined into the one at its place, if there is one."""
     table = table.astype(total_type(combine, table.dtype), order="C")
-    target, rows = (table[:, 0], rows[:, 0]) if table.shape[1] == 1 else (table, rows)
     if rows.size >= _NATIVE_FROM and rows.dtype.kind != "c":
+        target, rows = (table[:, 0], rows[:, 0]) if table.shape[1] == 1 else (table, rows)
         _fold(target, places, p.widened(rows), combine=combine)
     else:
-        inside = (places >= 0) & (places < len(table))
-        combine.numpy.at(target, places[inside], rows[inside].astype(table.dtype))  # type: ignore[attr-defined]
+        combine_at(combine.numpy, table, places, rows.astype(table.dtype, copy=False))
     return table

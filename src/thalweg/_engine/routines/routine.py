@@ -47,6 +47,11 @@ from thalweg._engine.targets.language import (
 _ITEMS, _GRAIN, _BYTES_CLASS, _ARGUMENTS = range(convention.FIXED_SLOTS, convention.FIXED_SLOTS + 4)
 # Where CPython keeps an object's class, and the length and the contents of a `bytes`.
 _CLASS_FIELD, _LENGTH_FIELD, _CONTENTS_FIELD = object.__basicsize__ - 8, object.__basicsize__, bytes.__basicsize__ - 1
+# Where NumPy's C API keeps an array's address and sizes, in words from the start of the object.
+_DATA_WORD, _SIZES_WORD = object.__basicsize__ // 8, object.__basicsize__ // 8 + 2
+_READY = 0x501  # NumPy's flags for contiguous, aligned and writable
+_FLOATS = (float, np.floating)
+_BLANK = array.array("q", [0] * _BYTES_CLASS + [id(bytes)])
 
 
 class Stopped(BadOperand):
@@ -120,7 +125,11 @@ class Routine(Function):
 
     def slot(self, number: int, type: Type) -> Val:
         """A slot of the context."""
-        place = self.effect(ADDRESS, f"getelementptr i64, {self.parameters[0]}, i64 {number}", depth=0)
+        return self.word_at(self.parameters[0], number, type)
+
+    def word_at(self, start: Val, number: int, type: Type) -> Val:
+        """One of the 64-bit words from an address on, as it is when the routine begins."""
+        place = self.effect(ADDRESS, f"getelementptr i64, {start}, i64 {number}", depth=0)
         return self.effect(type, f"load {type}, {place}", depth=0)
 
     def binary(self, instruction: str, x: Any, y: Any, result: Type | None = None) -> Val:
@@ -189,11 +198,13 @@ def _compile(body: Callable[..., None], kinds: Sequence[Any], constants: dict[st
     f = Routine(Module(), machine)
 
     def argument(kind: Any) -> Any:
-        if isinstance(kind, Type):
-            return f.slot(next(slots), kind)
+        if kind is int or kind is float:
+            return f.slot(next(slots), INDEX if kind is int else FLOAT64)
         dtype, rank = kind
-        start = Pointer(f.slot(next(slots), ADDRESS), ADDRESS if dtype.hasobject else Type.of(dtype))
-        return Elements(start, [f.slot(next(slots), INDEX) for _ in range(rank)])
+        header = f.slot(next(slots), ADDRESS)  # reading the array's own fields is far quicker here than in Python
+        start = Pointer(f.word_at(header, _DATA_WORD, ADDRESS), ADDRESS if dtype.hasobject else Type.of(dtype))
+        sizes = f.word_at(header, _SIZES_WORD, ADDRESS)
+        return Elements(start, [f.word_at(sizes, axis, INDEX) for axis in range(rank)])
 
     arguments = [argument(kind) for kind in kinds]
     body(f, *arguments, **constants)
@@ -212,27 +223,28 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
     versions: dict[tuple[Any, ...], _Compiled] = {}
 
     def call(*arguments: Any, items: int = 1, cycles: float = 1, **constants: Any) -> None:
-        grain = int(convention.WAKING_CYCLES / max(cycles, 1)) + 1 if cycles else items + 1
-        slots, held = [0] * _ITEMS + [items, grain, id(bytes)], []
+        context, copies = _BLANK[:], []
         kinds: list[Any] = []
         for x in arguments:
-            if isinstance(x, np.ndarray):
-                x = arrays.dense(x)
+            if type(x) is np.ndarray and x.flags.num & _READY == _READY:
                 kinds.append((x.dtype, x.ndim))
-                slots += (arrays.address(x), *x.shape)
-            elif isinstance(x, float | np.floating):
-                kinds.append(FLOAT64)
-                slots += struct.unpack("q", struct.pack("d", x))
+                context.append(id(x))
+            elif isinstance(x, np.ndarray):
+                copies.append((len(kinds), x := arrays.dense(x)))
+                kinds.append((x.dtype, x.ndim))
+                context.append(id(x))
+            elif type(x) is not int and isinstance(x, _FLOATS):
+                kinds.append(float)
+                context.frombytes(struct.pack("d", x))
             else:
-                kinds.append(INDEX)
-                slots.append((int(x) + 2**63) % 2**64 - 2**63)
-            held.append(x)
+                kinds.append(int)
+                context.append((int(x) + 2**63) % 2**64 - 2**63)
         key = (settings.vector_bits(), *kinds, *constants.items())
         code = versions.get(key) or versions.setdefault(key, _compile(body, kinds, constants))
-        for i in code.written:
-            assert held[i] is arguments[i] and held[i].flags.writeable, "a result must be dense and writable"
-        slots[convention.LAUNCH] = code.pool.launch_address
-        context = array.array("q", slots)
+        for i, _ in copies:
+            assert i not in code.written, "a result must be dense and writable"
+        grain = int(convention.WAKING_CYCLES / (cycles if cycles > 1 else 1)) + 1 if cycles else items + 1
+        context[convention.LAUNCH], context[_ITEMS], context[_GRAIN] = code.pool.launch_address, items, grain
         code.pool.run(code.entry, context.buffer_info()[0], items >= 2 * grain)
         if status := context[convention.STATUS]:
             raise Stopped(code.messages[status - 1], context[convention.DETAILS : convention.FIXED_SLOTS])

@@ -18,6 +18,7 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.primitives import Storage, Value
 from thalweg._engine.primitives.graph import Graph, Typed, building
+from thalweg._engine.runtime.recurring import planned
 from thalweg._engine.runtime.specialiser import Specialiser
 
 Change = Callable[..., Sequence[Value]]  # (*the variables' values, *operands, **parameters) -> their new values
@@ -29,7 +30,7 @@ def update(change: Change, storages: Sequence[Storage], operands: Sequence[Value
     """Applies a change as one step. `change` must be the same object each time, because programs are kept by it."""
     held = []
     try:
-        for storage in sorted(storages, key=_SERIAL):
+        for storage in sorted(storages, key=_SERIAL) if len(storages) > 1 else storages:
             storage.lock.acquire()
             held.append(storage.lock)
         if not large or building() is not None or len(set(storages)) < len(storages):
@@ -42,7 +43,7 @@ def update(change: Change, storages: Sequence[Storage], operands: Sequence[Value
 
 
 def _apply(change: Change, storages: Sequence[Storage], operands: Sequence[Value], params: dict[str, Any]) -> None:
-    for storage, value in zip(storages, change(*map(p.read, storages), *operands, **params)):
+    for storage, value in zip(storages, planned(change, (*map(p.read, storages), *operands), **params)):
         p.write(storage, value)
 
 
