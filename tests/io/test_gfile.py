@@ -75,6 +75,14 @@ def test_names_through_links(tmp_path):
     assert files.read(tmp_path / "second") == b"x"
 
 
+def test_a_link_may_be_replaced_while_it_is_followed(tmp_path, monkeypatch):
+    (link := tmp_path / "link").symlink_to("f")
+    (tmp_path / "f").touch()
+    readlink = os.readlink
+    monkeypatch.setattr(os, "readlink", lambda path: ((tmp_path / "f").replace(link), readlink(path))[1])
+    assert files.resolved(link) == str(link)
+
+
 def test_data_is_synced_before_its_name_and_the_name_after(tmp_path, monkeypatch):
     events, replace = [], os.replace
     monkeypatch.setattr(os, "fsync", lambda descriptor: events.append(os.fstat(descriptor).st_ino))

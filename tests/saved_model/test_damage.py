@@ -1,3 +1,4 @@
+import itertools
 import os
 import random
 import shutil
@@ -98,13 +99,22 @@ def test_loading_needs_no_compiler(folder):
     assert not {"llvmlite", "fsspec", "cramjam", "json"} & set(imported)
 
 
-def test_a_save_during_a_load(folder):
+@pytest.mark.parametrize("seems_damaged", [False, True])
+def test_a_save_during_a_load(folder, model, seems_damaged):
+    good, moments = (folder / DATA).read_bytes(), itertools.count()
+
     def saving(make, **arguments):
-        os.utime(folder / GRAPH, (0, 0))
+        if (moment := next(moments)) < last:
+            os.utime(folder / GRAPH, (moment, moment))
+        (folder / DATA).write_bytes(b"" if seems_damaged and moment < last else good)
         return make(**arguments)
 
-    with tf.variable_creator_scope(saving), pytest.raises(tf.errors.AbortedError, match="Load it again"):
-        tf.saved_model.load(folder)
+    with tf.variable_creator_scope(saving):
+        last = len(model.weights) * 2
+        assert tf.saved_model.load(folder)(X).numpy().tolist() == model(X).numpy().tolist()
+        last = float("inf")
+        with pytest.raises(tf.errors.AbortedError, match="Load it again"):
+            tf.saved_model.load(folder)
 
 
 def test_reference_to_no_object(folder, editing):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -66,8 +67,26 @@ def write_saved_model(model: Any, folder: str, as_text: bool) -> str:
     return path
 
 
-def _status(folder: str) -> Any:
-    return files.stat(path) if files.is_file(path := files.join(folder, GRAPH_FILE)) else None
+def _version(export_dir: str) -> Any:
+    try:
+        return files.stat(files.join(whole_export(export_dir), GRAPH_FILE))
+    except (errors.NotFoundError, errors.FailedPreconditionError):
+        return None
+
+
+@contextlib.contextmanager
+def one_version(export_dir: str) -> Iterator[None]:
+    """Raises AbortedError if a save replaces the model during the block, which may then have read parts of both."""
+    before = _version(export_dir)
+    try:
+        yield
+    except (errors.DataLossError, errors.NotFoundError, FileNotFoundError):
+        if _version(export_dir) == before:
+            raise
+    else:
+        if _version(export_dir) == before:
+            return
+    raise errors.AbortedError(None, None, f"{export_dir} was replaced while it was being loaded. Load it again.")
 
 
 class Export(NamedTuple):
@@ -76,13 +95,7 @@ class Export(NamedTuple):
     folder: str
     path: str  # of the graph file
     meta_graph: Any
-    status: Any  # of that file, from before it was read
     access: files.Access  # what the model's own ops and assets are held to
-
-    def check_unchanged(self) -> None:
-        """Raises AbortedError if a save has replaced the model, whose parts may then come from different versions."""
-        if self.status != _status(self.folder):
-            raise errors.AbortedError(None, None, f"{self.path} was replaced while it was being loaded. Load it again.")
 
     def checkpoint(self) -> str:
         """The prefix of the variables' files. Raises FileNotFoundError if they are missing."""
@@ -96,7 +109,6 @@ def open_export(export_dir: str, tags: str | Iterable[str] | None, options: Load
     """The graph with just these tags, or the only one if `tags` is None."""
     folder = whole_export(export_dir)
     partial = options.experimental_skip_checkpoint or options.allow_partial_checkpoint
-    status = _status(folder)
     path, model = read_saved_model(folder, partial)
     graphs = model.meta_graphs
     offered = [sorted(set(graph.meta_info_def.tags)) for graph in graphs]
@@ -108,4 +120,4 @@ def open_export(export_dir: str, tags: str | Iterable[str] | None, options: Load
         raise error(f"{path} has no graph with the tags {wanted}. Its graphs have the tags {offered}.")
     origin = os.path.dirname(files.resolved(path)) if files.is_local(path) else ""
     access = options._access._replace(folders=(files.absolute(export_dir), *options._access.folders), origin=origin)
-    return Export(folder, path, graphs[offered.index(wanted)], status, access)
+    return Export(folder, path, graphs[offered.index(wanted)], access)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 from collections.abc import Iterable, Sequence
@@ -24,7 +25,7 @@ from thalweg._engine.functional.importer import inline
 from thalweg._engine.functional.library import Library, decoding
 from thalweg._engine.ops.variables import Declared
 from thalweg.saved_model import _load_options
-from thalweg.saved_model._files import Export, open_export
+from thalweg.saved_model._files import Export, one_version, open_export
 from thalweg.saved_model._functions import RestoredConcreteFunction, RestoredFunction, SavedTrace, as_argument
 from thalweg.saved_model._load_options import LoadOptions
 from thalweg.saved_model._meta_graphs import asset_path
@@ -43,6 +44,7 @@ from thalweg.saved_model._structures import decode_constant
 _LISTS = ("trackable_list_wrapper", "trackable_tuple_wrapper")  # as in TensorFlow, tuples come back as lists
 _MAX_INDEX_DIGITS = 7  # a list is filled up to its last index, so a few bytes could claim any amount of memory
 _SAVED_METHODS = ("__call__", "_create_resource", "_initialize", "_destroy_resource")
+_RETRIES = 3  # of a load that a save overtakes
 _CAPTURABLE = ("variable", "constant", "asset", "resource")
 
 
@@ -61,14 +63,20 @@ def load(
         options: a `LoadOptions`.
     """
     folder, options = files.path_of(export_dir), _load_options.checked(options)
-    with entered(None), name_scope(""):
+    for _ in range(_RETRIES):
+        with contextlib.suppress(errors.AbortedError):
+            return _load(folder, tags, options)
+    return _load(folder, tags, options)
+
+
+def _load(folder: str, tags: str | Iterable[str] | None, options: LoadOptions) -> Any:
+    with entered(None), name_scope(""), one_version(folder):
         export = open_export(folder, tags, options)
         if export.meta_graph.HasField("object_graph_def"):
             root = _Loader(export, options).restore()
         else:
             with files.restricted(export.access):
                 root = importlib.import_module("thalweg.saved_model._load_graph").load_graph(export, options)
-        export.check_unchanged()
     if isinstance(root, Trackable):
         info = export.meta_graph.meta_info_def
         vars(root).update(

@@ -29,7 +29,11 @@ def join(name: Name, *parts: Name) -> str:
 
 def resolved(name: Name) -> str:
     """The name of the place that a name leads to, through any symbolic links."""
-    return os.path.realpath(path_of(name)) if is_local(name) else path_of(name)
+    path = path_of(name)
+    try:
+        return os.path.realpath(path) if is_local(path) else path
+    except OSError:  # a save has just replaced a link on the way with its file
+        return os.path.realpath(path)
 
 
 def absolute(name: Name) -> str:

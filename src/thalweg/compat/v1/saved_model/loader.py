@@ -10,7 +10,7 @@ from thalweg._listing import listing
 from thalweg.compat.v1 import train
 from thalweg.compat.v1._session import Session
 from thalweg.saved_model import _load_options
-from thalweg.saved_model._files import contains_saved_model, open_export
+from thalweg.saved_model._files import contains_saved_model, one_version, open_export
 from thalweg.saved_model._load import load as _load_objects
 from thalweg.saved_model._meta_graphs import asset_paths, init_op_name
 
@@ -29,15 +29,15 @@ def load(
     the model's ops can use no files outside its folder unless `LoadOptions().allow_files` says so.
     """
     options = _load_options.checked(saver_kwargs.pop("options", None))
-    export = open_export(files.path_of(export_dir), tags, options)
-    with files.restricted(export.access):
-        with decoding(f"graph in {export.path}"):
-            assets, init_op = asset_paths(export), init_op_name(export.meta_graph)
-        with sess.graph.as_default():
-            saver = train.import_meta_graph(export.meta_graph, import_scope=import_scope, **saver_kwargs)
-        if saver is not None and not options.experimental_skip_checkpoint:
-            saver.restore(sess, export.checkpoint())
-    if init_op is not None:
-        sess.run(scoped(init_op, import_scope), {scoped(name, import_scope): path for name, path in assets.items()})
-    export.check_unchanged()
+    with one_version(folder := files.path_of(export_dir)):
+        export = open_export(folder, tags, options)
+        with files.restricted(export.access):
+            with decoding(f"graph in {export.path}"):
+                assets, init_op = asset_paths(export), init_op_name(export.meta_graph)
+            with sess.graph.as_default():
+                saver = train.import_meta_graph(export.meta_graph, import_scope=import_scope, **saver_kwargs)
+            if saver is not None and not options.experimental_skip_checkpoint:
+                saver.restore(sess, export.checkpoint())
+        if init_op is not None:
+            sess.run(scoped(init_op, import_scope), {scoped(name, import_scope): path for name, path in assets.items()})
     return export.meta_graph
