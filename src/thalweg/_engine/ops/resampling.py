@@ -121,6 +121,8 @@ def resize_bilinear(
     for axis, new in enumerate(new_size(images, size), 1):
         before, after, weight = _resized_axis(images.shape[axis], new, align_corners, half_pixel_centers)
         weight = p.reshape(weight, (new,) + (1,) * (3 - axis))
+        if axis == 2 and type(channels := images.shape[3]) is int and 1 < channels < 8:
+            weight = p.barrier(p.broadcast_to(weight, (new, channels)))  # so that vectors can run across pixels
         images = _blend(take(images, before, axis), take(images, after, axis), weight)
     return images
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from thalweg._engine.base import arrays
 from thalweg._engine.base.arrays import Array
 
 Element: TypeAlias = list[Array]
@@ -16,6 +17,7 @@ Column: TypeAlias = Array | list[Array]  # the rows of one component: stacked on
 BLOCK_BYTES = 2**21
 BLOCK_ROWS = 2**12
 _OBJECT_BYTES = 64  # what a string or a variant costs besides its contents
+_LARGE_ROW = 2**14  # bytes
 
 
 def rows_for(row_bytes: int) -> int:
@@ -46,7 +48,9 @@ def stacked(column: Column) -> Column:
         return column
     if len(column) == 1:
         return column[0][None]
-    return np.stack(column) if column[0].dtype.hasobject else np.array(column)
+    if (first := column[0]).nbytes >= _LARGE_ROW:  # fresh pages would cost more than the copy
+        return np.stack(column, out=arrays.empty((len(column), *first.shape), first.dtype))
+    return np.stack(column) if first.dtype.hasobject else np.array(column)
 
 
 def _joined(columns: Sequence[Column]) -> Column:

@@ -24,16 +24,25 @@ def emit_gather(f: KernelFunction, kernel: Kernel) -> Work:
     step, lanes = kernel.main_step, f.machine.lanes()
     (outer, length, inner), (x, indices) = step.extents, step.operands
     count = _count(indices)
+    run = max(1, _COLUMNS_PER_ITEM // sizes.typical(inner))  # short rows are taken many to an item
+    runs = sizes.ceil_div(count, run)
     with f.loop(f.first, f.stop) as item:
-        index = f.smaller(f.larger(_start(f, indices).at(item % count).load().to(INDEX), 0), length - 1)
-        source, target = (
-            _start(f, x).at((item // count * length + index) * inner),
-            _start(f, step.result).at(item * inner),
-        )
-        sweep(
-            f, inner, lanes, lambda at: target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
-        )
-    return Work(outer * count, 4 + 4 * sizes.typical(inner) / lanes)
+        block, begin = item // runs, item % runs * run
+        with f.loop(begin, f.smaller(begin + run, count)) as i:
+            index = f.smaller(f.larger(_start(f, indices).at(i).load().to(INDEX), 0), length - 1)
+            source = _start(f, x).at(block * length * inner).at(index * inner)
+            target = _start(f, step.result).at(block * count * inner).at(i * inner)
+
+            def copy(at: Piece) -> None:
+                target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
+
+            if isinstance(inner, int) and inner < lanes:  # two overlapping copies are quicker than one with a mask
+                width = 1 << inner.bit_length() - 1
+                for start in {0, inner - width}:
+                    copy(Piece(start, width if width > 1 else 0))
+            else:
+                sweep(f, inner, lanes, copy)
+    return Work(outer * runs, min(run, sizes.typical(count)) * (2 + 4 * sizes.typical(inner) / lanes))
 
 
 def emit_scatter(f: KernelFunction, kernel: Kernel) -> Work:
