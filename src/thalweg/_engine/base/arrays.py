@@ -14,7 +14,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 CACHE_LINE = 64
 _WORTH_ALIGNING = 4096  # bytes; below this, aligning costs more than the vector loads that straddle two lines
 _DATA_FIELD = object.__basicsize__  # NumPy's C API puts the data pointer first, after the object header
-_WORTH_KEEPING, _MOST_KEPT = 2**20, 2**27  # bytes of one block, and of all that are spare
+_WORTH_KEEPING, _MOST_KEPT = 2**18, 2**27  # bytes of one block, and of all that are spare
 _word_at = ctypes.c_size_t.from_address
 _spares: dict[int, list[Array]] = {}  # by size, the latest last
 
