@@ -7,7 +7,6 @@ import pytest
 
 import thalweg as tf
 from thalweg._engine.formats import numerals
-from thalweg._engine.routines.csv import CsvReader
 
 
 def numbers(seed):
@@ -48,47 +47,29 @@ def test_the_first_bad_record_is_named():
         tf.io.decode_csv(lines, [tf.zeros([0], tf.int32)] * 2)
 
 
-def table(generator, ending):
-    rows = [["".join(generator.choices('ab ,"\r\n', k=generator.randrange(4))) for _ in range(3)] for _ in range(100)]
-    lines = []
+def table(generator):
+    """Rows of awkward fields, and the records that Python writes for them."""
+    rows = [["".join(generator.choices('ab ,"\r\n', k=generator.randrange(4))) for _ in range(3)] for _ in range(300)]
+    records = []
     for row in rows:
         csv.writer(line := io.StringIO()).writerow(row)
-        lines.append(line.getvalue().removesuffix("\r\n"))
-    return rows, ending.join(lines).encode()
+        records.append(line.getvalue().removesuffix("\r\n").encode())
+    return rows, records
 
 
-def records_of(path, **options):
-    with CsvReader(path, **options) as reader:
-        return [pair for block in reader for pair in zip(block.records.tolist(), block.ends.tolist())]
-
-
-@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("block_bytes", [1, 4096])
-def test_files_that_python_wrote(tmp_path, ending, block_bytes):
-    rows, data = table(random.Random(0), ending)
-    (path := tmp_path / "table.csv").write_bytes(b"\xef\xbb\xbf" + data + ending.encode() * (block_bytes == 1))
-    records, ends = zip(*records_of(path, block_bytes=block_bytes))
+def test_records_that_python_wrote():
+    rows, records = table(random.Random(0))
     assert np.transpose(tf.io.decode_csv(records, [""] * 3)).tolist() == [[x.encode() for x in row] for row in rows]
-    assert [record for record, _ in records_of(path, position=ends[49])] == list(records[50:])
 
 
-def test_a_stray_quote_spoils_only_its_line(tmp_path):
-    (path := tmp_path / "table.csv").write_bytes(b'1,5" nail\n2,"a\nb"\n')
-    assert [record for record, _ in records_of(path)] == [b'1,5" nail', b'2,"a\nb"']
-
-
-def test_mutated_files_are_refused_or_read_as_python_does(tmp_path):
-    generator, path, accepted = random.Random(1), tmp_path / "table.csv", 0
-    for _ in range(10):
-        data = bytearray(table(generator, "\n")[1])
-        for _ in range(60):
-            data[generator.randrange(len(data))] = generator.choice(b'a,"\r\n')
-        path.write_bytes(data)
-        for record, _ in records_of(path):
-            try:
-                fields = [x.numpy().decode() for x in tf.io.decode_csv(record, [""] * 3)]
-            except tf.errors.InvalidArgumentError:
-                continue
-            assert [fields] == list(csv.reader(io.StringIO(record.decode(), newline=""), strict=True))
-            accepted += 1
-    assert accepted > 300
+def test_mutated_records_are_refused_or_read_as_python_does():
+    generator, accepted = random.Random(1), 0
+    for record in map(bytearray, table(generator)[1]):
+        record[generator.randrange(len(record))] = generator.choice(b'a,"')
+        try:
+            fields = [x.numpy().decode() for x in tf.io.decode_csv(bytes(record), [""] * 3)]
+        except tf.errors.InvalidArgumentError:
+            continue
+        assert [fields] == list(csv.reader(io.StringIO(record.decode(), newline=""), strict=True))
+        accepted += 1
+    assert accepted > 50

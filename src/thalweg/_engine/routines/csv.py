@@ -1,4 +1,4 @@
-"""CSV as in RFC 4180: `CsvReader` cuts a file into records, and `parse` turns records into columns."""
+"""Turns CSV records, as in RFC 4180, into columns. formats/text_files.py is what cuts files into rows."""
 
 import functools
 from collections.abc import Sequence
@@ -8,14 +8,13 @@ import numpy as np
 
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.formats import files, numerals
-from thalweg._engine.formats.blocks import BLOCK_BYTES, Block, BlockReader
+from thalweg._engine.formats import numerals
 from thalweg._engine.routines.numerals import Numeral, powers_of_ten
 from thalweg._engine.routines.routine import Elements, Routine, Stopped, routine, with_first_fault
 from thalweg._engine.routines.text import cut, string_array
 from thalweg._engine.targets.language import BOOL, INDEX, Val
 
-_QUOTE, _BYTE_ORDER_MARK = ord('"'), b"\xef\xbb\xbf"
+_QUOTE = ord('"')
 _TEXT, _WIDE, _FLOAT = 4, 1, 2  # the bits of a column's kind
 KINDS = {np.dtype(name): kind for kind, name in enumerate(["int32", "int64", "float32", "float64", "object"])}
 # A cell is plain, or else it is missing, or Python must finish it: a rare numeral, or text with doubled quotes.
@@ -206,57 +205,3 @@ def _parsed(
             with np.errstate(over="ignore"):
                 _finish(records, cells[c], states[c, :-1], results[c], default, na_value, field)
     return results
-
-
-@routine
-def _find_ends(
-    f: Routine, data: Elements, ends: Elements, found: Elements, start: Val, delimiter: Val, quote: Val
-) -> None:
-    """Notes where each whole record stops, and where the next one starts."""
-    size, at, count = data.shape[0], f.variable(start), f.variable(0)
-    # A quote opens only at the start of a field, or straight after a closing one. So a stray one spoils just its line.
-    inside, may_open = f.variable(0, BOOL), f.variable(1, BOOL)
-    with f.repeat() as leave_if:
-        leave_if((here := at.get()) >= size)
-        byte = data[here].to(INDEX)
-        at.set(here + 1)
-        toggles, is_end = byte.equals(quote) & (inside.get() | may_open.get()), _ends_line(byte) & ~inside.get()
-        inside.set(inside.get() ^ toggles)
-        may_open.set(toggles | is_end | byte.equals(delimiter))
-        with f.when(is_end):
-            with f.when(byte.equals(ord("\r"))):
-                leave_if(here + 1 >= size)  # a line feed may yet follow
-                at.set(here + 1 + data[here + 1].equals(ord("\n")).to(INDEX))
-            ends[0, count.get()], ends[1, count.get()] = here, at.get()
-            count.set(count.get() + 1)
-    found[0] = count.get()
-
-
-class CsvReader(BlockReader):
-    """A file's records, which end at LF, CRLF or CR outside quotes. A leading UTF-8 byte order mark is dropped."""
-
-    def __init__(
-        self,
-        name: files.Name,
-        compression: str = "",
-        position: int = 0,
-        block_bytes: int = BLOCK_BYTES,
-        *,
-        delimiter: str | bytes = ",",
-        quotes: bool = True,
-    ) -> None:
-        self._options = delimiter_byte(delimiter), _QUOTE if quotes else -1
-        super().__init__(name, compression, position, block_bytes)
-
-    def _start(self, data: bytes) -> int:
-        return len(_BYTE_ORDER_MARK) * (not self.position and data.startswith(_BYTE_ORDER_MARK))
-
-    def _split(self, data: bytes) -> Block | int:
-        ends, found = np.empty((2, data.count(b"\n") + data.count(b"\r")), np.int64), np.zeros(1, np.int64)
-        _find_ends(np.frombuffer(data, np.uint8), ends, found, start := self._start(data), *self._options)
-        stops, nexts = ends[:, : found[0]]
-        return Block(cut(data, np.append(start, nexts[:-1]), stops), nexts) if len(stops) else len(data) + 1
-
-    def _finish(self, rest: bytes) -> Block | None:
-        record = rest[self._start(rest) :]
-        return Block(string_array([record.removesuffix(b"\r")]), np.array([len(rest)])) if record else None
