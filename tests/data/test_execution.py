@@ -1,6 +1,8 @@
 """What can be seen of blocks and threads: effects, errors, order, memory, forks and Ctrl-C."""
 
 import _thread
+import contextlib
+import gc
 import itertools
 import os
 import threading
@@ -215,3 +217,58 @@ def test_memory_does_not_grow_with_the_stream():
             tracemalloc.stop()
 
     assert peak(20_000) < 2**26  # of 328 MB
+
+
+@pytest.mark.parametrize(
+    ("batch", "function"),
+    [
+        (32, lambda ids, size: tf.gather(tf.zeros([2, 5000]), ids % 2)),
+        (32, lambda ids, size: tf.reduce_max(tf.one_hot(ids, 5000))),
+        (None, lambda x, size: tf.zeros([size], tf.int64) + x),
+        (None, lambda x, size: tf.strings.as_string(x, width=640_000)),
+    ],
+)
+def test_results_of_unknown_size_come_in_small_blocks(monkeypatch, batch, function):
+    sizes, size = [], tf.constant(80_000)  # each element makes 640 kB
+    monkeypatch.setattr(Callback, "at_once", lambda self, block, run: sizes.append(block.size))
+    next(iter((D.range(2048).batch(batch) if batch else D.range(64)).map(lambda x: function(x, size))))
+    assert max(sizes) <= 4
+
+
+def fails_at_two(x):
+    return 1 // (x - 2)
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        lambda d: d.map(fails_at_two),
+        lambda d: d.map(fails_at_two, 2).prefetch(2).ignore_errors(),
+        lambda d: d.filter(lambda x: fails_at_two(x) > -9).prefetch(2),
+        lambda d: d.map(in_python(lambda x: fails_at_two(int(x))), 2),
+        lambda d: D.zip(d.map(fails_at_two), d.map(fails_at_two).prefetch(1)),
+        lambda d: d.map(tf.range).batch(2).prefetch(2),
+    ],
+)
+def test_threads_end_after_an_error_with_no_garbage_collection(then):
+    dataset, before = then(D.range(99).map(in_python(int), 2)), set(workers())
+    gc.disable()
+    try:
+        with contextlib.suppress(tf.errors.OpError):
+            list(dataset.take(5))
+        assert soon(lambda: before.issuperset(workers()))
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_a_step_that_never_ends_is_abandoned_with_its_iterator(ordered):
+    def barren(x):
+        return D.counter().filter(lambda x: x < 0).prefetch(1)
+
+    before = set(workers())
+    iterator = iter(D.range(1).concatenate(D.range(2).interleave(barren, 2, 1, 2, ordered)).prefetch(2))
+    next(iterator)
+    assert soon(lambda: len(set(workers()) - before) == 5)
+    del iterator
+    assert soon(lambda: before.issuperset(workers()))

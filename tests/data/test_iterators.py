@@ -209,6 +209,30 @@ def test_generators():
     assert values(older.get_single_element()) == [1, [2.5]]
 
 
+@pytest.mark.parametrize(("value", "dtype"), [(1.5, tf.int32), ([1, None], tf.float32), ("1", tf.int32)])
+def test_what_a_generator_yields_is_not_forced_into_its_dtype(value, dtype):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="doesn't fit"):
+        list(D.from_generator(lambda: [value], dtype))
+
+
+def test_constructors_are_for_subclasses():
+    class Three(D):
+        element_spec = tf.TensorSpec([], tf.int64)
+
+    variant = tf.data.experimental.to_variant(D.range(3))
+    assert values(Three(variant).batch(2)) == [[0, 1], [2]]
+    for make in (lambda: D(variant), tf.data.Iterator, tf.experimental.Optional):
+        with pytest.raises(TypeError):
+            make()
+
+
+def test_long_chains_of_concatenation():
+    dataset = one = D.range(1)
+    for _ in range(300):
+        dataset = one.concatenate(dataset).concatenate(one)
+    assert len(values(dataset)) == len(dataset) == 601
+
+
 def test_extension_types_as_elements():
     class Pair(tf.experimental.BatchableExtensionType):
         ids: tf.RaggedTensor

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.shapes import TensorShape, as_shape
@@ -41,7 +41,7 @@ class DatasetSpec(HolderSpec):
         return value._variant_tensor
 
     def _from_components(self, components: Tensor) -> Any:
-        return Base._plain(components, self._layout) if self._dataset_shape.rank == 0 else _Several(components, self)
+        return Base._of(components, self._layout) if self._dataset_shape.rank == 0 else _Several(components, self)
 
     def _batch(self, size: int | None) -> DatasetSpec:
         return DatasetSpec(self._layout, TensorShape([size]).concatenate(self._dataset_shape))
@@ -62,11 +62,21 @@ class _Several(CompositeTensor):
 class Base(CompositeTensor, Trackable):
     _plain: ClassVar[Any]  # the class of the datasets that methods give
 
-    def __init__(self, variant_tensor: Tensor, element_spec: Any = None) -> None:
-        """A subclass that gives no `element_spec` here must define the property."""
+    def __init__(self, variant_tensor: Tensor) -> None:
+        """For subclasses, which must also define `element_spec`."""
+        if type(self).element_spec is Base.element_spec:
+            raise TypeError(f"{type(self).__name__} has no element_spec. Use a method such as from_tensor_slices.")
         self._variant_tensor = variant_tensor
-        if element_spec is not None:
-            self._own_spec = DatasetSpec(element_spec)
+
+    def _become(self, variant_tensor: Tensor, layout: Layout) -> Self:
+        """What our own subclasses call instead of that constructor."""
+        self._variant_tensor, self._own_spec = variant_tensor, DatasetSpec(layout)
+        return self
+
+    @classmethod
+    def _of(cls, variant_tensor: Tensor, layout: Layout) -> Dataset:
+        """The dataset that a variant stands for."""
+        return object.__new__(cls._plain)._become(variant_tensor, layout)
 
     @property
     def element_spec(self) -> Any:
@@ -86,7 +96,7 @@ class Base(CompositeTensor, Trackable):
         cls, op: str | RawOp, inputs: Sequence[Any], layout: Layout, name: str | None = None, **attrs: Any
     ) -> Dataset:
         """The dataset that an op makes from these inputs."""
-        return cls._plain(call(op, inputs, layout, name, **attrs), layout)
+        return cls._of(call(op, inputs, layout, name, **attrs), layout)
 
     def _then(
         self, op: str | RawOp, *inputs: Any, layout: Layout | None = None, name: str | None = None, **attrs: Any

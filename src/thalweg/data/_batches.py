@@ -134,7 +134,7 @@ class Batches(Base):
         flat = self._then(
             "MapDataset", traced.captured, layout=traced.layout, f=traced.graph, preserve_cardinality=True
         )
-        return self._plain(flat._variant_tensor, layout)
+        return self._of(flat._variant_tensor, layout)
 
     def sparse_batch(self, batch_size: Any, row_shape: Any, name: str | None = None) -> Dataset:
         """Gathers dense tensors of differing shapes into SparseTensors, each of whose rows has `row_shape`."""

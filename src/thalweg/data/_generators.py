@@ -32,7 +32,7 @@ def signature_of(types: Any, shapes: Any, signature: Any) -> Any:
 
 
 def _dense(spec: TensorSpec, value: Any) -> Array:
-    if spec.dtype.kind in "biufc" and not is_composite(value):
+    if spec.dtype.kind in "biufc" and isinstance(value, np.ndarray | np.generic):
         array = np.array(value, spec.dtype.numpy)  # a copy, since a generator may reuse its buffer
     else:
         array = convert_to_tensor(value, spec.dtype)._value("an element")

@@ -36,23 +36,34 @@ class IteratorSpec(HolderSpec):
         return (value._iterator_resource,)
 
     def _from_components(self, components: tuple[Tensor]) -> Iterator:
-        return Iterator(components[0], self)
+        return Iterator._of(components[0], self)
 
 
 class Iterator(CompositeTensor, Trackable):
     """A position in a dataset, from `iter(dataset)`. It can be passed to a tf.function, and saved in a checkpoint."""
 
     _saveable_name = "ITERATOR"
+    _iterator_resource: Tensor
+    _type_spec: IteratorSpec
+    _layout: Layout
+    _cursor: Any  # what the handle holds, if it is eager
 
-    def __init__(self, handle: Tensor, spec: IteratorSpec) -> None:
-        self._iterator_resource, self._type_spec, self._layout = handle, spec, spec._layout
-        self._cursor: Any = handle._array.item() if type(handle) is EagerTensor else None
+    def __init__(self) -> None:
+        if type(self) is Iterator:
+            raise TypeError("Make an Iterator with iter(dataset).")
+
+    @staticmethod
+    def _of(handle: Tensor, spec: IteratorSpec) -> Iterator:
+        made = object.__new__(Iterator)
+        made._iterator_resource, made._type_spec, made._layout = handle, spec, spec._layout
+        made._cursor = handle._array.item() if type(handle) is EagerTensor else None
+        return made
 
     @staticmethod
     def _over(variant: Tensor, layout: Layout) -> Iterator:
         handle = raw.AnonymousIteratorV3(**(layout.attrs if context.graph else {}))
         raw.MakeIterator(variant, handle)
-        return Iterator(handle, IteratorSpec(layout))
+        return Iterator._of(handle, IteratorSpec(layout))
 
     @property
     def element_spec(self) -> Any:
@@ -82,7 +93,7 @@ class Iterator(CompositeTensor, Trackable):
     def get_next_as_optional(self) -> Optional:
         """The next element in an Optional, which is empty at the end."""
         variant = raw.IteratorGetNextAsOptional(self._iterator_resource, **self._layout.attrs)
-        return Optional(variant, OptionalSpec(self._layout))
+        return Optional._of(variant, OptionalSpec(self._layout))
 
     def _resource(self) -> iterators.Cursor:
         if context.graph is not None or self._cursor is None:

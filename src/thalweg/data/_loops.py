@@ -24,7 +24,7 @@ class _Elements(iterables.Source):
         return self.advance()
 
     def _optional(self, variant: Tensor) -> Optional:
-        return Optional(variant, OptionalSpec(self._iterator._layout))
+        return Optional._of(variant, OptionalSpec(self._iterator._layout))
 
     def has_item(self, *cursor: Tensor) -> Tensor:
         return self._optional(cursor[0]).has_value()

@@ -26,25 +26,35 @@ class OptionalSpec(HolderSpec):
         return (value._variant_tensor,)
 
     def _from_components(self, components: tuple[Tensor]) -> Optional:
-        return Optional(components[0], self)
+        return Optional._of(components[0], self)
 
 
 class Optional(CompositeTensor):
     """An element, or nothing. It can cross into and out of functions, branches and loops."""
 
-    def __init__(self, variant_tensor: Tensor, spec: OptionalSpec) -> None:
-        self._variant_tensor, self._type_spec = variant_tensor, spec
+    _variant_tensor: Tensor
+    _type_spec: OptionalSpec
+
+    def __init__(self) -> None:
+        if type(self) is Optional:
+            raise TypeError("Make an Optional with Optional.from_value or Optional.empty.")
+
+    @staticmethod
+    def _of(variant_tensor: Tensor, spec: OptionalSpec) -> Optional:
+        made = object.__new__(Optional)
+        made._variant_tensor, made._type_spec = variant_tensor, spec
+        return made
 
     @staticmethod
     def empty(element_spec: Any) -> Optional:
         """An Optional with no value."""
-        return Optional(raw.OptionalNone(), OptionalSpec(element_spec))
+        return Optional._of(raw.OptionalNone(), OptionalSpec(element_spec))
 
     @staticmethod
     def from_value(value: Any) -> Optional:
         """An Optional that holds this element."""
         layout = Layout.of(value := normalised(value))
-        return Optional(raw.OptionalFromValue(layout.encode(value)), OptionalSpec(layout))
+        return Optional._of(raw.OptionalFromValue(layout.encode(value)), OptionalSpec(layout))
 
     @property
     def element_spec(self) -> Any:

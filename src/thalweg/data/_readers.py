@@ -59,7 +59,7 @@ class _Streamed(Dataset):
         With `num_parallel_reads`, that many files are open at once, and take turns to give a record.
         """
         settings = [text(compression_type, "compression_type"), count(buffer_size, 0)]
-        super().__init__(_over_files(self._op, filenames, settings, num_parallel_reads, name), _STRINGS)
+        self._become(_over_files(self._op, filenames, settings, num_parallel_reads, name), _STRINGS)
 
 
 class TFRecordDataset(_Streamed):
@@ -91,4 +91,4 @@ class FixedLengthRecordDataset(Dataset):
         sizes = count(header_bytes, 0), count(record_bytes), count(footer_bytes, 0), count(buffer_size, 0)
         settings = [*sizes, text(compression_type, "compression_type")]
         variant = _over_files("FixedLengthRecordDatasetV2", filenames, settings, num_parallel_reads, name)
-        super().__init__(variant, _STRINGS)
+        self._become(variant, _STRINGS)

@@ -15,7 +15,7 @@ from typing import Any
 from thalweg._engine.base import errors, settings
 from thalweg._engine.core.context import context
 from thalweg._engine.pipelines.block import Block
-from thalweg._engine.pipelines.stage import Item
+from thalweg._engine.pipelines.stage import Item, Stage, worker
 
 _POLL = 0.25  # seconds; on Windows, Ctrl-C doesn't end a wait
 _WORTH_A_THREAD = 1.5e-4  # seconds for a job; below this, handing it over and sharing the GIL cost more than they save
@@ -47,7 +47,7 @@ class Ahead:
 
     def __init__(
         self,
-        owner: Any,
+        owner: Stage,
         fetch: Callable[[], Block | None],
         work: Callable[[Block], list[Item]] | None = None,
         *,
@@ -59,7 +59,7 @@ class Ahead:
         hesitant: bool = False,
     ) -> None:
         self._fetch, self._work, self._threads, self._ordered = fetch, work, threads, ordered
-        self._limits = jobs, elements, nbytes
+        self._run, self._limits = owner.run, (jobs, elements, nbytes)
         self._trials = _TRIAL_JOBS * hesitant
         self._slots: deque[_Slot] = deque()
         self._elements = self._nbytes = self._pauses = 0
@@ -90,15 +90,16 @@ class Ahead:
         with _registering:
             _running[self] = None
         for _ in range(self._threads):
-            worker = threading.Thread(target=self._serve, name="thalweg-data", daemon=True)
+            thread = threading.Thread(target=self._serve, name="thalweg-data", daemon=True)
             try:
-                worker.start()
+                thread.start()
             except RuntimeError:  # no more threads are allowed, or the interpreter is closing
                 break
-            self._workers.append(worker)
+            self._workers.append(thread)
 
     def _serve(self) -> None:
         context.set(None, ())
+        worker.run, worker.is_abandoned = self._run, lambda: self._stopped
         settings.THREAD.alone = self._threads >= settings.cores()  # the pool's workers would only compete with ours
         while True:
             with self._changed:
@@ -117,7 +118,7 @@ class Ahead:
         slot = _Slot(job.size if isinstance(job, Block) else 1)
         with self._changed:
             self._fetching, self._exhausted = False, job is None
-            if job is not None:
+            if job is not None and not self._stopped:
                 self._slots.append(slot)
                 self._elements += slot.size
             if self._threads > 1:
@@ -130,6 +131,7 @@ class Ahead:
             self._nbytes += nbytes
             self._busy.discard(threading.get_ident())
             self._changed.notify_all()
+        del job, items, slot  # an error's traceback keeps this frame, which must not keep the error
 
     def _ready(self) -> _Slot | None:
         for slot in self._slots:
@@ -153,6 +155,7 @@ class Ahead:
         if not (self._workers or self._slots):
             return self._on_demand()
         while True:
+            worker.check(self._run)
             with self._changed:
                 if slot := self._ready():
                     self._slots.remove(slot)

@@ -48,6 +48,9 @@ class _Cache(Stage):
     def produce(self) -> Block | None:
         block = self.upstream.next() if self.upstream else self.read()
         if self.upstream and block:
+            if block.size > 1 and self.count + block.size == self._total:  # only a demand for the last completes it
+                self.upstream.put_back(1)
+                block = block.part(0, block.size - 1)
             self.write(block)
         self.count += block.size if block else 0
         if self.upstream and (block is None or self.count == self._total):  # the end may never be asked for

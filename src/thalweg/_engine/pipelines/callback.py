@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -19,9 +20,11 @@ from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.functional.control import bodies
 from thalweg._engine.functional.vectorise.mapping import run_batched
 from thalweg._engine.ops import streams
-from thalweg._engine.pipelines.block import Block, Element, rows_for
+from thalweg._engine.pipelines.block import Block, Element, bytes_in, rows_for
 
 _FEWEST_ROWS = 4  # fewer don't repay a second compilation
+_FEWEST_TO_PROBE = 32  # fewer don't repay a trial call
+_FAILURES = errors.OpError, BadOperand, errors.Unsupported, MemoryError
 
 
 def operations_in(body: FuncGraph, of_datasets: bool = True) -> Iterator[Operation]:
@@ -49,7 +52,14 @@ def _switched(stream: p.Storage, positions: dict[p.Storage, Array]) -> Iterator[
 
 class _Batched(NamedTuple):
     body: FuncGraph
-    row_bytes: int  # of the largest tensor whose shape is known
+    rows: set[tuple[int, int]]  # for each tensor, the bytes that a row's known sizes make, and how many are unknown
+    free_axes: list[tuple[int, slice]]  # the inputs' axes of unknown size
+    is_open: bool  # whether only running it can tell how large its results are
+
+    def row_bytes(self, element: Element) -> int:
+        """A guess at the most memory that a tensor takes for an element, if no unknown size is larger than its own."""
+        longest = max([size for index, axes in self.free_axes for size in element[index].shape[axes]], default=1)
+        return max([sum([x.nbytes for x in element]), *[known * longest**unknown for known, unknown in self.rows]])
 
 
 def _can_be_seen(operation: Operation) -> bool:
@@ -90,8 +100,17 @@ def _batched(body: FuncGraph, count: int) -> _Batched | None:
     except (ValueError, TypeError, errors.OpError):
         return None
     tensors = [x for operation in lowering.needed_operations(graph) for x in operation.outputs]
-    rows = [x.shape[1:].num_elements() or 0 if x.shape.rank and x.shape[0] is None else 0 for x in tensors]
-    return _Batched(graph, max([row * x.dtype.numpy.itemsize for row, x in zip(rows, tensors)], default=0))
+    shaped = [(x.shape.as_list()[1:], x.dtype.numpy.itemsize) for x in tensors if x.shape.rank and x.shape[0] is None]
+    rows = {(math.prod(filter(None, sizes), start=itemsize), sizes.count(None)) for sizes, itemsize in shaped}
+    free_axes = [(index, axes) for index, x in enumerate(body.inputs[:count]) for axes in _free_axes(x.shape)]
+    is_open = any(x.dtype is dtypes.string or not x.shape.is_fully_defined() for x in body.outputs)
+    return _Batched(graph, rows, free_axes, is_open)
+
+
+def _free_axes(shape: TensorShape) -> list[slice]:
+    if shape.rank is None:
+        return [slice(None)]
+    return [slice(axis, axis + 1) for axis, size in enumerate(shape.as_list()) if size is None]
 
 
 class Callback:
@@ -151,16 +170,22 @@ class Callback:
         """How many of a block's elements to give to one call of `at_once`."""
         if block.size < _FEWEST_ROWS or not run.vectorise or (batched := self._for_blocks()) is None:
             return 1
-        rows = min(block.size, rows_for(max(batched.row_bytes, sum([x.nbytes for x in block.element(0)]))))
+        if len(block.columns) != self._arity:
+            return 1
+        rows = min(block.size, rows_for(batched.row_bytes(block.element(0))))
+        if batched.is_open and rows >= _FEWEST_TO_PROBE:
+            with contextlib.suppress(*_FAILURES):  # a bad element will fail again, in its place
+                first = self._run(batched.body, block.part(0, 1).stacked().columns, run)
+                rows = min(rows, rows_for(sum(map(bytes_in, first))))
         return rows if rows >= _FEWEST_ROWS else 1
 
     def at_once(self, block: Block, run: Any) -> Block | None:
         """The results for such a share, or None if it must go one element at a time, as when one of them is bad."""
-        if block.size == 1 or not (block := block.stacked()).is_stacked or len(block.columns) != self._arity:
+        if block.size == 1 or not (block := block.stacked()).is_stacked:
             return None
         batched = self._for_blocks()
         assert batched is not None
         try:
             return Block(self._run(batched.body, block.columns, run), block.size)
-        except (errors.OpError, BadOperand, errors.Unsupported, MemoryError):
+        except _FAILURES:
             return None

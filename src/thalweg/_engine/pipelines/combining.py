@@ -10,7 +10,7 @@ from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.pipelines.block import Block
-from thalweg._engine.pipelines.stage import INFINITE, UNKNOWN, Stage, State, Transform, dataset_op
+from thalweg._engine.pipelines.stage import INFINITE, UNKNOWN, Item, Stage, State, Transform, dataset_op
 
 _CHOICES_AT_ONCE = 256
 
@@ -44,7 +44,7 @@ class Zip(Stage):
 
     def produce(self) -> Block | None:
         blocks: dict[Stage, Block] = {}
-        failures = []
+        failures: list[Item] = []
         for stage in self.stages:
             try:
                 if (block := stage.next()) is None:
@@ -55,7 +55,8 @@ class Zip(Stage):
         size = 1 if failures else min([block.size for block in blocks.values()])  # the others stay in step
         for stage, block in blocks.items():
             stage.put_back(block.size - size)
-        return self.hold([failures.pop(0)]) if failures else _side_by_side(list(blocks.values()))
+        del failures[1:]
+        return self.hold(failures) if failures else _side_by_side(list(blocks.values()))
 
 
 def _side_by_side(blocks: list[Block]) -> Block:
@@ -69,8 +70,8 @@ class Concatenate(Transform):
     index = 0
 
     def __init__(self, first: Stage, second: Stage) -> None:
-        # A long chain of these stays flat.
-        self.inputs: list[Stage] = [*(first.inputs if isinstance(first, Concatenate) else [first]), second]
+        parts = [x.inputs if isinstance(x, Concatenate) else [x] for x in (first, second)]  # a long chain stays flat
+        self.inputs: list[Stage] = [*parts[0], *parts[1]]
         self.count = len(self.inputs)
 
     def cardinality(self) -> int:

@@ -150,32 +150,40 @@ def _parallel_map(
 
 @dataset_op("FilterDataset(input_dataset: variant, other_arguments: *Targuments)")
 class Filter(Transform):
+    stopped = False
+
     def __init__(self, input: Stage, captured: list[Array], *, predicate: FuncGraph) -> None:
         self.input, self.predicate = input, Callback(predicate, captured)
 
     def cardinality(self) -> int:
         return UNKNOWN
 
-    def _verdicts(self, block: Block) -> list[tuple[Block, Array | BaseException]]:
-        """The share in pieces, each with its flags or its error."""
-        verdicts, start = [], 0
-        for item in _results(self.predicate, self.run, (), block):
-            size, flags = (item.size, np.asarray(item.columns)) if isinstance(item, Block) else (1, None)
-            if flags is not None and (flags.dtype != bool or flags.shape != (1, size)):
+    def chosen(self, block: Block, flags: Array) -> Block | None:
+        """What passes of some elements, given the predicate's results."""
+        indices = flags.nonzero()[0]
+        return block if len(indices) == block.size else block.at(indices) if len(indices) else None
+
+    def _passing(self, block: Block) -> list[Item]:
+        """What passes of a share, with an error in the place of each element that fails."""
+        results, start = _results(self.predicate, self.run, (), block), 0
+        items: list[Item] = []
+        for result in results:
+            if self.stopped:
+                break
+            if not isinstance(result, Block):
+                items.append(result)
+            elif (flags := np.asarray(result.columns)).dtype != bool or flags.shape != (1, result.size):
                 raise BadOperand("the predicate must return one bool scalar")
-            verdicts.append((block.part(start, start + size), item if flags is None else flags[0]))
-            start += size
-        return verdicts  # type: ignore[return-value]
+            elif passed := self.chosen(block.part(start, start + result.size), flags[0]):
+                items.append(passed)
+            start += result.size if isinstance(result, Block) else 1
+        results.clear()  # for the same reason as in `hold`
+        del result
+        return items
 
     def produce(self) -> Block | None:
-        while block := _share(self.upstream, self.predicate):
-            items: list[Item] = []
-            for piece, flags in self._verdicts(block):
-                if isinstance(flags, BaseException):
-                    items.append(flags)
-                elif len(chosen := flags.nonzero()[0]):
-                    items.append(piece if len(chosen) == piece.size else piece.at(chosen))
-            if items:
+        while not self.stopped and (block := _share(self.upstream, self.predicate)):
+            if items := self._passing(block):
                 return self.hold(items)
         return None
 
@@ -184,21 +192,10 @@ class Filter(Transform):
 class TakeWhile(Filter):
     kept = ("stopped",)
 
-    def start(self) -> None:
-        self.stopped = False
-
-    def produce(self) -> Block | None:
-        if self.stopped or (block := _share(self.upstream, self.predicate)) is None:
-            return None
-        items: list[Item] = []
-        for piece, flags in self._verdicts(block):
-            if isinstance(flags, BaseException) or flags.all():
-                items.append(flags if isinstance(flags, BaseException) else piece)
-            else:
-                self.stopped, count = True, int(flags.argmin())
-                items += [piece.part(0, count)] if count else []
-                break
-        return self.hold(items) if items else None
+    def chosen(self, block: Block, flags: Array) -> Block | None:
+        self.stopped = not flags.all()
+        count = int(flags.argmin()) if self.stopped else block.size
+        return block.part(0, count) if count else None
 
 
 @dataset_op(

@@ -21,7 +21,7 @@ from thalweg._engine.pipelines.combining import woven
 from thalweg._engine.pipelines.mapping import Buffered, Determinism, check_parallelism, is_ordered
 from thalweg._engine.pipelines.running import Traversal
 from thalweg._engine.pipelines.sources import Held
-from thalweg._engine.pipelines.stage import AUTOTUNE, Run, Stage, State, Transform, dataset_op, only_dataset
+from thalweg._engine.pipelines.stage import AUTOTUNE, Run, Stage, State, Transform, dataset_op, only_dataset, worker
 
 _NAP = 2e-4  # seconds between looks for an element that is ready
 
@@ -134,6 +134,7 @@ class Interleave(Transform):
             self._start_lanes() if self.is_parallel else self._open_at(self.index)
             inner = self._open.get(self.index)
             if inner and self._may_skip and inner.stage.would_wait():
+                worker.check(self.run)
                 time.sleep(_NAP if (skipped := skipped + 1) % len(self._open) == 0 else 0)
             elif inner and (block := inner.stage.take(self.run_length - self.given)):
                 self.given += block.size

@@ -32,9 +32,10 @@ import copy
 import dataclasses
 import functools
 import inspect
+import threading
 import typing
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -79,6 +80,25 @@ class Run:
     splits_ops: bool  # whether one op may use several threads
     streams: dict[p.Storage, Array] = dataclasses.field(default_factory=dict)
     saving: ExitStack = dataclasses.field(default_factory=ExitStack)  # keeps threads still until all is saved
+
+
+class Abandoned(BaseException):
+    """Unwinds a thread whose results nobody can ask for any more."""
+
+
+class _Worker(threading.local):
+    """What this thread reads ahead for, if anything."""
+
+    run: Run | None = None
+    is_abandoned: Callable[[], bool]
+
+    def check(self, run: Run) -> None:
+        """Ends a job, such as filling a shuffle, but never inside another iterator that the job's Python code reads."""
+        if self.run is run and self.is_abandoned():
+            raise Abandoned
+
+
+worker = _Worker()
 
 
 class Stage:
@@ -144,6 +164,7 @@ class Stage:
             raise as_op_error(fault, f"{name}: {fault}.") from None
 
     def _refill(self) -> bool:
+        worker.check(self.run)
         self._block, self._at, self._size = None, 0, 0
         if self._held:
             item = self._held.popleft()
@@ -158,9 +179,13 @@ class Stage:
         self._block, self._size = item, item.size
         return True
 
-    def hold(self, items: Iterable[Item]) -> Block | None:
-        """For `produce` to return, if it has several blocks or errors. It gives or raises the first."""
+    def hold(self, items: list[Item]) -> Block | None:
+        """For `produce` to return, if it has several blocks or errors. It gives or raises the first.
+
+        It empties the list. An error that a frame of its traceback refers to would keep the stages alive in a cycle.
+        """
         self._held.extend(items)
+        items.clear()
         self._refill()
         return self._block
 

@@ -70,7 +70,7 @@ class CsvDataset(Dataset):
         source = text(filenames), text(compression_type, "compression_type"), count(buffer_size, BLOCK_BYTES)
         form = header, field_delim, use_quote_delim, na_value
         inputs = [*source, *form, _indices(select_cols), defaults, _indices(exclude_cols)]
-        super().__init__(call("CSVDatasetV2", inputs, layout), layout)
+        self._become(call("CSVDatasetV2", inputs, layout), layout)
 
 
 def _bytes_of(value: Any, role: str) -> str:

@@ -27,7 +27,7 @@ class RandomDataset(Dataset):
         self, seed: Any = None, rerandomize_each_iteration: bool | None = None, name: str | None = None
     ) -> None:
         made = Dataset.random(seed, rerandomize_each_iteration, name)
-        super().__init__(made._variant_tensor, made._layout)
+        self._become(made._variant_tensor, made._layout)
 
 
 def choose_from_datasets(

@@ -25,7 +25,7 @@ class SqlDataset(Dataset):
         types = tuple(output_types) if isinstance(output_types, list) else output_types
         layout = Layout(nest.map_structure(lambda dtype: TensorSpec([], dtype), types))
         inputs = text(driver_name, "driver_name"), text(data_source_name, "data_source_name"), text(query, "query")
-        super().__init__(call("SqlDataset", inputs, layout), layout)
+        self._become(call("SqlDataset", inputs, layout), layout)
 
 
 def _check_strings(dataset: Any, shape: list[None], user: str) -> None:

@@ -32,7 +32,7 @@ def to_variant(dataset: Dataset) -> Tensor:
 
 def from_variant(variant: Tensor, structure: Any) -> Dataset:
     """The dataset that a scalar stands for, whose elements have the spec `structure`."""
-    return Dataset(variant, Layout(structure))
+    return Dataset._of(variant, Layout(structure))
 
 
 def get_structure(dataset_or_iterator: Any) -> Any:

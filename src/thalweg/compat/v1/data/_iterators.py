@@ -114,7 +114,7 @@ class Iterator(Described):
     def get_next_as_optional(self) -> Optional:
         """The next element in an Optional, which is empty at the end."""
         variant = raw.IteratorGetNextAsOptional(self._iterator_resource, **self._layout.attrs)
-        return Optional(variant, OptionalSpec(self._layout))
+        return Optional._of(variant, OptionalSpec(self._layout))
 
     def string_handle(self, name: str | None = None) -> Tensor:
         """A string that stands for the iterator, for `from_string_handle`."""

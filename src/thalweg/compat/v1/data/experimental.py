@@ -28,7 +28,7 @@ def _adapted(make: Callable[..., Any]) -> Callable[..., _Dataset]:
     @functools.wraps(make)
     def adapted(*args: Any, **kwargs: Any) -> _Dataset:
         dataset = make(*args, **kwargs)
-        return _Dataset(dataset._variant_tensor, dataset._layout)
+        return _Dataset._of(dataset._variant_tensor, dataset._layout)  # type: ignore[return-value]
 
     return adapted
 
