@@ -28,8 +28,15 @@ def shape_of(x: Tensor) -> Tensor:
 def size_of(x: Tensor, axis: Tensor | int) -> Any:
     """For gradients: the size of one axis, as an int if it is static and otherwise as an int32 scalar."""
     known = axis if isinstance(axis, int) else static_value(axis)
+    if known is not None and (rank := x.shape.rank) is not None and not -rank <= known < rank:
+        raise ValueError(f"A tensor of shape {x.shape} has no axis {known}.")
     size = None if known is None else x.shape[int(known)]
     return shape_of(x)[axis] if size is None else size
+
+
+def checked_below(indices: Tensor, count: Tensor) -> Tensor:
+    """The same indices, from an op that fails unless each is in [0, count)."""
+    return raw.GatherV2(raw.Range(raw.ZerosLike(count), count, raw.OnesLike(count)), indices, 0)
 
 
 def axis_in(operand: Value, rank: int) -> int:

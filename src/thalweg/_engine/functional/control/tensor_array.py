@@ -16,6 +16,7 @@ from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import TensorSpec, TypeSpec
 from thalweg._engine.core.tensor import EagerTensor, Tensor, static_value
+from thalweg._engine.ops.shapes import checked_below
 
 
 class _Facts(NamedTuple):
@@ -179,6 +180,8 @@ class TensorArray:
         end = raw.Maximum(self.size(), raw.Maximum(raw.Max(indices, 0), -1) + 1)
         if self.dynamic_size:
             flow = raw.TensorListResize(flow, end)
+        elif static_value(indices) is None:  # the minimum tells the lowering that no room is needed
+            indices = raw.Minimum(checked_below(indices, self.size()), self.size() - 1)
         flow = raw.TensorListScatterIntoExistingList(flow, value, indices, name=name)
         known = static_value(end)
         return self._next(flow, element_shape=shape, size=None if known is None or self.dynamic_size else int(known))

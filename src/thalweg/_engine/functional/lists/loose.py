@@ -17,6 +17,7 @@ from thalweg._engine.functional.lists.elements import (
     OUTSIDE,
     Elements,
     Pattern,
+    fits,
     is_complete,
     merged,
     pattern_in,
@@ -26,6 +27,11 @@ from thalweg._engine.primitives.graph import building
 from thalweg._engine.primitives.views import BROADCAST
 
 _CHUNK = 128  # lists never change, so a write copies one chunk and the table of chunks
+
+
+def is_blank(item: Array) -> bool:
+    """Whether an element reads like one that was never written."""
+    return not item.tobytes().strip(b"\0")
 
 
 class LooseList:
@@ -62,6 +68,15 @@ class LooseList:
             raise BadOperand(OUTSIDE.format(index, self.count))
         return self._chunks.get(index // _CHUNK, {}).get(index)
 
+    def _read(self, index: int, pattern: Pattern) -> Array | None:
+        """An element, for a reader that expects this shape. None stands for zeros."""
+        item = self._at(index)
+        if item is None or fits(pattern, item.shape):
+            return item
+        if is_blank(item):  # a packed list can't tell it from one that was never written
+            return None
+        raise BadOperand(f"element {index} has shape {list(item.shape)}, not element_shape {list(pattern or ())}")
+
     def _with(self, changes: Iterable[tuple[int, Array | None]], count: int) -> LooseList:
         copies: dict[int, dict[int, Array]] = {}
         for index, item in changes:
@@ -93,8 +108,8 @@ class LooseList:
         return pattern
 
     def get(self, index: Array, element_shape: Array) -> Array:
-        item = self._at(int(index))
-        return self._zeros(self._blank_shape(pattern_in(element_shape))) if item is None else item
+        item = self._read(int(index), pattern := pattern_in(element_shape))
+        return self._zeros(self._blank_shape(pattern)) if item is None else item
 
     def set(self, index: Array, item: Array, grow: bool) -> LooseList:
         position = int(index)
@@ -116,11 +131,12 @@ class LooseList:
         return self._with([(index, None) for index in range(int(size), self.count)], int(size))
 
     def gather(self, indices: Array, element_shape: Array) -> Array:
-        items = [self._at(index) for index in indices.tolist()]
+        pattern = pattern_in(element_shape)
+        items = [self._read(index, pattern) for index in indices.tolist()]
         shapes = list({item.shape: None for item in items if item is not None})
         if len(shapes) > 1:
             raise BadOperand(f"elements of shapes {list(shapes[0])} and {list(shapes[1])} can't be stacked")
-        blank = self._zeros(shapes[0] if shapes else self._blank_shape(pattern_in(element_shape)))
+        blank = self._zeros(shapes[0] if shapes else self._blank_shape(pattern))
         if not items:
             return self._zeros((0, *blank.shape))
         return np.concatenate([(blank if x is None else x)[None] for x in items])
@@ -128,14 +144,14 @@ class LooseList:
     def stack(self, element_shape: Array, count: int = -1) -> Array:
         return self.gather(np.arange(self.count), element_shape)
 
-    def scatter(self, indices: Array, rows: Array) -> LooseList:
+    def scatter(self, indices: Array, rows: Array, grow: bool) -> LooseList:
         if (indices < 0).any():
             raise BadOperand(OUTSIDE.format(indices.min(), self.count))
         changes = [(index, rows[i, ...]) for i, index in enumerate(indices.tolist())]
         return self._with(changes, max(self.count, int(indices.max(initial=-1)) + 1))
 
     def concat(self, pattern: Pattern, leading: Array) -> tuple[Array, Array]:
-        items: list[Any] = [self._at(index) for index in range(self.count)]
+        items: list[Any] = [self._read(index, pattern) for index in range(self.count)]
         if any(item is not None and not item.ndim for item in items):
             raise BadOperand("scalars can't be concatenated; stack them")
         row = self._blank_shape(pattern, 1)

@@ -241,7 +241,7 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     ranks={"indices": 1},
 )
 def scatter_into(input_handle: Value, tensor: Value, indices: Value, *, element_dtype: DType) -> Value:
-    return boxed(_holding(input_handle, element_dtype, _row_shape(tensor, indices)).scatter(indices, tensor))
+    return boxed(_holding(input_handle, element_dtype, _row_shape(tensor, indices)).scatter(indices, tensor, True))
 
 
 def _rows_at(grad: Tensor, tensor: Tensor, indices: Tensor) -> Tensor:
@@ -268,7 +268,8 @@ def scatter_v2(
     items = blank_list(Elements(element_dtype, pattern_in(element_shape)), max(count, 0))
     if count >= 0:
         p.check_indices(indices, count, "index")
-    return scatter_into.meaning(boxed(items), tensor, indices, element_dtype=element_dtype)
+    items.elements.check(element_dtype, _row_shape(tensor, indices))
+    return boxed(items.scatter(indices, tensor, count < 0))
 
 
 @_list_op(

@@ -28,12 +28,12 @@ from thalweg._engine.functional.lists.elements import (
     pattern_in,
 )
 from thalweg._engine.functional.lists.layouts import Dense, Fixed, Layout, Listed
-from thalweg._engine.functional.lists.loose import LooseList
+from thalweg._engine.functional.lists.loose import LooseList, is_blank
 from thalweg._engine.functional.lists.optionals import Maybe
 from thalweg._engine.ops.gathering import take
 from thalweg._engine.ops.shapes import iota_along
 from thalweg._engine.ops.variants import boxed
-from thalweg._engine.primitives import Value, views
+from thalweg._engine.primitives import Value, assembly, views
 from thalweg._engine.primitives.graph import QUIET, Node, building
 
 _INT32 = np.dtype(np.int32)
@@ -120,7 +120,7 @@ class PackedList:
         if not isinstance(element, Dense):
             return LooseList.of(self.elements, items)
         # A row of zeros may never have been written, and then it must be free to stand for zeros of another shape.
-        return LooseList.of(self.elements, [x if x.tobytes().strip(b"\0") else None for x in items], element.shape)
+        return LooseList.of(self.elements, [None if is_blank(x) else x for x in items], element.shape)
 
     def adapted(self) -> PackedList | LooseList:
         if building() is None:
@@ -163,9 +163,9 @@ class PackedList:
 
     def _readable(self, pattern: Pattern) -> PackedList:
         """The same list, with buffers even if nothing was written. `pattern` is the reader's idea of an element."""
-        if isinstance(self.layout.element, Dense) and not fits(pattern, self.layout.element.shape):
-            raise NotStatic  # the reader may mean an element that was never written
-        if self.layout.element is not None:
+        if (element := self.layout.element) is not None:
+            if not fits(pattern, element.shape if isinstance(element, Dense | Fixed) else ()):
+                raise NotStatic  # the reader may mean an element that was never written
             return self
         shape: Any = merged(self.elements.pattern, pattern)
         if not is_complete(shape):
@@ -254,10 +254,17 @@ class PackedList:
     def stack(self, element_shape: Value, count: int = -1) -> Value:
         return layouts.resized(self._rows(element_shape), 0, count if count >= 0 else p.to_sizes(self.length))
 
-    def scatter(self, indices: Value, rows: Value) -> PackedList:
+    def _clamps(self, indices: Value) -> bool:
+        """Whether the indices are a minimum with the last index, which says that they need no more room."""
+        limits = indices.operands if indices.primitive is p.minimum else ()
+        scalars = [x.operands[0] if x.primitive is views.BROADCAST else x for x in limits]
+        return split(self.length - 1) in map(split, scalars)
+
+    def scatter(self, indices: Value, rows: Value, grow: bool) -> PackedList:
         target = self
-        if p.is_constant(indices) or self.layout.bound == 0:  # other indices can't make the list grow
-            end = p.constant(p.to_array(indices).max(initial=-1) + 1, np.int32)
+        if grow and not self._clamps(indices):
+            counts_up = indices.primitive is assembly.IOTA
+            end = p.constant(indices.size if counts_up else p.to_array(indices).max(initial=-1) + 1, np.int32)
             target = self._cleaned()._widened(layouts.varying(self.layout.element), p.to_sizes(end))
             target = target.changed(p.maximum(self.length, end), target.buffers)
         target = target._widened(Dense(rows.dtype, rows.shape[1:]))
