@@ -139,6 +139,73 @@ def spellings(tf):
         return session.run(fetches)
 
 
+def losses(tf):
+    rng, module = np.random.default_rng(0), tf.losses
+    x, truth = tf.placeholder(tf.float32, [None, 3]), tf.one_hot([2, 0, 1, 1], 3)
+    column, results = np.float32([[2], [0], [1], [0.5]]), []
+    for reduction in sorted(set(module.Reduction.all())):
+        for weights in (column, 0.0, 3):
+            options = {"weights": weights, "reduction": reduction}
+            results.append(module.mean_squared_error(truth, x, loss_collection=None, **options))
+    with tf.name_scope("head"):
+        module.absolute_difference(truth, x, column)
+        module.huber_loss(truth, x, delta=0.3)
+        module.log_loss(truth, x, epsilon=0.01)
+    module.hinge_loss(truth, 3 * x - 1)
+    module.cosine_distance(truth, x, dim=1, weights=column)
+    module.sigmoid_cross_entropy(truth, x, label_smoothing=0.2)
+    module.softmax_cross_entropy(truth, x, column[:, 0], 0.1)
+    module.sparse_softmax_cross_entropy([[2], [0], [1], [1]], x, column)
+    results.append(module.get_regularization_loss())
+    tf.get_variable("w", initializer=[1.0, 2.0], regularizer=tf.nn.l2_loss)
+    total = module.get_total_loss()
+    results += [module.get_losses(), module.get_total_loss(False, scope="head"), total, tf.gradients(total, x)]
+    with tf.Session() as session:
+        session.run(tf.initialize_variables(tf.global_variables()))
+        return session.run(results, {x: rng.uniform(size=(4, 3))})
+
+
+def decays(tf):
+    step, train = tf.placeholder(tf.int64, []), tf.train
+    stepped = (train.exponential_decay, train.natural_exp_decay, train.inverse_time_decay)
+    rates = [decay(0.5, step, 10, 0.7, staircase) for decay in stepped for staircase in (False, True)]
+    rates += [train.polynomial_decay(0.5, step, 10, 0.1, 2.0, cycle) for cycle in (False, True)]
+    rates += [train.cosine_decay_restarts(0.5, step, 10, longer, 0.8, 0.1) for longer in (1.0, 2.0, 1.5)]
+    rates += [train.cosine_decay(0.5, step, 10, 0.1), train.linear_cosine_decay(0.5, step, 10, 1.2, 0.1)]
+    rates.append(train.piecewise_constant_decay(step, [3, 20], [1.0, 0.5, 0.1]))
+    with tf.Session() as session:
+        return [session.run(rates, {step: n}) for n in (0, 3, 10, 17, 30, 44)]
+
+
+def old_names(tf):
+    images = tf.constant(np.random.default_rng(0).normal(size=(4, 2, 2, 4)), tf.float32)
+    x, ids, ones = images[:, 0, 0], [0, 0, 1, 2], tf.ones([4])
+    kinds = ["max", "mean", "min", "prod", "sum"]
+    samplers = tf.nn.uniform_candidate_sampler, tf.nn.log_uniform_candidate_sampler
+    fetches = [
+        tf.nn.fused_batch_norm(images, x[0], x[1]),
+        tf.nn.fused_batch_norm(images, x[0], x[1], x[2], ones, exponential_avg_factor=0.1),
+        tf.nn.fused_batch_norm(images, x[0], x[1], x[2], ones, 0.1, "NHWC", False)[0],
+        tf.nn.relu_layer(x, x, ones),
+        tf.nn.weighted_cross_entropy_with_logits(targets=tf.sigmoid(x), logits=-x, pos_weight=2.0),
+        [sampler([[1]], 1, 3, True, 9, seed=1) for sampler in samplers],
+        [getattr(tf, f"segment_{kind}")(x, ids) for kind in kinds],
+        [getattr(tf, f"unsorted_segment_{kind}")(x, ids, 3) for kind in [*kinds, "sqrt_n"]],
+        [getattr(tf, f"tensor_scatter_{kind}")(x, [[1]], [ones]) for kind in ("add", "sub", "update")],
+        [tf.to_complex64(x), tf.to_complex128(x), tf.to_float(tf.to_bfloat16(x))],
+        [tf.space_to_depth(images, 2, "a"), tf.nn.depth_to_space(images, 2, "b")],
+        tf.batch_to_space_nd(images, [2, 2], [[0, 0], [1, 0]]),
+        tf.extract_image_patches(images, [1, 2, 1, 1], [1] * 4, [1] * 4, "VALID"),
+        [tf.arg_max(x, 1), tf.arg_min(x, 0, tf.int32), tf.batch_gather(x, [[1], [0], [3], [3]])],
+        [tf.bincount(ids), tf.cumprod(x), tf.invert_permutation([2, 0, 1]), tf.setdiff1d(ids, [1])],
+        [tf.floor_div([7, -7], 2), tf.lin_space(0.0, 1.0, 3), tf.reverse_v2(x, [1]), tf.random_crop(x, [2, 2], 1)],
+        tf.py_func(np.sin, [x], tf.float32),
+    ]
+    with tf.Session() as session:
+        session.run(tf.initialize_local_variables())
+        return session.run(fetches), tf.get_seed(3)
+
+
 _OPTIMISERS = {
     "descent": lambda train: train.GradientDescentOptimizer(0.5),
     "momentum": lambda train: train.MomentumOptimizer(0.5, 0.9),
@@ -153,7 +220,8 @@ _OPTIMISERS = {
     "dual averaging": lambda train: train.AdagradDAOptimizer(0.5, train.create_global_step(), 0.2, 0.1, 0.2),
     "adam": lambda train: train.AdamOptimizer(0.1),
 }
-SCRIPTS = {script.__name__: script for script in (softmax_regression, cnn, recurrent, scopes, spellings)} | {
+_PLAIN = softmax_regression, cnn, recurrent, scopes, spellings, losses, decays, old_names
+SCRIPTS = {script.__name__: script for script in _PLAIN} | {
     f"embedding_{name}": partial(embedding, make) for name, make in _OPTIMISERS.items()
 }
 

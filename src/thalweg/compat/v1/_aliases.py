@@ -2,14 +2,16 @@
 
 import thalweg as tf
 from thalweg.compat.v1 import initializers, random
-from thalweg.compat.v1._variables import global_variables
+from thalweg.compat.v1._variables import global_variables, variables_initializer
 from thalweg.io import matching_files, read_file, write_file  # noqa: F401
 from thalweg.math import (  # noqa: F401
     accumulate_n,
     angle,
     betainc,
+    bincount,
     ceil,
     conj,
+    cumprod,
     digamma,
     erf,
     erfc,
@@ -19,6 +21,7 @@ from thalweg.math import (  # noqa: F401
     igamma,
     igammac,
     imag,
+    invert_permutation,
     is_finite,
     is_inf,
     is_nan,
@@ -34,7 +37,18 @@ from thalweg.math import (  # noqa: F401
     reciprocal,
     rint,
     rsqrt,
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
     squared_difference,
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+    unsorted_segment_sum,
     zeta,
 )
 from thalweg.quantization import (  # noqa: F401
@@ -53,7 +67,17 @@ div_no_nan = tf.math.divide_no_nan
 global_norm = tf.linalg.global_norm
 where_v2 = tf.where
 OpError = tf.errors.OpError
+batch_to_space_nd = tf.batch_to_space
+floor_div = tf.math.floordiv
+lin_space = tf.linspace
+reverse_v2 = tf.reverse
+tensor_scatter_add = tf.tensor_scatter_nd_add
+tensor_scatter_sub = tf.tensor_scatter_nd_sub
+tensor_scatter_update = tf.tensor_scatter_nd_update
+random_crop = tf.image.random_crop
+VERSION = tf.__version__
 
+get_seed = random.get_seed
 multinomial = random.multinomial
 random_gamma = tf.random.gamma
 random_normal = tf.random.normal
@@ -75,3 +99,5 @@ zeros_initializer = initializers.zeros
 
 all_variables = global_variables
 initialize_all_variables = initializers.global_variables
+initialize_local_variables = initializers.local_variables
+initialize_variables = variables_initializer

@@ -112,6 +112,9 @@ to_float = _casting(dtypes.float32, "ToFloat")
 to_double = _casting(dtypes.float64, "ToDouble")
 to_int32 = _casting(dtypes.int32, "ToInt32")
 to_int64 = _casting(dtypes.int64, "ToInt64")
+to_bfloat16 = _casting(dtypes.bfloat16, "ToBFloat16")
+to_complex64 = _casting(dtypes.complex64, "ToComplex64")
+to_complex128 = _casting(dtypes.complex128, "ToComplex128")
 
 
 def div(x: Any, y: Any, name: str | None = None) -> Tensor:
@@ -148,3 +151,40 @@ def batch_to_space(
 ) -> Tensor:
     """`tf.batch_to_space` for images and square blocks."""
     return raw.BatchToSpace(input, crops, block_size=either(block_size=block_size, block_shape=block_shape), name=name)
+
+
+def space_to_depth(input: Any, block_size: int, name: str | None = None, data_format: str = "NHWC") -> Tensor:
+    """`tf.nn.space_to_depth`."""
+    return v2.nn.space_to_depth(input, block_size, data_format, name)
+
+
+def depth_to_space(input: Any, block_size: int, name: str | None = None, data_format: str = "NHWC") -> Tensor:
+    """`tf.nn.depth_to_space`."""
+    return v2.nn.depth_to_space(input, block_size, data_format, name)
+
+
+def batch_gather(params: Any, indices: Any, name: str | None = None) -> Tensor:
+    """`tf.gather`, with all axes of the indices but the last as batch axes."""
+    if (rank := (indices := v2.convert_to_tensor(indices)).shape.rank) is None:
+        raise ValueError("batch_gather needs indices of a known rank.")
+    return v2.gather(params, indices, batch_dims=rank - 1, name=name)
+
+
+def setdiff1d(x: Any, y: Any, index_dtype: Any = dtypes.int32, name: str | None = None) -> Any:
+    """`out`, the elements of `x` that aren't in `y`, and `idx`, their places in `x`."""
+    return raw.ListDiff(x, y, out_idx=index_dtype, name=name)
+
+
+def arg_max(input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Tensor:
+    """`tf.argmax`."""
+    return v2.argmax(input, dimension, output_type, name)
+
+
+def arg_min(input: Any, dimension: Any, output_type: Any = dtypes.int64, name: str | None = None) -> Tensor:
+    """`tf.argmin`."""
+    return v2.argmin(input, dimension, output_type, name)
+
+
+def py_func(func: Any, inp: Any, Tout: Any, stateful: bool = True, name: str | None = None) -> Any:
+    """`tf.numpy_function`."""
+    return v2.numpy_function(func, inp, Tout, stateful, name)

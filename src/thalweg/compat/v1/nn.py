@@ -7,6 +7,8 @@ from thalweg._engine.core import raw as _raw
 from thalweg._engine.core.tensor import Operand, Tensor
 from thalweg.compat._sharing import share
 from thalweg.compat.v1._arguments import either
+from thalweg.compat.v1._arrays import depth_to_space, space_to_batch, space_to_depth  # noqa: F401
+from thalweg.compat.v1._layers import fused_batch_norm, relu_layer, weighted_cross_entropy_with_logits  # noqa: F401
 from thalweg.compat.v1.math import in_top_k  # noqa: F401
 from thalweg.nn import _ctc, _sampled_losses
 from thalweg.nn._embeddings import Table as _Table
@@ -15,6 +17,8 @@ __getattr__, __dir__ = share(__name__, "thalweg.nn")
 
 avg_pool_v2, max_pool_v2, ctc_loss_v2 = _v2.nn.avg_pool, _v2.nn.max_pool, _v2.nn.ctc_loss
 ctc_beam_search_decoder_v2 = _v2.nn.ctc_beam_search_decoder
+log_uniform_candidate_sampler = _v2.random.log_uniform_candidate_sampler
+uniform_candidate_sampler = _v2.random.uniform_candidate_sampler
 
 
 def conv1d(

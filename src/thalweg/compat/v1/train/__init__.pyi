@@ -8,6 +8,17 @@ from ._checkpoint_files import (
     remove_checkpoint as remove_checkpoint,
     update_checkpoint_state as update_checkpoint_state,
 )
+from ._decays import (
+    cosine_decay as cosine_decay,
+    cosine_decay_restarts as cosine_decay_restarts,
+    exponential_decay as exponential_decay,
+    inverse_time_decay as inverse_time_decay,
+    linear_cosine_decay as linear_cosine_decay,
+    natural_exp_decay as natural_exp_decay,
+    piecewise_constant as piecewise_constant,
+    piecewise_constant_decay as piecewise_constant_decay,
+    polynomial_decay as polynomial_decay,
+)
 from ._graph_files import match_filenames_once as match_filenames_once, write_graph as write_graph
 from ._optimizer import Optimizer as Optimizer
 from ._rules import (
@@ -30,10 +41,8 @@ from ._saver import (
 )
 from ._steps import (
     create_global_step as create_global_step,
-    exponential_decay as exponential_decay,
     get_global_step as get_global_step,
     get_or_create_global_step as get_or_create_global_step,
     global_step as global_step,
-    piecewise_constant as piecewise_constant,
 )
 from ._warm_start import init_from_checkpoint as init_from_checkpoint, warm_start as warm_start
