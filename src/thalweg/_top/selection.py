@@ -134,7 +134,9 @@ def tensor_scatter_nd_max(
 
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str | None = "boolean_mask") -> Tensor:
     """Replaces the axes that the mask covers, from `axis` on, by one that holds the slices where it is true."""
-    known = 0 if axis is None else static_value(convert_to_tensor(axis))
+    if axis is not None and ((axis := convert_to_tensor(axis)).shape.rank or not axis.dtype.is_integer):
+        raise TypeError(f"The axis must be one integer, but is {axis.dtype.name} of shape {axis.shape}.")
+    known = 0 if axis is None else static_value(axis)
     start = raw.Cast(axis, DstT=dtypes.int32) if known is None else int(known)
     return masked(convert_to_tensor(tensor), convert_to_tensor(mask), start, name)
 

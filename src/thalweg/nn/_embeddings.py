@@ -8,7 +8,7 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.sparse_tensor import SparseTensor, as_sparse
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.variable import Variable
-from thalweg._engine.ops.shapes import shape_of
+from thalweg._engine.ops.shapes import checked_below, shape_of
 from thalweg._top.clipping import clip_by_norm
 from thalweg._top.selection import gather
 from thalweg.nn._casts import cast_like, widened
@@ -83,19 +83,21 @@ class Table:
         ids, weights = _entries(sp_ids, sp_weights)
         bags = ids.indices[:, 0]
         count = raw.Maximum(raw.Max(bags, 0), -1) + 1
-        return raw.Identity(self._combined(ids.values, weights, bags, count, combiner), name=name)
+        return raw.Identity(self._combined(ids.values, weights, checked_below(bags, count), count, combiner), name=name)
 
     def lookup_bags_safely(
         self, sp_ids: Any, sp_weights: Any, combiner: str | None, default_id: Any, name: str | None
     ) -> Tensor:
         """See `safe_embedding_lookup_sparse`."""
         ids, weights = _entries(sp_ids, sp_weights)
-        leading = ids.dense_shape[:-1]
-        bags = raw.Sum(ids.indices[:, :-1] * raw.Cumprod(leading, 0, exclusive=True, reverse=True), 1)
+        leading, places = ids.dense_shape[:-1], ids.indices[:, :-1]
+        bags = raw.Sum(places * raw.Cumprod(leading, 0, exclusive=True, reverse=True), 1)
+        lowest, count = raw.Min(places, 1), raw.Prod(leading, 0)
+        bags = checked_below(raw.SelectV2(lowest < 0, lowest, bags), count)  # a segment sum would skip negative ones
         valid = ids.values >= 0
         kept = raw.Where(valid if weights is None or combiner == "sum" else valid & (weights > 0))[:, 0]
         weights, bags = None if weights is None else gather(weights, kept), gather(bags, kept)
-        result = self._combined(gather(ids.values, kept), weights, bags, count := raw.Prod(leading, 0), combiner)
+        result = self._combined(gather(ids.values, kept), weights, bags, count, combiner)
         if default_id is not None:
             filled = raw.UnsortedSegmentSum(raw.OnesLike(bags), bags, count) > 0
             result = raw.SelectV2(_per_row(filled, result), result, self.lookup([default_id]))

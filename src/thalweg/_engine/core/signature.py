@@ -58,6 +58,12 @@ def _text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else value
 
 
+def _integer(value: Any) -> int:
+    if not -(2**63) <= (number := operator.index(value)) < 2**63:
+        raise BadOperand(f"{number} doesn't fit int64")
+    return number
+
+
 def _flag(value: Any) -> bool:
     if value not in (True, False):
         raise TypeError("expected True or False")
@@ -72,7 +78,7 @@ def _function(value: Any) -> FuncGraph:
 
 
 _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
-    int: operator.index, float: float, bool: _flag, str: _text, DType: as_dtype, TensorShape: as_shape,
+    int: _integer, float: float, bool: _flag, str: _text, DType: as_dtype, TensorShape: as_shape,
     FuncGraph: _function,
 }  # fmt: skip
 

@@ -55,14 +55,19 @@ cumsum.gradient(lambda op, grad: _backwards(op, grad))
 @cumprod.gradient
 def _(op: Applied, grad: Tensor) -> Tensor:
     def weighted(factors: Tensor) -> Tensor:
-        return _backwards(op, raw.MulNoNan(cumprod(factors, axis, **op.bound.parameters), wide))
+        products = cumprod(factors, axis, **op.bound.parameters)
+        # Finite factors only make NaN when a zero follows an overflow, and then the true product is zero.
+        products = raw.SelectV2(all_finite & raw.NotEqual(products, products), raw.ZerosLike(products), products)
+        return _backwards(op, raw.MulNoNan(products, wide))
 
     x, axis, wide = doubled(op.inputs[0]), op.inputs[1], doubled(grad)
+    not_finite = raw.NotEqual(x - x, 0)  # unlike IsFinite, this takes complex numbers
+    all_finite = raw.Equal(cumsum(as_type(dtypes.int32, not_finite), axis, **op.bound.parameters), 0)
     if x.dtype.is_complex:
         x = raw.Conj(x)
         is_special, unit = raw.Equal(x, 0), 1
     else:
-        is_special, unit = raw.Equal(x, 0) | ~raw.IsFinite(x), raw.SelectV2(x < 0, -raw.OnesLike(x), 1)
+        is_special, unit = raw.Equal(x, 0) | not_finite, raw.SelectV2(x < 0, -raw.OnesLike(x), 1)
     # Zero and infinity can't be divided out, so the first two along the axis are left out instead. Any later one is
     # hidden behind those, up to the second derivative.
     slope = weighted(x) / raw.SelectV2(is_special, unit, x)

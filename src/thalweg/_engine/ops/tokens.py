@@ -163,6 +163,8 @@ def string_ngrams(
 ) -> tuple[Value, Value]:
     if min(ngram_widths, default=1) < 1:
         raise BadOperand(f"ngram_widths must be positive, but are {list(ngram_widths)}")
+    if max((abs(pad_width), *ngram_widths)) >= 2**31:
+        raise BadOperand(f"ngram_widths and pad_width must fit int32, but are {list(ngram_widths)} and {pad_width}")
     if preserve_short_sequences and pad_width < 0 and not ngram_widths:
         raise BadOperand("pad_width can't be negative when there are no ngram_widths to take it from")
     p.require_eager()
