@@ -146,9 +146,12 @@ class _Fixed(_Sampler):
             given = np.array(unigrams or _read_weights(vocab_file), np.float32) ** np.float32(distortion)
         # As in TensorFlow, each shard counts the given weights from the number of reserved ids that it holds.
         reserved = len(range(shard, num_reserved_ids, num_shards))
-        weights = np.append(np.zeros(reserved), given[(shard - reserved) % num_shards :: num_shards])
-        if len(weights) != self.count:
-            raise BadOperand(f"range_max is {self.count}, but there are {len(weights)} weights")
+        given = given[(shard - reserved) % num_shards :: num_shards]
+        if reserved + len(given) != self.count:
+            raise BadOperand(f"range_max is {self.count}, but there are {reserved + len(given)} weights")
+        if self.count >= 2**31:
+            raise BadOperand(f"range_max must fit int32, but is {self.count}")
+        weights = np.append(np.zeros(reserved), given)
         if not (0 < weights.sum() < math.inf and weights.min() >= 0):
             raise BadOperand("the weights must be finite and not negative, and one must be positive")
         self.possible, self._chances = int(np.count_nonzero(weights)), weights / weights.sum()
