@@ -226,3 +226,10 @@ def test_assertions_run_only_when_needed(session):
     assert (x * 2).eval({x: -1}) == -2
     with pytest.raises(tf.errors.InvalidArgumentError, match="assertion failed"):
         checked.eval({x: -1})
+
+
+def test_shared_names_leave_builtins_alone():
+    ragged = thalweg.compat.v1.ragged
+    assert ragged.range is thalweg.ragged.range
+    with tf.Graph().as_default():
+        assert ragged.placeholder(tf.int32, 2).ragged_rank == 2

@@ -1,5 +1,6 @@
 """Lets a module of one API version list only the names in which it differs from the current one."""
 
+import builtins
 import importlib
 import sys
 from collections.abc import Callable
@@ -17,7 +18,8 @@ def share(module: str, base: str, own: Any = None) -> tuple[Callable[[str], Any]
         if name not in own_names and ((name.startswith("_") and name != "__version__") or not hasattr(shared, name)):
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
         value = get_own(name) if get_own and name in own_names else getattr(shared, name)
-        setattr(sys.modules[module], name, value)
+        if name in own_names or not hasattr(builtins, name):  # or the module's own code would see it, as with `range`
+            setattr(sys.modules[module], name, value)
         return value
 
     def names() -> list[str]:
