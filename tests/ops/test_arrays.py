@@ -182,7 +182,7 @@ def test_python_floats_keep_their_digits():
 
 def test_assert():
     tf.Assert(True, ["unseen"])
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r"\[why\] \[0 1 \.\.\.\]"):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"why \[0 1 \.\.\.\]"):
         tf.Assert([False], ["why", tf.range(5)], summarize=2)
 
 

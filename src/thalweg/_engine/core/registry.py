@@ -40,10 +40,15 @@ def homes() -> dict[str, str]:
         return {name: module for module, *names in map(str.split, index) for name in names}
 
 
+@functools.cache
+def _imported(module: str) -> Any:
+    return importlib.import_module(f"thalweg._engine.{module}")
+
+
 def find(name: str) -> Any:
     """The `RawOp` that TensorFlow calls by this name, or None."""
     if name in homes():
-        importlib.import_module(f"thalweg._engine.{homes()[name]}")
+        _imported(homes()[name])
     return OPS.get(name)
 
 

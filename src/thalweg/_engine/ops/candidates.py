@@ -5,7 +5,6 @@ Random words become classes as they do in TensorFlow, so that seeded streams mat
 
 import abc
 import math
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
+from thalweg._engine.formats import files
 from thalweg._engine.ops import philox
-from thalweg._engine.ops.random import new_stream
 from thalweg._engine.ops.rules import no_work
+from thalweg._engine.ops.streams import new_stream
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.alias_table import pair_up
 
@@ -125,8 +125,8 @@ class _Learned(_Sampler):
 
 def _read_weights(path: str) -> list[float]:
     try:
-        return [float(line.rpartition(b",")[2]) for line in Path(path).read_bytes().splitlines() if line]
-    except (OSError, ValueError) as problem:
+        return [float(line.rpartition(b",")[2]) for line in files.read(path).splitlines() if line]
+    except ValueError as problem:
         raise BadOperand(f"can't read a weight from the end of each line of {path!r}: {problem}") from None
 
 

@@ -1,0 +1,19 @@
+"""What keeps the tests of every suite independent of each other, and of the user's files."""
+
+import sys
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def empty_kernel_cache(tmp_path_factory):
+    """Every run compiles its kernels afresh, and leaves the user's cache alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("THALWEG_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def no_global_seed():
+    for library in filter(None, map(sys.modules.get, ("thalweg", "tensorflow"))):
+        library.random.set_seed(None)
