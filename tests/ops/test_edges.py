@@ -121,3 +121,10 @@ def test_cumprod_gradient_with_any_zeros(exclusive, reverse, wrap):
 def test_cumprod_gradient_where_zeros_hide_an_overflow(wrap):
     x = tf.constant([0, 1e200, 1e200, 0, 0], tf.float64)
     assert wrap(gradient)(lambda x: tf.math.cumprod(x)[-1], x).numpy().tolist() == [0] * 5
+
+
+@pytest.mark.parametrize("shape", [[2, 2, 2], None])
+def test_product_gradient_where_the_product_is_out_of_range(shape):
+    x = np.array([[[1e200, 1e200], [1e-200, 1e-200]], [[1, 1e-100], [0.5, 1]]])
+    slope = tf.function(lambda x: gradient(lambda x: tf.reduce_prod(x, [-1, 0]), x), [tf.TensorSpec(shape, tf.float64)])
+    np.testing.assert_allclose(slope(x)[0], [[1e100, 1e100], [5e-201, 5e-201]], rtol=1e-14)

@@ -157,7 +157,26 @@ def _(op: Applied, grad: Tensor) -> Tensor:
     def along_axes(reduce: RawOp, terms: Tensor) -> Tensor:
         return reduce(terms, op.inputs[1], keep_dims=True)
 
-    return product_of_others(op.inputs[0], partial(along_axes, sum_), partial(along_axes, prod)) * _aligned(op, grad)
+    x, slope, axes = op.inputs[0], _aligned(op, grad), _static_axes(op)
+    if x.dtype not in (dtypes.float64, dtypes.complex128):
+        return product_of_others(x, partial(along_axes, sum_), partial(along_axes, prod)) * slope
+    # With no wider type to hold the whole product, the factors before and after each element are multiplied instead.
+    x = raw.Conj(x) if x.dtype.is_complex else x
+    if axes is None:  # the reduced axes become the last of two
+        reduced = raw.OneHot(
+            raw.Reshape(op.inputs[1], [-1]) % as_type(op.inputs[1].dtype, raw.Rank(x)), raw.Rank(x), 1, 0
+        )
+        order = raw.TopKV2(-sum_(reduced, 0), raw.Rank(x)).indices
+        moved, count = raw.Transpose(x, order), raw.Size(op.output)
+        others = _others(raw.Reshape(moved, [count, raw.Size(x) // raw.Maximum(count, 1)]), 1)
+        return raw.Transpose(raw.Reshape(others, raw.Shape(moved)), raw.InvertPermutation(order)) * slope
+    for axis in axes:
+        slope, x = slope * _others(x, axis), prod(x, axis, keep_dims=True)
+    return slope
+
+
+def _others(x: Tensor, axis: int) -> Tensor:
+    return raw.Cumprod(x, axis, exclusive=True) * raw.Cumprod(x, axis, exclusive=True, reverse=True)
 
 
 @euclidean_norm.gradient
