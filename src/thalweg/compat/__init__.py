@@ -2,4 +2,5 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["v1", "v2"])
+_HELPERS = ["as_bytes", "as_str", "as_str_any", "as_text", "dimension_value", "path_to_str"]
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["v1", "v2"], {"_helpers": _HELPERS})
