@@ -41,7 +41,7 @@ def _scalar(key: Any, dtype: Any) -> Size:
 
 
 def _is_all(key: Any) -> bool:
-    return isinstance(key, slice) and key.start is None and key.stop is None and key.step is None
+    return type(key) is slice and all(part is None for part in (key.start, key.stop, key.step))
 
 
 def _bounds(key: slice, lengths: Tensor) -> tuple[Tensor, Tensor, Size]:
