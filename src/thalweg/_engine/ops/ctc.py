@@ -14,6 +14,7 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.activations import log_softmax
 from thalweg._engine.ops.rules import no_work
+from thalweg._engine.ops.sparse_places import largest
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines import ctc
 from thalweg._engine.routines.routine import threads
@@ -32,8 +33,8 @@ def _checked_lengths(inputs: Value, lengths: Value) -> Value:
 
 def _differs_from_last(x: Array) -> Array:
     """Along the last axis. The first element always does."""
-    changed = np.ones(x.shape, bool)
-    changed[..., 1:] = x[..., 1:] != x[..., :-1]
+    changed = np.empty(x.shape, bool)
+    changed[..., :1], changed[..., 1:] = True, x[..., 1:] != x[..., :-1]
     return changed
 
 
@@ -41,14 +42,14 @@ def _label_rows(
     rows: Array, labels: Array, batch: int, classes: int, blank: int, collapse: bool
 ) -> tuple[Array, Array]:
     """Sparse labels as a matrix that is padded with blanks, and how many each row has. A blank ends a row."""
-    if rows.size and (rows[0] < 0 or rows[-1] >= batch or (rows[1:] < rows[:-1]).any()):
+    if rows.size and (rows[0] < 0 or rows[-1] >= batch or np.count_nonzero(rows[1:] < rows[:-1])):
         raise BadOperand(f"the labels' rows must be in order, and lie in [0, {batch})")
     starts, real = _differs_from_last(rows), (labels != blank) & (labels < classes)
-    if (labels < 0).any() or (real[1:] & ~real[:-1] & ~starts[1:]).any():
+    if np.count_nonzero(labels < 0) or np.count_nonzero(real[1:] & ~(real[:-1] | starts[1:])):
         raise BadOperand(f"the labels must lie in [0, {classes}), and only padding may be the blank, {blank}")
     kept = real & (starts | _differs_from_last(labels)) if collapse else real
     counts = np.bincount(rows[kept], minlength=batch)
-    matrix = np.full((batch, counts.max(initial=0)), blank)
+    matrix = np.full((batch, largest(counts)), blank)
     matrix[np.arange(matrix.shape[1]) < counts[:, None]] = labels[kept]
     return matrix, counts
 
@@ -56,22 +57,13 @@ def _label_rows(
 def _align(scores: Array, chances: Array, labels: Array, counts: Array, lengths: Array, blank: int, merge: bool) -> Any:
     """The losses and their gradient. Examples of no length have zeros."""
     (time, batch, _), last = scores.shape, ctc.MARGIN + 2 * labels.shape[1]
-    width, at_labels = last + ctc.LANES + ctc.MARGIN, np.s_[:, ctc.MARGIN + 1 : last : 2]
+    width = last + ctc.LANES + ctc.MARGIN
     classes = np.full((batch, width), blank)
-    classes[at_labels] = labels
-    stay, skip = np.zeros((batch, width)), np.full((batch, width), ctc.NEVER)
-    if merge:  # then a blank must lie between equal labels
-        skip[at_labels] = np.where(_differs_from_last(labels), 0, ctc.NEVER)
-    else:
-        stay[at_labels], skip[at_labels] = ctc.NEVER, 0
-    forward, rows = (arrays.empty((threads(), count, width), stay.dtype) for count in (time + 1, 3))
+    classes[:, ctc.MARGIN + 1 : last : 2] = labels
+    forward, rows = (arrays.empty((threads(), count, width), dtypes.float64.numpy) for count in (time + 1, ctc.ROWS))
     losses, gradient = np.empty(batch, scores.dtype), arrays.copy(chances)
-    states = np.where(lengths > 0, 2 * counts + 1, 1)
-    ctc.align(
-        scores, lengths, classes, states, stay, skip, forward, rows, losses, gradient,
-        items=batch, cycles=40 * time * width,
-    )  # fmt: skip
-    gradient[np.arange(time)[:, None] >= lengths] = 0
+    operands = scores, lengths, classes, counts, merge, forward, rows, losses, gradient
+    ctc.align(*operands, items=batch, cycles=40 * time * width)
     return losses + 0, gradient  # no negative zeros
 
 
@@ -92,7 +84,7 @@ def _define_loss(name: str, dtype: str, blank_is_first: bool, **allowed: Any) ->
             blank = 0 if blank_is_first else classes - 1
             labels, counts = _label_rows(indices[:, 0], values, batch, classes, blank, preprocess_collapse_repeated)
             hurried = (counts > lengths) & (lengths > 0)
-            if hurried.any() and not ignore_longer_outputs_than_inputs:
+            if np.count_nonzero(hurried) and not ignore_longer_outputs_than_inputs:
                 b = hurried.argmax()
                 raise BadOperand(f"example {b} has {counts[b]} labels, but only {lengths[b]} frames")
             return _align(scores, chances, labels, counts, np.where(hurried, 0, lengths), blank, ctc_merge_repeated)

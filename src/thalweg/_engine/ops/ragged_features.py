@@ -19,10 +19,11 @@ from thalweg._engine.primitives import Value
 from thalweg._engine.routines.rows import count_in_rows
 
 
-def _as_sparse(splits: Value, values: Value) -> tuple[Value, ...]:
+def _column(splits: Value, values: Value) -> sparse_crosses.Column:
     if values.ndim != 1:
         raise BadOperand(f"the values of a ragged input must be a vector, but have rank {values.ndim}")
-    return ragged.to_sparse.meaning([splits], values)
+    lengths = ragged.lengths_of(splits, len(values))
+    return sparse_crosses.Column(np.arange(len(lengths)).repeat(lengths), values, len(lengths))
 
 
 def _bincount_shape(splits: Tensor, values: Tensor, size: Tensor, weights: Tensor, binary_output: bool) -> list[Any]:
@@ -91,18 +92,13 @@ def cross(
     if not input_order:
         raise BadOperand("there must be at least one input")
     waiting = {
-        "R": map(_as_sparse, inputs[1], inputs[0]),
-        "S": zip(*inputs[2:5]),
-        "D": (_as_sparse(np.arange(len(x) + 1) * x.shape[1], x.reshape(-1)) for x in inputs[5]),
+        "R": map(_column, inputs[1], inputs[0]),
+        "S": map(sparse_crosses.sparse_column, *inputs[2:5]),
+        "D": map(sparse_crosses.dense_column, inputs[5]),
     }
-    indices, values, shape = sparse_crosses.cross.meaning(
-        *zip(*[next(waiting[kind]) for kind in input_order]),
-        [],
-        hashed_output=hashed_output,
-        num_buckets=num_buckets,
-        hash_key=hash_key,
-        out_type=out_values_type,
-        internal_type=out_values_type,
+    columns = [next(waiting[kind]) for kind in input_order]
+    indices, values, shape = sparse_crosses.text_or_hashes(
+        columns, hashed_output, num_buckets, hash_key, out_values_type
     )
     return values, row_ends(indices[:, 0], shape[0])
 

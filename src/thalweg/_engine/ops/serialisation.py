@@ -7,6 +7,7 @@ the array.
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -113,8 +114,9 @@ def _items(array: Array, ends: list[int], dtype: DType, out_type: DType) -> Arra
         items = (_message(array[start:end], dtype) for start, end in runs)
     else:
         data, inner = _bytes_of(array), array.shape[1:]
-        size, header = math.prod(inner) * array.itemsize, functools.cache(lambda n: numeric_header(dtype, (n, *inner)))
-        items = (header(end - start) + data[start * size : end * size] for start, end in runs)
+        size = math.prod(inner) * array.itemsize
+        headers = {n: numeric_header(dtype, (n, *inner)) for n in set(map(operator.sub, ends[1:], ends))}
+        items = (headers[end - start] + data[start * size : end * size] for start, end in runs)
     return np.fromiter(items, object, len(ends) - 1)
 
 

@@ -19,8 +19,6 @@ from thalweg._engine.routines.routine import threads
 
 MEMBERS = {dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64, dtypes.uint8, dtypes.uint16, dtypes.string}
 Operation = Literal["a-b", "b-a", "intersection", "union"]
-_A, _B = 1, 2  # bits that say which sets hold a member
-_WANTED = {"a-b": _A, "b-a": _B, "intersection": _A | _B}
 
 
 def _with_rows(x: Sparse) -> Sparse:
@@ -29,22 +27,22 @@ def _with_rows(x: Sparse) -> Sparse:
     return x
 
 
-def _sparse_sets(indices: Value, values: Value, shape: Value, validate: bool) -> Sparse:
-    x = _with_rows(places.checked(indices, values, shape))
+def _sets(parts: tuple[Value, ...], validate: bool) -> Sparse:
+    """The sets in a dense tensor, or in the three parts of a sparse one."""
+    if len(parts) == 1:
+        p.require_eager()
+        indices = np.array(np.ones(parts[0].shape or 1, bool).nonzero()).T
+        return _with_rows(Sparse(indices, parts[0].reshape(-1), list(parts[0].shape)))
+    x = _with_rows(places.checked(*parts))
     if validate:
         places.check_ordered(x.indices, places.keys_of(x.indices, x.shape))
     return x
 
 
-def _dense_sets(x: Value) -> Sparse:
-    p.require_eager()
-    return _with_rows(Sparse(places.places_of(np.arange(x.size), x.shape), x.reshape(-1), list(x.shape)))
-
-
 def _codes(values: Array) -> tuple[Array, int]:
     """Non-negative integers that are ordered as the values are, and a bound on them. Each NaN gets its own."""
     if values.dtype.kind in "iu" and len(values):
-        low, high = int(values.min()), int(values.max())
+        low, high = values.item(values.argmin()), places.largest(values)
         if high - low < 2**32:
             return (values - low if values.itemsize == 8 else values.astype(np.int64) - low).view(
                 np.int64
@@ -65,15 +63,16 @@ def _members(indices: Array, values: Array, shape: list[int]) -> Groups:
 def _combined(a: Sparse, b: Sparse, operation: Operation) -> Sparse:
     sizes.merge(tuple(a.shape[:-1]), tuple(b.shape[:-1]), "the shapes apart from the last axis")
     indices, values = np.concatenate([a.indices, b.indices]), np.concatenate([a.values, b.values])
-    groups = _members(indices, values, a.shape)
-    kept = groups.firsts(np.arange(len(values)))
-    if operation != "union":
-        holders = np.array([_A, _B], np.uint8).repeat([len(a.values), len(b.values)])
-        kept = kept[groups.reduced(np.bitwise_or, holders) == _WANTED[operation]]
+    kept, lasts = _members(indices, values, a.shape).outermost()
+    cut = len(a.values)  # a member is in `a` if it first comes before this, and in `b` unless it last does
+    if operation == "intersection":
+        kept = kept[(kept < cut) & (lasts >= cut)]
+    elif operation != "union":
+        kept = kept[lasts < cut if operation == "a-b" else kept >= cut]
     indices = indices.take(kept, 0)
-    lengths = places.run_lengths(places.run_starts(places.keys_of(indices[:, :-1], a.shape[:-1])), len(kept))
-    indices[:, -1] = places.within_runs(lengths)
-    return Sparse(indices, values.take(kept), [*a.shape[:-1], int(lengths.max(initial=0))])
+    rows = places.keys_of(indices[:, :-1], a.shape[:-1])
+    indices[:, -1] = columns = np.arange(len(rows)) - rows.searchsorted(rows)
+    return Sparse(indices, values.take(kept), [*a.shape[:-1], places.largest(columns + 1)])
 
 
 def _set_operation(*kinds: str) -> None:
@@ -95,10 +94,7 @@ def _set_operation(*kinds: str) -> None:
         differentiable=False,
     )
     def _(*operands: Value, set_operation: Operation, validate_indices: bool = True) -> Sparse:
-        a, b = (
-            _dense_sets(x[0]) if len(x) == 1 else _sparse_sets(x[0], x[1], x[2], validate_indices)
-            for x in (operands[:cut], operands[cut:])
-        )
+        a, b = _sets(operands[:cut], validate_indices), _sets(operands[cut:], validate_indices)
         return _combined(a, b, set_operation)
 
 
@@ -114,7 +110,7 @@ _set_operation("Sparse", "Sparse")
     differentiable=False,
 )
 def set_size(indices: Value, values: Value, shape: Value, *, validate_indices: bool = True) -> Value:
-    x = _sparse_sets(indices, values, shape, validate_indices)
+    x = _sets((indices, values, shape), validate_indices)
     count = math.prod(p.checked_shape(x.shape[:-1]))
     rows = _members(x.indices.copy(), x.values, x.shape).firsts(places.offsets_of(x.indices, x.shape[:-1]))
     return np.bincount(rows, minlength=count).reshape(x.shape[:-1])
@@ -135,7 +131,7 @@ def edit_distance(*operands: Value, normalize: bool = True) -> Value:
     hypothesis, truth = _with_rows(places.checked(*operands[:3])), _with_rows(places.checked(*operands[3:]))
     sizes.merge(operands[2].shape, operands[5].shape, "the ranks")
     shape = list(map(max, hypothesis.shape[:-1], truth.shape[:-1]))
-    distances = places.filled(shape, 0, np.int64).reshape(-1)
+    distances = np.zeros(math.prod(p.checked_shape(shape)), np.int64)
     codes = _codes(np.concatenate([hypothesis.values, truth.values]))[0]
     sequences = []
     for x, own in ((hypothesis, codes[: len(hypothesis.values)]), (truth, codes[len(hypothesis.values) :])):
@@ -143,7 +139,7 @@ def edit_distance(*operands: Value, normalize: bool = True) -> Value:
         rows = taken(places.offsets_of(x.indices, shape), order)
         sequences += [taken(own, order), places.row_ends(rows, len(distances))]
     lengths = sequences[3][1:] - sequences[3][:-1]
-    scratch = np.empty((threads(), int(lengths.max(initial=0)) + 8), np.int64)  # the spare keeps threads' rows apart
+    scratch = np.empty((threads(), places.largest(lengths) + 8), np.int64)  # the spare keeps threads' rows apart
     cycles = 3 * len(hypothesis.values) * len(truth.values) / max(len(distances), 1) ** 2
     edit_distances(*sequences, scratch, distances, items=len(distances), cycles=cycles + 10)
     return (np.where(distances, distances / lengths, 0) if normalize else distances).reshape(shape)

@@ -25,45 +25,49 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     """One input's values, and the row of each, in order of row."""
 
     rows: Array
     values: Array
-    dense: bool
+    batch: int
+    dense: bool = False
 
 
-def _columns(*inputs: Sequence[Value]) -> tuple[list[_Column], int]:
-    """The sparse inputs and then the dense ones, and their number of rows."""
+def sparse_column(*parts: Value) -> Column:
+    """The column for a sparse matrix's indices, values and shape."""
+    indices, values, shape = places.checked(*parts)
+    if len(shape) != 2:
+        raise BadOperand(f"each input must be a matrix, but one has shape {shape}")
+    order = places.ordering(rows := indices[:, 0])
+    return Column(taken(rows, order), taken(values, order), shape[0])
+
+
+def dense_column(x: Array) -> Column:
+    """The column for a dense matrix."""
+    return Column(np.arange(x.size) // (x.shape[1] or 1), x.reshape(-1), len(x), dense=True)
+
+
+def _columns(*inputs: Sequence[Value]) -> list[Column]:
+    """The sparse inputs and then the dense ones."""
     p.require_eager()
     if len(inputs[0]) != len(inputs[1]):
         raise BadOperand(f"there are {len(inputs[0])} matrices of indices, but {len(inputs[1])} vectors of values")
-    columns, batch = [], set()
-    for indices, values, shape in map(places.checked, *inputs[:3]):
-        if len(shape) != 2:
-            raise BadOperand(f"each input must be a matrix, but one has shape {shape}")
-        order = places.ordering(indices[:, 0])
-        columns.append(_Column(taken(indices[:, 0], order), taken(values, order), dense=False))
-        batch.add(shape[0])
-    for x in inputs[3]:
-        columns.append(_Column(np.arange(x.size) // (x.shape[1] or 1), x.reshape(-1), dense=True))
-        batch.add(len(x))
-    if len(batch) > 1:
-        raise BadOperand(f"the inputs must have equally many rows, but have {sorted(batch)}")
+    return [*map(sparse_column, *inputs[:3]), *map(dense_column, inputs[3])]
+
+
+def _crossed(columns: Sequence[Column], feature: Callable[[Column], Array], join: Callable[..., Array]) -> Sparse:
+    """Crosses the inputs' features, two at a time. The last input varies fastest."""
+    if len(batches := {x.batch for x in columns}) > 1:
+        raise BadOperand(f"the inputs must have equally many rows, but have {sorted(batches)}")
     if any(dtypes.as_dtype(x.values.dtype) not in _FEATURES for x in columns):
         raise BadOperand("the values must be int64 or strings")
-    return columns, max(batch, default=0)
-
-
-def _crossed(inputs: Sequence[Any], feature: Callable[[_Column], Array], join: Callable[..., Array]) -> Sparse:
-    """Crosses the inputs' features, two at a time. The last input varies fastest."""
-    columns, batch = _columns(*inputs)
     if not columns:
         return Sparse(np.zeros((0, 2), np.int64), np.zeros(0, np.uint64), [0, 0])
     rows = columns[0].rows.take(places.run_starts(columns[0].rows))
     firsts = [x.rows.searchsorted(rows) for x in columns]
     counts = [x.rows.searchsorted(rows, "right") - first for x, first in zip(columns, firsts)]
-    totals = np.prod(counts, 0, np.float64)
+    totals = functools.reduce(np.multiply, counts[1:], counts[0].astype(np.float64))
     p.checked_shape([int(min(totals.sum(), 2**63))])
     owners, crosses = totals.nonzero()[0], None  # for each cross so far, which of `rows` it is in
     for column, first, count in zip(columns, firsts, counts):
@@ -72,19 +76,20 @@ def _crossed(inputs: Sequence[Any], feature: Callable[[_Column], Array], join: C
         features = feature(column).take(first.take(owners) + places.within_runs(repeats))
         crosses = features if crosses is None else join(crosses.repeat(repeats), features)
     assert crosses is not None
-    indices = np.stack([rows.take(owners), places.within_runs(totals.astype(np.int64))], 1)
-    return Sparse(indices, crosses, [batch, int(totals.max(initial=0))])
+    indices, lengths = np.empty((len(owners), 2), np.int64), totals.astype(np.int64)
+    indices[:, 0], indices[:, 1] = rows.take(owners), places.within_runs(lengths)
+    return Sparse(indices, crosses, [columns[0].batch, places.largest(lengths)])
 
 
-def _joined(inputs: Sequence[Any], separator: bytes) -> Sparse:
-    def text(column: _Column) -> Array:
+def _joined(columns: Sequence[Column], separator: bytes) -> Sparse:
+    def text(column: Column) -> Array:
         return column.values if column.values.dtype == object else column.values.astype(bytes).astype(object)
 
     between = np.array(separator, object)
-    return _crossed(inputs, text, lambda a, b: a + between + b)
+    return _crossed(columns, text, lambda a, b: a + between + b)
 
 
-def _number(column: _Column) -> Array:
+def _number(column: Column) -> Array:
     return hashing.hashes(column.values) if column.values.dtype == object else column.values.view(np.uint64)
 
 
@@ -93,6 +98,20 @@ def _in_buckets(crosses: Sparse, buckets: int) -> Sparse:
         raise BadOperand(f"num_buckets can't be negative, but is {buckets}")
     modulus = np.uint64(buckets or 2**63 - 1)  # NumPy divides by a scalar far faster than it takes a remainder
     return crosses._replace(values=crosses.values - crosses.values // modulus * modulus)
+
+
+def text_or_hashes(columns: Sequence[Column], hashed: bool, buckets: int, key: int, out_type: DType) -> Sparse:
+    """The crosses as SparseCross and RaggedCross make them."""
+    if hashed != (out_type is dtypes.int64):
+        raise BadOperand("out_type must be int64 for a hashed output, and string otherwise")
+    if not hashed:
+        return _joined(columns, b"_X_")
+    seeds = [np.array([key % 2**64], np.uint64)]
+
+    def feature(column: Column) -> Array:
+        return hashing.combine(seeds.pop(), _number(column)) if seeds else _number(column)
+
+    return _in_buckets(_crossed(columns, feature, hashing.combine), buckets)
 
 
 @sparse_op(
@@ -104,16 +123,7 @@ def _in_buckets(crosses: Sparse, buckets: int) -> Sparse:
 def cross(
     *inputs: Any, hashed_output: bool, num_buckets: int, hash_key: int, out_type: DType, internal_type: DType
 ) -> Sparse:
-    if hashed_output != (out_type is dtypes.int64):
-        raise BadOperand("out_type must be int64 for a hashed output, and string otherwise")
-    if not hashed_output:
-        return _joined(inputs, b"_X_")
-    seeds = [np.full(1, hash_key % 2**64, np.uint64)]
-
-    def feature(column: _Column) -> Array:
-        return hashing.combine(seeds.pop(), _number(column)) if seeds else _number(column)
-
-    return _in_buckets(_crossed(inputs, feature, hashing.combine), num_buckets)
+    return text_or_hashes(_columns(*inputs), hashed_output, num_buckets, hash_key, out_type)
 
 
 @sparse_op(
@@ -121,10 +131,10 @@ def cross(
     **_OPTIONS,
 )
 def cross_v2(*inputs: Any) -> Sparse:
-    return _joined(inputs[:4], p.to_array(inputs[4]).item())
+    return _joined(_columns(*inputs[:4]), p.to_array(inputs[4]).item())
 
 
-def _keyed_number(column: _Column, key: list[int] | None) -> Array:
+def _keyed_number(column: Column, key: list[int] | None) -> Array:
     strings = column.values
     if strings.dtype != object:
         if column.dense and key is None:
@@ -144,4 +154,4 @@ def cross_hashed(*inputs: Any) -> Sparse:
     if salt.shape != (2,):
         raise BadOperand(f"the salt must be two integers, but has shape {list(salt.shape)}")
     feature = functools.partial(_keyed_number, key=salt.tolist() if strong else None)
-    return _in_buckets(_crossed(inputs[:4], feature, hashing.combine), int(buckets))
+    return _in_buckets(_crossed(_columns(*inputs[:4]), feature, hashing.combine), int(buckets))

@@ -82,6 +82,11 @@ def checked(indices: Value, values: Value, shape: Value) -> Sparse:
     return Sparse(indices.astype(np.int64, copy=False), values, dims)
 
 
+def largest(x: Array) -> int:
+    """The largest integer in a vector, or 0 if it is empty. On few, `argmax` is several times quicker than `max`."""
+    return x.item(x.argmax()) if len(x) else 0
+
+
 def offsets_of(indices: Array, shape: Sequence[int]) -> Array:
     """Each place's number in row-major order. The shape's elements must be countable."""
     if not shape:
@@ -128,19 +133,17 @@ def taken(array: Array, order: Array | None) -> Array:
     return array if order is None else array.take(order, 0)
 
 
-def run_starts(keys: Array) -> Array:
-    """Where each run of equal keys starts."""
-    changes = np.empty(len(keys), bool)
-    changes[:1] = True
-    np.not_equal(keys[1:], keys[:-1], out=changes[1:])
+def run_bounds(keys: Array) -> Array:
+    """Where each run of equal keys starts, and then where the last one ends."""
+    changes = np.empty(len(keys) + 1, bool)
+    changes[0] = changes[-1] = True
+    np.not_equal(keys[1:], keys[:-1], changes[1:-1])
     return changes.nonzero()[0]
 
 
-def run_lengths(starts: Array, count: int) -> Array:
-    """The length of each run, out of so many items."""
-    lengths = np.empty_like(starts)
-    lengths[:-1], lengths[-1:] = starts[1:], count
-    return lengths - starts
+def run_starts(keys: Array) -> Array:
+    """Where each run of equal keys starts."""
+    return run_bounds(keys)[:-1]
 
 
 def within_runs(lengths: Array) -> Array:
@@ -153,16 +156,22 @@ class Groups:
     """Items grouped by their keys, in the order of the keys."""
 
     def __init__(self, keys: Array) -> None:
-        self.order, self._count = ordering(keys), len(keys)
-        self.starts = run_starts(taken(keys, self.order))
+        self.order = ordering(keys)
+        bounds = run_bounds(taken(keys, self.order))
+        self.starts, self._ends = bounds[:-1], bounds[1:]
 
     def lengths(self) -> Array:
         """The number of items in each group."""
-        return run_lengths(self.starts, self._count)
+        return self._ends - self.starts
 
     def firsts(self, items: Array) -> Array:
         """The first item of each group."""
         return items.take(self.starts if self.order is None else self.order.take(self.starts), 0)
+
+    def outermost(self) -> tuple[Array, Array]:
+        """The numbers of each group's first item and of its last."""
+        lasts = self._ends - 1
+        return (self.starts, lasts) if self.order is None else (self.order.take(self.starts), self.order.take(lasts))
 
     def reduced(self, function: np.ufunc, items: Array) -> Array:
         """Each group's items combined into one. Long sums are pairwise, and so accurate."""
@@ -200,6 +209,9 @@ def looked_up(wanted: Array, listed: Array, values: Array, shift: Array) -> Arra
     """For each wanted place, the value that is listed at `place - shift`, or zero. The indices may be any numbers."""
     if not len(listed):
         return np.zeros(len(wanted), values.dtype)
+    if len(wanted) * len(listed) <= _FEW:  # comparing every pair takes the fewest calls
+        same = np.logical_and.reduce(wanted[:, None] == listed + shift, 2)
+        return np.where(np.logical_or.reduce(same, 1), values.take(same.argmax(1)), np.zeros((), values.dtype))
     if _suits_native(wanted) and values.itemsize <= 8:
         found = arrays.empty((len(wanted),), bits := np.dtype(f"u{values.itemsize}"))
         missed, lost = _by_blocks(merging.look_up_rows, wanted, listed, shift, values.view(bits), found)

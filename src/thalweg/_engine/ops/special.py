@@ -190,7 +190,7 @@ def _polygamma(n: Array, x: Array) -> Array:
     wide = n.astype(np.float64)  # the factorial may overflow float32 where the result doesn't
     signs = np.where(wide / 2 == np.floor(wide / 2), -1, 1)
     result = signs * library().gamma(wide + 1) * _zeta(np.maximum(wide, 1) + 1, x)
-    if not n.all():
+    if np.count_nonzero(n) < n.size:
         result = np.where(n == 0, library().digamma(x), result)
     return np.where((n >= 0) & (n == np.floor(n)), result, np.nan)
 

@@ -176,15 +176,17 @@ def _best_of_all_classes(boxes: Array, scores: Array, *settings: Array, length: 
     per_class, threshold, lowest = settings
     (batch, _, classes), by_class = scores.shape, np.ascontiguousarray(scores.transpose(0, 2, 1))
     chosen, counts = _suppress_by_class(boxes, by_class, int(per_class), float(threshold), lowest)
-    limit = chosen.shape[2]
-    survivors = np.where(np.arange(limit) < counts[..., None], np.take_along_axis(by_class, chosen, 2), -np.inf)
+    limit, starts = chosen.shape[2], np.arange(counts.size).reshape(batch, classes, 1) * scores.shape[1]
+    survivors = np.where(np.arange(limit) < counts[..., None], by_class.take(starts + chosen), -np.inf)
     valid = np.minimum(counts.sum(1), length).astype(np.int32)
     image, place = (np.arange(length) < valid[:, None]).nonzero()
     kind, rank = np.divmod(_ranked(survivors.reshape(batch, classes * limit))[image, place], limit)
     box = chosen[image, kind, rank]
     found = boxes[image, box, kind % boxes.shape[2]]
     results = [np.zeros((batch, length, *rest), np.float32) for rest in ((4,), (), ())]
-    for result, values in zip(results, (found.clip(0, 1) if clip else found, scores[image, box, kind], kind)):
+    for result, values in zip(
+        results, (np.minimum(np.maximum(found, 0), 1) if clip else found, scores[image, box, kind], kind)
+    ):
         result[image, place] = values
     return [*results, valid]
 

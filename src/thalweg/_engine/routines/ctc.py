@@ -9,6 +9,7 @@ from thalweg._engine.targets.language import FLOAT64, Val
 
 LANES = 8  # states that are updated at once
 MARGIN = 2  # impossible states at each end of a row, so that a step needs no test for the ends
+ROWS = 5  # of working space for each thread of `align`
 NEVER = -math.inf
 
 
@@ -24,18 +25,22 @@ def _either(*terms: Val) -> Val:
 
 @routine
 def align(
-    f: Routine, scores: Elements, lengths: Elements, classes: Elements, counts: Elements, stay: Elements,
-    skip: Elements, forward: Elements, rows: Elements, losses: Elements, gradient: Elements,
+    f: Routine, scores: Elements, lengths: Elements, classes: Elements, counts: Elements, merge: Val,
+    forward: Elements, rows: Elements, losses: Elements, gradient: Elements,
 ) -> None:  # fmt: skip
     """The forward-backward algorithm. It subtracts from `gradient` the chance that an alignment uses each score.
 
-    Each example has `counts` states: its labels, with blanks around them. `classes` says what each emits. `stay` and
-    `skip` are 0 if a state can be entered from itself or from two states before, and otherwise NEVER. A thread keeps
-    all its forward rows, and three more: the backward row, the emissions and the chances.
+    An example's states are its `counts` labels, with blanks around them. `classes` says what each emits. A thread keeps
+    all its forward rows, and ROWS more: the backward row, the emissions, the chances, and `stay` and `skip`, which are
+    0 if a state can be entered from itself or from two states before, and otherwise NEVER. Unused frames get zeros.
     """
-    me, back, emitted, chances = f.thread, 0, 1, 2
+    me, merging, (back, emitted, chances, stay, skip) = f.thread, merge.differs(0), range(ROWS)
     with f.items() as b:
-        length, end = lengths[b], counts[b] + MARGIN
+        length = lengths[b]
+        end = f.select(length > 0, counts[b] * 2, 0) + (1 + MARGIN)
+
+        def moves(kind: int, s: Val) -> Val:
+            return rows.vector((me, kind, s), LANES)
 
         def emit(t: Val) -> None:
             with f.range(MARGIN, end) as s:
@@ -43,13 +48,21 @@ def align(
 
         with f.range(0, rows.shape[2]) as s:
             forward[me, 0, s] = rows[me, back, s] = rows[me, emitted, s] = NEVER
+            rows[me, stay, s], rows[me, skip, s] = 0, NEVER
+        with f.range(MARGIN + 1, end, 2) as s:  # if repeats merge, a blank must lie between equal labels
+            with f.when(~merging):
+                rows[me, stay, s] = NEVER
+            with f.when(~merging | classes[b, s].differs(classes[b, s - 2])):
+                rows[me, skip, s] = 0
+        with f.range(length, gradient.shape[0]) as t, f.range(0, gradient.shape[2]) as c:
+            gradient[t, b, c] = 0
         forward[me, 0, MARGIN] = 0  # before the first frame, in the first blank
         with f.range(0, length) as t:
             emit(t)
             forward[me, t + 1, 0] = forward[me, t + 1, 1] = NEVER
             with f.range(MARGIN, end, LANES) as s:
                 same, one, two = (forward.vector((me, t, s - i), LANES) for i in range(3))
-                entered = _either(same + stay.vector((b, s), LANES), one, two + skip.vector((b, s), LANES))
+                entered = _either(same + moves(stay, s), one, two + moves(skip, s))
                 forward[me, t + 1, s] = entered + rows.vector((me, emitted, s), LANES)
         total = _either(forward[me, length, end - 1], forward[me, length, end - 2])
         losses[b] = (-total).to(losses.type)
@@ -58,7 +71,7 @@ def align(
             emit(t)
             with f.range(MARGIN, end, LANES) as s:
                 same, one, two = (rows.vector((me, back, s + i), LANES) for i in range(3))
-                rest = _either(same + stay.vector((b, s), LANES), one, two + skip.vector((b, s + 2), LANES))
+                rest = _either(same + moves(stay, s), one, two + moves(skip, s + 2))
                 rows[me, chances, s] = vector_math.exp(forward.vector((me, t + 1, s), LANES) + rest - total)
                 rows[me, back, s] = rest + rows.vector((me, emitted, s), LANES)
             with f.range(MARGIN, end) as s:

@@ -18,6 +18,7 @@ code, which is compiled once for each choice of them, of dtypes and of ranks. Th
 from __future__ import annotations
 
 import array
+import functools
 import importlib
 import math
 import struct
@@ -183,6 +184,7 @@ class _Compiled(NamedTuple):
     written: list[int]
 
 
+@functools.cache
 def _target(module: str) -> Any:
     # Programs that call no routine don't pay for loading LLVM.
     return importlib.import_module(f"thalweg._engine.targets.cpu.{module}")
