@@ -33,10 +33,10 @@ def _sets(parts: tuple[Value, ...], validate: bool) -> Sparse:
         p.require_eager()
         indices = np.array(np.ones(parts[0].shape or 1, bool).nonzero()).T
         return _with_rows(Sparse(indices, parts[0].reshape(-1), list(parts[0].shape)))
-    x = _with_rows(places.checked(*parts))
+    x, keys = places.checked_with_keys(*parts)
     if validate:
-        places.check_ordered(x.indices, places.keys_of(x.indices, x.shape))
-    return x
+        places.check_ordered(x.indices, keys)
+    return _with_rows(x)
 
 
 def _codes(values: Array) -> tuple[Array, int]:
@@ -128,14 +128,15 @@ def _distance_shape(*inputs: Tensor, normalize: bool) -> Any:
     differentiable=False,
 )
 def edit_distance(*operands: Value, normalize: bool = True) -> Value:
-    hypothesis, truth = _with_rows(places.checked(*operands[:3])), _with_rows(places.checked(*operands[3:]))
+    pairs = places.checked_with_keys(*operands[:3]), places.checked_with_keys(*operands[3:])
+    hypothesis, truth = _with_rows(pairs[0][0]), _with_rows(pairs[1][0])
     sizes.merge(operands[2].shape, operands[5].shape, "the ranks")
     shape = list(map(max, hypothesis.shape[:-1], truth.shape[:-1]))
     distances = np.zeros(math.prod(p.checked_shape(shape)), np.int64)
     codes = _codes(np.concatenate([hypothesis.values, truth.values]))[0]
     sequences = []
-    for x, own in ((hypothesis, codes[: len(hypothesis.values)]), (truth, codes[len(hypothesis.values) :])):
-        order = places.ordering(places.keys_of(x.indices, x.shape))
+    for (x, keys), own in zip(pairs, (codes[: len(hypothesis.values)], codes[len(hypothesis.values) :])):
+        order = places.ordering(keys)
         rows = taken(places.offsets_of(x.indices, shape), order)
         sequences += [taken(own, order), places.row_ends(rows, len(distances))]
     lengths = sequences[3][1:] - sequences[3][:-1]

@@ -116,6 +116,20 @@ def keys_of(indices: Array, shape: Sequence[int]) -> Array:
     return np.unique(indices, axis=0, return_inverse=True)[1].reshape(-1)
 
 
+def checked_with_keys(indices: Value, values: Value, shape: Value) -> tuple[Sparse, Array]:
+    """As `checked`, with the keys of the places."""
+    count, rank = count_and_rank(indices, values, shape)
+    p.require_eager()
+    if 0 < count <= _FEW and rank:
+        try:
+            keys = np.ravel_multi_index(indices.T, dims := shape.tolist())
+            return Sparse(indices.astype(np.int64, copy=False), values, dims), keys
+        except ValueError:
+            pass  # a place is outside, which `checked` reports, or the shape is too large for NumPy
+    x = checked(indices, values, shape)
+    return x, keys_of(x.indices, x.shape)
+
+
 def ordering(keys: Array) -> Array | None:
     """The permutation that sorts non-negative keys and keeps equal ones in order, or None if they are sorted."""
     if not np.count_nonzero(keys[1:] < keys[:-1]):
