@@ -9,7 +9,7 @@ from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor
-from thalweg.math._complex import imag, real
+from thalweg.math._complex import real
 
 
 @functools.cache
@@ -28,7 +28,9 @@ def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:
     """Like `tf.cast`, but first moves each number into the range of `dtype`. Complex ones are moved part by part."""
     x, dtype = convert_to_tensor(value), as_dtype(dtype)
     if x.dtype.is_complex and dtype.is_complex:
-        parts = (saturate_cast(part(x), dtype.real_dtype) for part in (real, imag))
-        return raw.Complex(*parts, Tout=dtype, name=name)
-    x = real(x)
-    return raw.Cast(raw.ClipByValue(x, *_shared_range(x.dtype, dtype.real_dtype)), DstT=dtype, name=name)
+        limits = _shared_range(x.dtype.real_dtype, dtype.real_dtype)
+        limits = tuple(np.asarray(complex(limit, limit), x.dtype.numpy) for limit in limits)
+    else:
+        x = real(x)
+        limits = _shared_range(x.dtype, dtype.real_dtype)
+    return raw.Cast(raw.ClipByValue(x, *limits), DstT=dtype, name=name)

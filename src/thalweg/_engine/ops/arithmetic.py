@@ -17,6 +17,7 @@ from thalweg._engine.ops.complex_numbers import conjugated, real_part
 from thalweg._engine.ops.rules import like_input
 from thalweg._engine.ops.variants import boxed, unboxed
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.complex_loops import clipped
 
 
 @raw_op("AddV2(x: T, y: T) -> z: T", T=NUMBERS, batching="broadcasting")
@@ -241,19 +242,33 @@ def _(op: Applied, grad: Tensor) -> Any:
 
 @raw_op(
     "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> output: T",
-    T=REALS,
+    T=NUMBERS,
     shape=like_input(0),
 )
 def clip_by_value(t: Value, clip_value_min: Value, clip_value_max: Value) -> Value:
     for limit in (clip_value_min, clip_value_max):
         if limit.ndim:
             sizes.merge(t.shape, limit.shape, "the shapes of the tensor and of a limit that is not a scalar")
-    return p.maximum(p.minimum(t, clip_value_max), clip_value_min)
+    if t.dtype.kind != "c":
+        return p.maximum(p.minimum(t, clip_value_max), clip_value_min)
+    operands = [t, clip_value_min, clip_value_max]
+    if clip_value_min.ndim or clip_value_max.ndim:
+        return p.make_complex(*(clip_by_value.meaning(*map(part, operands)) for part in (p.real, p.imag)))
+    return p.host_value(clipped, operands, t.dtype, t.shape)
 
 
 @clip_by_value.gradient
 def _(op: Applied, grad: Tensor) -> Any:
-    t, low, high = op.inputs
+    if not grad.dtype.is_complex:
+        return _clip_gradients(grad, *op.inputs)
+    sides = (
+        _clip_gradients(*(part(x, Tout=grad.dtype.real_dtype) for x in (grad, *op.inputs)))
+        for part in (raw.Real, raw.Imag)
+    )
+    return [raw.Complex(real(), imag(), Tout=grad.dtype) for real, imag in zip(*sides)]
+
+
+def _clip_gradients(grad: Tensor, t: Tensor, low: Tensor, high: Tensor) -> Any:
     below, above = minimum(t, high) < low, t > high
     return (
         lambda: raw.SelectV2(below | above, 0, grad),

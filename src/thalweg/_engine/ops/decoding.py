@@ -1,6 +1,7 @@
 """Ops that read the bytes of strings as numbers, base64 or compressed data."""
 
 import binascii
+import contextlib
 import zlib
 from functools import partial
 from typing import Any
@@ -13,12 +14,15 @@ from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import COMPLEX, REALS, DType
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.ops.strings import each, elementwise_op, mapped, string_op
+from thalweg._engine.ops.strings import each, elementwise_op, string_op
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.base64 import from_web_base64
+from thalweg._engine.routines.routine import Stopped
 from thalweg._engine.routines.text import lengths, string_array
 
 MOST_EXPANDED = 2**31  # bytes that one DecodeCompressed may give, over all its strings
 _STEP = 2**24  # bytes that are expanded at once
+_FEW = 64  # strings that aren't worth a routine
 _WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 _TO_WEB, _FROM_WEB = bytes.maketrans(b"+/", b"-_"), bytes.maketrans(b"-_+/", b"+/!!")
 
@@ -94,9 +98,16 @@ def _from_base64(text: bytes) -> bytes:
     raise BadOperand(f"{text[:60]!r} is not web-safe base64, which has - and _ for + and /, and no line breaks")
 
 
+def _decode_all(strings: Array) -> Array:
+    if len(strings) > _FEW:
+        with contextlib.suppress(Stopped):  # the plain way then says which string is at fault
+            return from_web_base64(strings)
+    return string_array(map(_from_base64, strings.tolist()), len(strings))
+
+
 @elementwise_op("DecodeBase64(input: string) -> output: string")
 def decode_base64(input: Value) -> Value:
-    return mapped(input, _from_base64)
+    return each(_decode_all, input)
 
 
 def _inflate(kind: str, data: bytes, room: int) -> bytes | None:

@@ -94,8 +94,20 @@ def _replace_each(everywhere: bool, strings: Array, pattern: Array, rewrite: Arr
     return string_array(map(_replacer(pattern.item(), rewrite.item(), everywhere), strings.tolist()), len(strings))
 
 
+@functools.lru_cache(256)
+def _matcher(program: Any) -> Callable[[bytes], Any]:
+    """Tests for a full match. A set of one pattern is several times quicker, since it makes no match object."""
+    single = re2.Set.FullMatchSet(program.options)
+    try:
+        single.Add(program.pattern)
+        single.Compile()
+    except re2.error:  # a set needs room for its automaton
+        return program.fullmatch
+    return single.Match
+
+
 def _matches(program: Any, strings: Array) -> Array:
-    return np.fromiter(map(bool, map(program.fullmatch, strings.tolist())), bool, len(strings))
+    return np.fromiter(map(bool, map(_matcher(program), strings.tolist())), bool, len(strings))
 
 
 @string_op(

@@ -18,6 +18,9 @@ from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.lapack import adjoint_of, identities, on_host, on_host_as, or_fail, stacked, where_finite
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.singular_values import MOST_SIDE, singular_values
+
+_MANY = 4096  # elements in a stack that is worth a routine
 
 
 def _left_out(dtype: Any) -> Value:
@@ -107,12 +110,17 @@ def _eig_gradient(op: Applied, grads: list[Any], wanted: list[bool]) -> Tensor:
 eig.gradient(Selective(_eig_gradient))
 
 
+def _singular_values(x: Array) -> Array:
+    tiny = x.dtype.kind == "f" and x.size >= _MANY and max(x.shape[-2:]) <= MOST_SIDE
+    return singular_values(x) if tiny else stacked.svd(x)
+
+
 @raw_op("Svd(input: T) -> s: T, u: T, v: T", T=INEXACT, work=no_work)
 def svd(input: Value, *, compute_uv: bool = True, full_matrices: bool = False) -> Any:
     batch, rows, columns = m.matrix_shape(input)
     count = sizes.smaller(rows, columns)
     if not compute_uv:
-        values = on_host(lambda x: where_finite(lambda x: [stacked.svd(x)], x)[0], [input], (*batch, count))
+        values = on_host(lambda x: where_finite(lambda x: [_singular_values(x)], x)[0], [input], (*batch, count))
         return values, _left_out(input.dtype), _left_out(input.dtype)
 
     def decompose(x: Array) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import dtypes, errors
+from thalweg._engine.base import arrays, dtypes, errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand, Unsupported
@@ -21,6 +21,14 @@ Shape = tuple[int, ...]
 
 def _blank(shape: Shape, dtype: DType) -> Array:
     return np.full(shape, b"" if dtype is dtypes.string else 0, dtype.numpy)
+
+
+def _set_rows(target: Array, rows: Array, source: Array) -> None:
+    """`target[rows] = source` for matrices. NumPy is much quicker when each row is one item."""
+    if not target.dtype.hasobject:
+        item = f"V{target.strides[0]}"
+        target, source = target.view(item)[:, 0], np.ascontiguousarray(source, target.dtype).view(item)[:, 0]
+    target[rows] = source
 
 
 class Table:
@@ -51,14 +59,18 @@ class Table:
         return keys.reshape(-1, self._width)
 
     def _put(self, keys: Array, values: Array) -> Array:
-        all_live, rows = self._count == len(self._index), self._index.add(keys)
+        known = len(self._index)
+        all_live, rows = self._count == known, self._index.add(keys)
         if len(self._index) >= len(self._live):
             more = max(len(self._index) + 1 - len(self._live), len(self._live))
             self._keys, self._values = map(np.concatenate, zip((self._keys, self._values), self._room(more)))
             self._live = np.concatenate([self._live, np.zeros(more, bool)])
         self._count = len(self._index) if all_live else self._count + self._distinct(rows[~self._live[rows]])
         values = values.reshape(len(keys), *self.value_shape)
-        self._keys[rows], self._values[rows], self._live[rows] = keys, values, True
+        if len(self._index) > known:
+            _set_rows(self._keys, rows, keys)
+        self._values[rows] = values
+        self._live[slice(known, len(self._index)) if all_live else rows] = True
         return rows
 
     @staticmethod
@@ -189,7 +201,7 @@ class DenseTable(Table):
         self.exported_shapes = (self._width,), (math.prod(value_shape),)
 
     def _is_marker(self, rows: Array) -> Array:
-        columns = np.ascontiguousarray(rows.T)  # NumPy is slow to reduce short rows
+        columns = arrays.copy(rows.T)  # NumPy is slow to reduce short rows
         return (columns == self._empty[:, None]).all(0) | (columns == self._deleted[:, None]).all(0)
 
     def _as_rows(self, keys: Array) -> Array:

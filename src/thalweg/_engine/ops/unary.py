@@ -13,6 +13,7 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.complex_loops import directions
 
 _SIGNED = frozenset(dtype for dtype in REALS if not dtype.is_unsigned)
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
@@ -34,8 +35,7 @@ def define(
 
 def _sign(x: Value) -> Value:
     if x.dtype.kind == "c":
-        length = p.absolute(x)
-        return p.select(p.equal(length, 0), 0, p.make_complex(p.real(x) / length, p.imag(x) / length))
+        return p.host_value(directions, [x], x.dtype, x.shape)
     return p.select(x > 0, 1, p.select(x < 0, -1, x))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.primitives.graph import CONSTANT, QUIET, Node
+from thalweg._engine.primitives.graph import CONSTANT, QUIET, Kind, Node
+from thalweg._engine.runtime import complex_steps
 
 Runnable = Callable[[Sequence[Array]], list[Array]]
 
@@ -27,6 +29,11 @@ class Step(NamedTuple):
 def numpy_step(node: Node, symbol_values: Sequence[int]) -> Step:
     """The step that runs one node's NumPy meaning."""
     params = {name: sizes.evaluate(value, symbol_values) for name, value in node.params.items()}
+    if node.dtype.kind == "c" and node.primitive.kind in (Kind.ELEMENTWISE, Kind.OTHER):
+        shapes = [sizes.evaluate(x.shape, symbol_values) for x in node.operands]
+        large = max(map(math.prod, shapes), default=0) >= complex_steps.MANY and all(map(all, shapes))
+        if large and (quicker := complex_steps.quicker(node.primitive, node.dtype, shapes, params)):
+            return Step(quicker, node.operands, node)
     return Step(partial(node.primitive.numpy, **params) if params else node.primitive.numpy, node.operands, node)
 
 
