@@ -62,3 +62,12 @@ def test_many_base64_strings():
     for bad in (b"YQ=", b"Y", b"+/+/", b"YQ==YQ==", b"====", b"Y===", b"YQ=a", b"\xff\xff"):
         with pytest.raises(tf.errors.InvalidArgumentError, match="web-safe"):
             tf.io.decode_base64([*padded, bad])
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("wrap", [lambda f: f, tf.function])
+def test_photos_resize_like_floats(channels, wrap, vector_bits):
+    resize = wrap(tf.image.resize)
+    for shape, size in (((2, 301, 403), (97, 130)), ((1, 5, 1), (9, 1)), ((1, 1, 2), (3, 7)), ((0, 4, 4), (2, 2))):
+        images = tf.constant(np.random.default_rng(0).integers(0, 256, (*shape, channels), np.uint8))
+        np.testing.assert_allclose(resize(images, size), resize(tf.cast(images, tf.float32), size), atol=1e-4)

@@ -237,7 +237,8 @@ RECORDS = [
             for method in ("bilinear", "nearest")
         ],
         bad=lambda a: [Call(a(3, 3, 5, 2), BOXES, ints([0] * 4), [2, 6, 7], T="float32")],
-        large=lambda a: Call(a(64, 64, 64, 3), *crops(a), [16, 128, 128, 3], T="float32"),
+        # Each box has an image of its own, because TensorFlow's threads race when boxes share one.
+        large=lambda a: Call(a(64, 64, 64, 3), crops(a)[0], ints(range(64)), [64, 128, 128, 3], T="float32"),
     ),
     Flat(
         "CropAndResizeGradBoxes",
