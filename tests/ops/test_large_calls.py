@@ -71,3 +71,14 @@ def test_photos_resize_like_floats(channels, wrap, vector_bits):
     for shape, size in (((2, 301, 403), (97, 130)), ((1, 5, 1), (9, 1)), ((1, 1, 2), (3, 7)), ((0, 4, 4), (2, 2))):
         images = tf.constant(np.random.default_rng(0).integers(0, 256, (*shape, channels), np.uint8))
         np.testing.assert_allclose(resize(images, size), resize(tf.cast(images, tf.float32), size), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "lower", "adjoint"), [(1, True, False), (3, False, True), (8, True, True), (13, False, False)]
+)
+def test_stacks_of_narrow_triangular_systems(columns, lower, adjoint, vector_bits):
+    rng = np.random.default_rng(0)
+    matrices, rhs = rng.random((90, 37, 37)) + 9 * np.eye(37), rng.random((2, 90, 37, columns))
+    used = (np.tril if lower else np.triu)(matrices)
+    want = np.linalg.solve(used.mT if adjoint else used, rhs)
+    np.testing.assert_allclose(tf.linalg.triangular_solve(matrices, rhs, lower, adjoint), want, atol=1e-12)

@@ -37,6 +37,7 @@ def on_a_variable(name):
 
     def run(tf, state, *args, **attrs):
         state.assign(STATE)
+        state.assign_add([0] * len(STATE))  # TensorFlow's binomial op loses its update if the buffer is shared
         result = by_position(tf, name)(state.handle, *args, **attrs)
         return result, state.read_value()
 

@@ -23,6 +23,7 @@ from thalweg._engine.primitives.graph import NOTHING, QUIET, Graph, Node, Typed
 from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
 LARGE = 2**18  # elements of work from which an eager op goes to the compiler
+_SHORT_ROW = 32
 SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
 
 
@@ -134,7 +135,9 @@ class BoundOp:
         }
         self._programs = self._programs or Lru(64)
         repeating = [i for i, a in enumerate(arrays) if 0 in a.strides and a.size > SHAPE_LIKE]
-        key = (*repeating, *[(i, a.shape, a.tobytes()) for i, a in fixed.items()])
+        # A short last axis, such as channels, gets programs of its own: as a symbol it would be ten times slower.
+        rows = [a.shape[-1:] if a.ndim > 1 and a.shape[-1] <= _SHORT_ROW else None for a in arrays]
+        key = (*repeating, *rows, *[(i, a.shape, a.tobytes()) for i, a in fixed.items()])
         program = self._programs.get(key) or self._programs.put(key, self._specialiser(fixed, repeating, len(arrays)))
         arguments: list[Any] = [_unrepeated(a) if i in repeating else a for i, a in enumerate(arrays) if i not in fixed]
         try:

@@ -24,7 +24,7 @@ from thalweg._engine.ops.rules import like_input, no_work
 from thalweg._engine.ops.shapes import size_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.views import BROADCAST
-from thalweg._engine.routines.elimination import in_parts, solve_tridiagonal, substitute
+from thalweg._engine.routines.elimination import in_parts, solve_tridiagonal, substitute, substitute_narrow
 
 
 def _flat(x: Array) -> Array:
@@ -42,6 +42,10 @@ def _substituted(a: Array, b: Array, *, lower: bool, adjoint: bool, banded: bool
     xs, stack = _flat(x), np.ascontiguousarray(_flat(a.conj() if adjoint else a))
     which = BROADCAST.numpy(np.arange(len(stack)).reshape(a.shape[:-2]), batch)
     work = a.shape[-2] * xs[0].size
+    if not banded and len(xs) > 1 and x.dtype in (np.float32, np.float64) and x.shape[-1] <= 16 and a.shape[-1] <= 64:
+        narrow = {"lanes": x.shape[-1] if x.shape[-1] > 1 else 0, "lower": lower, "flip": adjoint}
+        substitute_narrow(stack, which.ravel(), xs, items=len(xs), cycles=2 * a.shape[-1] ** 2, **narrow)
+        return x
     if not banded and (len(xs) == 1 or work >= LOOP_FROM):
         trsm = get_blas_funcs("trsm", (x,))
         for i, each in zip(which.flat, xs):  # BLAS sees transposes, so the matrix goes on the right

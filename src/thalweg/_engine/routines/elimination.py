@@ -82,6 +82,22 @@ class _Matrix(NamedTuple):
 
 
 @routine
+def substitute_narrow(
+    f: Routine, matrices: Elements, which: Elements, xs: Elements, *, lanes: int, lower: bool, flip: bool
+) -> None:
+    """As `substitute`, for full real matrices and right-hand sides whose rows are one vector, kept in a register."""
+    order = xs.shape[1]
+    with f.items() as item, f.range(0, order) as step:
+        i, direction = (step, 1) if lower != flip else (order - 1 - step, -1)
+        matrix, x = matrices.row(which[item]), xs.row(item)
+        total = f.variable(x.vector((i, 0), lanes))
+        with f.range(step, 0, -1) as distance:
+            j = i - distance * direction
+            total.set(total.get() - x.vector((j, 0), lanes) * matrix[(j, i) if flip else (i, j)])
+        xs[item, i, 0] = total.get() / matrix[i, i]
+
+
+@routine
 def substitute(
     f: Routine, matrices: Elements, which: Elements, xs: Elements, *, parts: int, lower: bool, flip: bool, banded: bool
 ) -> None:
