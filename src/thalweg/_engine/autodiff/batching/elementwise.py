@@ -32,7 +32,14 @@ def _select(call: Call, condition: Value, t: Value, e: Value) -> Any:
 
 @rule("ClipByValue")
 def _clip_by_value(call: Call, t: Value, low: Value, high: Value) -> Any:
-    return call.like(lambda t, low, high: raw.Maximum(raw.Minimum(t, high), low), t, low, high)
+    return call.like(_clipped, t, low, high)
+
+
+def _clipped(t: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    if not t.dtype.is_complex:
+        return raw.Maximum(raw.Minimum(t, high), low)
+    parts = (_clipped(*(part(x, Tout=t.dtype.real_dtype) for x in (t, low, high))) for part in (raw.Real, raw.Imag))
+    return raw.Complex(*parts, Tout=t.dtype)
 
 
 def _channel_axis(call: Call, x: Value) -> int:
