@@ -134,3 +134,25 @@ def test_a_signal_handler_may_use_the_variables_of_a_running_loop():
         print(len(seen), all((tensor.numpy() == copy).all() for tensor, copy in seen))
     """
     assert run(code) == ["2", "True"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It relies on how Linux places mappings.")
+def test_code_loads_in_a_fragmented_address_space():
+    run("""
+        import ctypes, mmap
+        libc, size, link = ctypes.CDLL(None), ctypes.c_size_t, jit.llvm.JITLibraryBuilder.link
+        libc.mmap.restype, libc.mmap.argtypes, libc.munmap.argtypes = size, [size] * 6, [size] * 2
+        reserve = lambda count: libc.mmap(0, count, 0, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1, 0)
+
+        def link_among_holes(*arguments):
+            start = reserve(5 << 32)
+            for bits in range(36, 11, -1):  # fills the gaps above it
+                while start < reserve(1 << bits) < 2**63:
+                    pass
+            for i in range(1, 5):  # leaves single pages, 4 GiB apart
+                libc.munmap(start + (i << 32), mmap.PAGESIZE)
+            return link(*arguments)
+
+        jit.llvm.JITLibraryBuilder.link = link_among_holes
+        np.testing.assert_allclose(tf.function(tf.exp, jit_compile=True)(x[0]), np.exp(x[0]), rtol=1e-6)
+    """)

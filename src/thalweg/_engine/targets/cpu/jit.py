@@ -33,7 +33,8 @@ def _initialise() -> None:
 @functools.cache
 def _linker() -> Any:
     _initialise()
-    return llvm.create_lljit_compiler()
+    # JITLink keeps code beside its constants. The older linker, which Windows needs, aborts if they land 2 GiB apart.
+    return llvm.create_lljit_compiler(use_jit_link=os.name != "nt")
 
 
 @functools.cache
