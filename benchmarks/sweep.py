@@ -18,6 +18,7 @@ from benchmarks import frameworks, measure
 from tests.ops.record import Call, Maker, all_records, assert_same, by_keyword, constants, session_run
 
 COLUMNS = ("small eager", "small function", "large eager", "large function")
+_UNTIMED = {"OneShotIterator", "QueueCloseV2", "RandomShuffleQueueV2", "CountUpTo"}  # they use up their state
 _LARGE = 2**20  # elements
 _WARM_CALLS = 70  # enough for an eager call to have its plan
 _SETTLE = 0.002  # seconds for the other library's threads to stop spinning
@@ -85,8 +86,8 @@ def main():
     libraries = [frameworks.load(name) for name in (frameworks.THALWEG, frameworks.TENSORFLOW)]
     rows, failures = {}, 0
     print(f"{'':<36}" + "".join(f"{column:>23}" for column in COLUMNS))
-    for record in all_records():
-        if record.differs or (options.names and record.name not in options.names):
+    for record in all_records() + all_records(session=True):
+        if record.differs or record.name in _UNTIMED or (options.names and record.name not in options.names):
             continue
         try:
             row = measured(libraries, record, options.sizes, options.seconds)
