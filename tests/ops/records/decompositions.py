@@ -172,6 +172,8 @@ RECORDS = [
     Linalg(
         "Cholesky",
         lambda a: [Call(np.stack([-regular(a, 2, 2), regular(a, 2, 2)]))],
+        # TensorFlow leaves the upper triangle of a failed factor uninitialised.
+        function=lambda tf, x: tf.linalg.band_part(tf.raw_ops.Cholesky(input=x), -1, 0),
         dtypes=["float32"],
         differentiable=False,
         bad=not_square,
