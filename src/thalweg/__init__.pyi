@@ -9,12 +9,14 @@ from . import (
     config as config,
     data as data,
     debugging as debugging,
+    distribute as distribute,
     dtypes as dtypes,
     errors as errors,
     experimental as experimental,
     graph_util as graph_util,
     image as image,
     io as io,
+    keras as keras,
     linalg as linalg,
     lookup as lookup,
     math as math,
@@ -36,6 +38,7 @@ from . import (
     types as types,
     version as version,
 )
+from ._alias.installation import install as install
 from ._engine.autodiff.gradients import AggregationMethod as AggregationMethod, gradients as gradients
 from ._engine.autodiff.tape import GradientTape as GradientTape, UnconnectedGradients as UnconnectedGradients
 from ._engine.base.dtypes import (
