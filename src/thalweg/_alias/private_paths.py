@@ -11,6 +11,8 @@ PATHS: dict[str, list[str]] = {
         "thalweg._engine.core.graph: FuncGraph",
         "thalweg._engine.core.tensor: EagerTensor",
     ],
+    "__internal__.distribute": ["thalweg._alias.distribution: strategy_supports_no_merge_call"],
+    "__internal__.distribute.interim": ["thalweg._alias.distribution: maybe_merge_call"],
     "__internal__.eager_context": ["thalweg: eager_mode=init_scope"],
     "__internal__.smart_cond": ["thalweg._alias.helpers: smart_cond"],
     "__internal__.tf2": ["thalweg.compat.v1: enabled=executing_eagerly_outside_functions"],

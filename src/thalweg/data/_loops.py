@@ -11,7 +11,7 @@ from thalweg.data._iterators import Iterator
 from thalweg.data._optional import Optional, OptionalSpec
 
 
-class _Elements(iterables.Source):
+class Elements(iterables.Source):
     """The cursor is the next element, in an Optional."""
 
     consumes = True
@@ -37,4 +37,4 @@ class _Elements(iterables.Source):
 
 
 def register() -> None:
-    iterables.SOURCES.update({Base: _Elements, Iterator: _Elements})
+    iterables.SOURCES.update({Base: Elements, Iterator: Elements})

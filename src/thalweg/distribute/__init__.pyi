@@ -1,0 +1,25 @@
+from . import experimental as experimental
+from ._current import (
+    get_replica_context as get_replica_context,
+    get_strategy as get_strategy,
+    has_strategy as has_strategy,
+    in_cross_replica_context as in_cross_replica_context,
+)
+from ._extended import StrategyExtended as StrategyExtended
+from ._inputs import DistributedDataset as DistributedDataset, DistributedIterator as DistributedIterator
+from ._one_device import OneDeviceStrategy as OneDeviceStrategy
+from ._replicas import ReplicaContext as ReplicaContext
+from ._strategy import Strategy as Strategy, experimental_set_strategy as experimental_set_strategy
+from ._unsupported import (
+    MirroredStrategy as MirroredStrategy,
+    MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
+    TPUStrategy as TPUStrategy,
+)
+from ._values import (
+    DistributedValues as DistributedValues,
+    InputContext as InputContext,
+    InputOptions as InputOptions,
+    InputReplicationMode as InputReplicationMode,
+    ReduceOp as ReduceOp,
+    RunOptions as RunOptions,
+)

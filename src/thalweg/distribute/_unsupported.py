@@ -1,0 +1,27 @@
+"""Strategies with several replicas. None can be made, but Keras tests for their classes in every `fit`."""
+
+from typing import Any
+
+from thalweg._engine.base.errors import UnimplementedError
+from thalweg.distribute._strategy import Strategy
+
+
+class _Unsupported(Strategy):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        message = (
+            f"Thalweg doesn't support tf.distribute.{type(self).__name__}. "
+            "Use tf.distribute.get_strategy() or OneDeviceStrategy, whose one replica runs on all cores."
+        )
+        raise UnimplementedError(None, None, message)
+
+
+class MirroredStrategy(_Unsupported):
+    """Replicas on several devices of one machine. Not supported."""
+
+
+class MultiWorkerMirroredStrategy(_Unsupported):
+    """Replicas in several processes. Not supported."""
+
+
+class TPUStrategy(_Unsupported):
+    """Replicas on TPUs. Not supported."""

@@ -1,0 +1,68 @@
+"""The plain values that strategies take and give."""
+
+import dataclasses
+import enum
+from typing import Any, NamedTuple
+
+
+class ReduceOp(enum.Enum):
+    """How the replicas' values are combined. A name, in either case, serves as well."""
+
+    SUM = "SUM"
+    MEAN = "MEAN"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "ReduceOp | None":
+        return cls.__members__.get(value.upper()) if isinstance(value, str) else None
+
+
+class DistributedValues:
+    """The base class of values with a part for each replica. A strategy with one replica uses plain values instead."""
+
+
+class InputReplicationMode(enum.Enum):
+    """Whether a function that makes a dataset is called for each worker, or for each replica."""
+
+    PER_WORKER = "PER_WORKER"
+    PER_REPLICA = "PER_REPLICA"
+
+
+class InputOptions(NamedTuple):
+    """Where a distributed dataset is read and buffered. With one CPU replica, none of them changes anything."""
+
+    experimental_fetch_to_device: bool | None = None
+    experimental_replication_mode: InputReplicationMode = InputReplicationMode.PER_WORKER
+    experimental_place_dataset_on_device: bool = False
+    experimental_per_replica_buffer_size: int = 1
+
+
+class RunOptions(NamedTuple):
+    """Options of `Strategy.run`, all of which are for TPUs."""
+
+    experimental_enable_dynamic_batch_size: bool = True
+    experimental_bucketizing_dynamic_shape: bool = False
+    experimental_xla_options: Any = None
+
+
+@dataclasses.dataclass(frozen=True)
+class InputContext:
+    """Tells a function that makes a dataset which share of the input is its own."""
+
+    num_input_pipelines: int = 1
+    input_pipeline_id: int = 0
+    num_replicas_in_sync: int = 1
+
+    def get_per_replica_batch_size(self, global_batch_size: int) -> int:
+        """One replica's share of a batch, which must divide evenly."""
+        size, left_over = divmod(global_batch_size, self.num_replicas_in_sync)
+        if left_over:
+            raise ValueError(f"{self.num_replicas_in_sync} replicas can't share a batch of {global_batch_size} evenly.")
+        return size
+
+
+@dataclasses.dataclass(frozen=True)
+class ValueContext:
+    """Tells a function that makes a value which replica the value is for."""
+
+    replica_id_in_sync_group: int = 0
+    num_replicas_in_sync: int = 1

@@ -1,0 +1,3 @@
+"""`tf.distribute.experimental`."""
+
+from thalweg.distribute._values import ValueContext as ValueContext
