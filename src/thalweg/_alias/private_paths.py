@@ -25,7 +25,9 @@ PATHS: dict[str, list[str]] = {
     "python.framework.tensor_util": ["thalweg: constant_value=get_static_value is_tf_type=is_tensor"],
     "python.ops.linalg.sparse.sparse_csr_matrix_ops": [],
     "python.ops.math_ops": ["thalweg.math"],
-    "python.trackable.data_structures": [],
+    "python.trackable.data_structures": [
+        "thalweg._engine.core.trackable: ListWrapper _DictWrapper=DictWrapper _TupleWrapper=TupleWrapper"
+    ],
     # The homes of the classes in `disguises.py`
     "python.data.ops.dataset_ops": ["thalweg.data._base: DatasetV2=Base"],
     "python.framework.sparse_tensor": ["thalweg: SparseTensor SparseTensorSpec"],

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from thalweg._engine.functional.autograph import iterables
-from thalweg.data import Dataset, Optional
+from thalweg.data._dataset import Dataset
 from thalweg.data._loops import Elements
+from thalweg.data._optional import Optional
 
 
 class _Distributed:

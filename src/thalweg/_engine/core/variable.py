@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
+import itertools
 from typing import Any, NoReturn
 
 import numpy as np
@@ -25,6 +26,8 @@ from thalweg._engine.core.tensor import EagerTensor, Operand, Reference, Symboli
 from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.core.variable_parts import SaveSliceInfo
 from thalweg._engine.primitives import Storage
+
+_serials = itertools.count()
 
 
 class VariableSynchronization(enum.Enum):
@@ -186,6 +189,11 @@ class Variable(Operand, Trackable, metaclass=_Creating):
     @property
     def name(self) -> str:
         return self._name
+
+    @functools.cached_property
+    def _unique_id(self) -> str:
+        """A name that no other variable has, not even a copy. Optimisers key their slots by it."""
+        return f"{self._name.removesuffix(':0')}_{next(_serials)}"
 
     @property
     def trainable(self) -> bool:
@@ -404,7 +412,7 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     def __reduce__(self) -> tuple[Any, ...]:
         value = EagerTensor(self._storage.read(), self._dtype)
-        state = {key: item for key, item in vars(self).items() if key not in ("_storage", "_handle")}
+        state = {key: item for key, item in vars(self).items() if key not in ("_storage", "_handle", "_unique_id")}
         return _rebuild, (type(self), value, self._shape), state
 
     def __repr__(self) -> str:
