@@ -40,8 +40,10 @@ def test_composite_features(program, inputs):
 def test_graphs_cross(record, writer, reader):
     call = record.samples(Maker("string"))[0]
     with writer.Graph().as_default() as graph:
-        names = [y.name for y in record.bind(writer, call)(*constants(writer, call))]
+        inputs = constants(writer, call)
+        names = [y.name for y in record.bind(writer, call)(*inputs)]
     with reader.Graph().as_default(), reader.compat.v1.Session() as session:
         reader.import_graph_def(reader.compat.v1.GraphDef.FromString(graph.as_graph_def().SerializeToString()), name="")
-        got = session.run(names)
+        # Fed, so that nothing is folded: a folded DecodeProtoV2 of TensorFlow's gives its defaults from freed memory.
+        got = session.run(names, {x.name: array for x, array in zip(inputs, call.arrays)})
     assert_same(list(map(thalweg.constant, got)), record.bind(thalweg, call)(*constants(thalweg, call)), call)
