@@ -35,6 +35,36 @@ def test_variables_need_the_keyword(call):
     assert derivative(tf, call(lambda x: given(x, v)), v)(tf.constant(1.0)) == 5
 
 
+class Narrowed:
+    """A library's variable, which converts to a cast of its value."""
+
+    dtype = tf.float16
+
+    def __init__(self, variable):
+        self.variable = variable
+
+    def __tf_tensor__(self, dtype=None, name=None):
+        return tf.cast(self.variable, self.dtype)
+
+
+@CALLS
+@pytest.mark.parametrize("wrap", [lambda v: v, Narrowed], ids=["plain", "wrapped"])
+@pytest.mark.parametrize("reads", [False, True])
+def test_a_variable_among_the_arguments_gets_its_gradient(call, wrap, reads):
+    v = tf.Variable(2.0)
+
+    @tf.custom_gradient
+    def f(x, gain, unused):
+        return x * (tf.cast(gain, x.dtype) if reads else 2), lambda dy: (dy, 7)
+
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            y = f(x, wrap(v), unused=tf.sparse.eye(1))
+        return tape.gradient(y, v)
+
+    assert call(gradient)(tf.constant(1.0)) == 7
+
+
 def test_a_custom_gradient_keeps_nothing_alive():
     x = tf.constant(1.0)
     tf.custom_gradient(lambda x: (x * 2, lambda dy: dy * x))(x)

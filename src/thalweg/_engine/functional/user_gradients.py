@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from thalweg._engine.autodiff.recorder import Recorder, tracked
+from thalweg._engine.autodiff.recorder import Recorder
 from thalweg._engine.base import dtypes, errors, nest
 from thalweg._engine.core import lowering, pruning, raw
 from thalweg._engine.core.context import context
@@ -33,6 +33,15 @@ class _Variables(Recorder):
         self.used[id(variable._handle)] = variable
 
 
+def _is_source(value: Any) -> bool:
+    return isinstance(value, Tensor) or (hasattr(type(value), "__tf_tensor__") and not hasattr(value, "__tf_flatten__"))
+
+
+def _read(values: Sequence[Any]) -> list[Tensor]:
+    """The tensors among the values, and a read of each variable: so tapes watch even one that the function ignores."""
+    return [convert_to_tensor(x) for x in values if _is_source(x)]
+
+
 def _takes_variables(grad_fn: Callable[..., Any]) -> bool:
     parameters = inspect.signature(grad_fn).parameters
     return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
@@ -49,15 +58,17 @@ class _Call:
             raise errors.UnimplementedError(None, None, message)
         with _Variables() as watcher:
             self.result, self._grad_fn = f(*args, **kwargs)
-        given = {id(tracked(x)) for x in (*self._leaves, *nest.flatten(kwargs))}
-        used = [variable for key, variable in watcher.used.items() if key not in given]
+        with _Variables() as given:
+            arguments = _read(self._leaves)
+            _read(nest.flatten(kwargs))
+        used = [variable for key, variable in watcher.used.items() if key not in given.used]
         self._variables = sorted(used, key=lambda variable: variable._storage.serial)
         if self._variables and not _takes_variables(self._grad_fn):
             raise TypeError(
                 f"{self._name} uses the variables {[v.name for v in self._variables]}, so its gradient function must "
                 "take the keyword `variables`, and return (gradients of the arguments, gradients of the variables)."
             )
-        self.sources = [x for x in map(tracked, (*self._leaves, *self._variables)) if x is not None]
+        self.sources = [*arguments, *(variable.handle for variable in self._variables)]
 
     def pull_back(self, grads: Sequence[Any], kept: Sequence[Tensor] = ()) -> list[Any]:
         """Calls the gradient function, and gives one gradient for each source."""
@@ -80,7 +91,7 @@ class _Call:
                     f"but gave {len(found)}. Give None for one that has no gradient."
                 )
             for value, gradient in zip(values, found):
-                if tracked(value) is not None:
+                if _is_source(value):
                     as_is = gradient is None or isinstance(gradient, IndexedSlices)
                     usable = dtypes.as_dtype(value.dtype) in dtypes.INEXACT
                     gradients.append(
