@@ -1,13 +1,14 @@
 """Wrappers that add something to each step of a recurrent cell.
 
-A cell is any object with `state_size` and `output_size` that maps `(inputs, state)` to `(outputs, new_state)`. The
-wrappers are modules, not Keras layers.
+A cell is any object with `state_size` and `output_size` that maps `(inputs, state)` to `(outputs, new_state)`, such as
+one of Keras's. The wrappers are modules with the members that a recurrent layer asks of its cell. They are not Keras
+layers, as in TensorFlow, so a Keras model can run one but doesn't train or save the weights inside it.
 """
 
 import numbers
 import zlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.shapes import as_shape
@@ -25,11 +26,11 @@ def _shapes(batch_size: Any, size: Any) -> list[list[Any]]:
 
 
 class _Wrapper(Module):
-    def __init__(self, cell: Any, name: str | None = None) -> None:
+    def __init__(self, cell: Any, name: str | None, **options: Any) -> None:
         super().__init__(name)
         if not (callable(cell) and hasattr(cell, "state_size")):
             raise TypeError(f"A cell must be callable and have a state_size, unlike {cell!r}.")
-        self.cell = cell
+        self.cell, self._options = cell, options
 
     @property
     def state_size(self) -> Any:
@@ -38,6 +39,39 @@ class _Wrapper(Module):
     @property
     def output_size(self) -> Any:
         return self.cell.output_size
+
+    @property
+    def compute_dtype(self) -> str:
+        return getattr(self.cell, "compute_dtype", "float32")
+
+    @property
+    def built(self) -> bool:
+        return getattr(self.cell, "built", True)
+
+    def build(self, inputs_shape: Any) -> None:
+        """Makes the cell's weights, unless it has them already."""
+        if not self.built:
+            self.cell.build(inputs_shape)
+
+    @property
+    def variables(self) -> tuple[Any, ...]:
+        """Those that the cell lists, which need not be `tf.Variable`s, or else those in its attributes."""
+        return tuple(self.cell.variables) if hasattr(self.cell, "variables") else super().variables
+
+    def get_config(self) -> dict[str, Any]:
+        """The arguments that made this wrapper, with the cell as its class's name and its own config."""
+        cell = {"class_name": type(self.cell).__name__, "config": self.cell.get_config()}
+        return {"name": self.name, "cell": cell, **self._options}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any], custom_objects: Mapping[str, Any] | None = None) -> Self:
+        """A wrapper around a new cell, from `get_config()`. `custom_objects` gives the cell's class by its name."""
+        kind, cell_config = config["cell"]["class_name"], config["cell"]["config"]
+        classes = {wrapper.__name__: wrapper for wrapper in _Wrapper.__subclasses__()} | dict(custom_objects or {})
+        if kind not in classes:
+            raise ValueError(f"The cell's class is unknown. Pass custom_objects={{{kind!r}: the class}}.")
+        inner = (custom_objects,) if issubclass(classes[kind], _Wrapper) else ()
+        return cls(**{**config, "cell": classes[kind].from_config(cell_config, *inner)})
 
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         """The cell's own zero state, or else zeros in the structure of `state_size`."""
@@ -49,7 +83,12 @@ class _Wrapper(Module):
         """`zero_state`, with the batch size and dtype of the inputs if they are given."""
         if inputs is not None:
             batch_size, dtype = shape_of(inputs)[0], inputs.dtype
-        return self.zero_state(batch_size, dtype or dtypes.float32)
+        if batch_size is None or dtype is None:
+            raise ValueError(
+                "An initial state needs inputs, or both batch_size and dtype. Keras's RNN layer gives no dtype, so "
+                "pass it an initial_state, and note that a Keras model doesn't train or save a wrapped cell's weights."
+            )
+        return self.zero_state(batch_size, dtype)
 
     def call(self, inputs: Any, state: Any, **kwargs: Any) -> Any:
         """One step: the outputs and the new state."""
@@ -65,7 +104,7 @@ class RNNCellResidualWrapper(_Wrapper):
     def __init__(
         self, cell: Any, residual_fn: Callable[[Any, Any], Any] | None = None, name: str | None = None
     ) -> None:
-        super().__init__(cell, name)
+        super().__init__(cell, name, residual_fn=residual_fn)
         self._combine = residual_fn or (lambda inputs, outputs: nest.map_structure(raw.AddV2, inputs, outputs))
 
     def call(self, inputs: Any, state: Any, **kwargs: Any) -> Any:
@@ -77,11 +116,10 @@ class RNNCellDeviceWrapper(_Wrapper):
     """Runs the cell under `tf.device(device)`."""
 
     def __init__(self, cell: Any, device: str, name: str | None = None) -> None:
-        super().__init__(cell, name)
-        self._device = device
+        super().__init__(cell, name, device=device)
 
     def call(self, inputs: Any, state: Any, **kwargs: Any) -> Any:
-        with device_scope(self._device):
+        with device_scope(self._options["device"]):
             return super().call(inputs, state, **kwargs)
 
 
@@ -102,7 +140,12 @@ class RNNCellDropoutWrapper(_Wrapper):
         variational_recurrent: bool = False, input_size: Any = None, dtype: Any = None, seed: int | None = None,
         dropout_state_filter_visitor: Callable[[Any], Any] | None = None, name: str | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(cell, name)
+        super().__init__(
+            cell, name, input_keep_prob=input_keep_prob, output_keep_prob=output_keep_prob,
+            state_keep_prob=state_keep_prob, variational_recurrent=variational_recurrent, input_size=input_size,
+            dtype=dtype and dtypes.as_dtype(dtype).name, seed=seed,
+            dropout_state_filter_visitor=dropout_state_filter_visitor,
+        )  # fmt: skip
         kept = {"input": input_keep_prob, "output": output_keep_prob, "state": state_keep_prob}
         if any(isinstance(chance, numbers.Real) and not 0 < float(chance) <= 1 for chance in kept.values()):
             raise ValueError(f"The probabilities of keeping must lie in (0, 1], but are {kept}.")
