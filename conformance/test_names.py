@@ -14,6 +14,7 @@ OUR_OWN = {
     "tf.experimental.register_op",
     "tf.experimental.rewrite_graph",
     "tf.experimental.unregister_graph_pass",
+    "tf.install",
 }
 
 

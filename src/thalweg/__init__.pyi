@@ -32,11 +32,13 @@ from . import (
     signal as signal,
     sparse as sparse,
     strings as strings,
+    summary as summary,
     sysconfig as sysconfig,
     test as test,
     train as train,
     types as types,
     version as version,
+    xla as xla,
 )
 from ._alias.installation import install as install
 from ._engine.autodiff.gradients import AggregationMethod as AggregationMethod, gradients as gradients
@@ -229,6 +231,7 @@ from ._top.windows import (
     conv2d_backprop_input_v2 as conv2d_backprop_input_v2,
     extract_volume_patches as extract_volume_patches,
 )
+from .data._optional import OptionalSpec as OptionalSpec
 from .debugging import (
     assert_equal as assert_equal,
     assert_greater as assert_greater,
@@ -237,6 +240,7 @@ from .debugging import (
 )
 from .dtypes import complex as complex, saturate_cast as saturate_cast
 from .graph_util import import_graph_def as import_graph_def
+from .keras import initializers as initializers, losses as losses, metrics as metrics, optimizers as optimizers
 from .linalg import (
     eig as eig,
     eigvals as eigvals,
@@ -313,4 +317,4 @@ from .sparse._arithmetic import edit_distance as edit_distance
 from .strings._elementwise import as_string as as_string, fingerprint as fingerprint
 
 __version__: str
-from .data._optional import OptionalSpec as OptionalSpec
+_FROM_KERAS: list[str]

@@ -1,13 +1,11 @@
 """`tf.keras`: the real Keras, on its TensorFlow backend, which `install` makes Thalweg."""
 
-import importlib.util
-import sys
+from typing import TYPE_CHECKING
 
-from thalweg._alias import finder
-from thalweg._alias.installation import install
+from thalweg._alias.keras_loading import replace_with_keras
 
-if importlib.util.find_spec("keras") is None:
-    raise ModuleNotFoundError("tf.keras needs the Keras package: pip install 'thalweg[keras]'", name="keras")
-install()
-finder.serve(__name__)
-sys.modules[__name__] = importlib.import_module("keras._tf_keras.keras")
+if TYPE_CHECKING:  # for editors
+    from keras import *  # noqa: F403
+    from keras import initializers as initializers, losses as losses, metrics as metrics, optimizers as optimizers
+
+replace_with_keras(__name__, "v2")

@@ -1,5 +1,6 @@
 """Gives the name `tensorflow` to Thalweg, in this process."""
 
+import logging
 import sys
 
 from thalweg._alias import disguises, finder, tensorflow
@@ -14,6 +15,8 @@ def install() -> None:
             "thalweg.install() before anything imports tensorflow or keras, or start the program with `thalweg run`."
         )
     if tensorflow.__name__ != "tensorflow":
-        tensorflow.__name__ = "tensorflow"
+        tensorflow.__name__ = tensorflow.__package__ = "tensorflow"
+        tensorflow.__spec__ = finder.existing("tensorflow", lambda: tensorflow, tensorflow.__file__)
+        logging.getLogger("thalweg").parent = logging.getLogger("tensorflow")  # programs quieten it by that name
         finder.serve("tensorflow")
         disguises.put_on()

@@ -7,7 +7,7 @@ import thalweg
 from thalweg._alias import API_LEVEL, finder
 
 __version__ = API_LEVEL
-__all__ = thalweg.__all__
+__all__ = dir(thalweg)
 __path__: list[str] = []
 _self = sys.modules[__name__]
 finder.serve(__name__)
@@ -25,4 +25,4 @@ def __getattr__(name: str) -> Any:
 
 
 __dir__ = thalweg.__dir__
-_PUBLIC = frozenset(__dir__())
+_PUBLIC = {*__all__, *thalweg._FROM_KERAS}

@@ -30,6 +30,11 @@ def _load_pool() -> descriptor_pool.DescriptorPool:
 _POOL = _load_pool()
 
 
+def file(name: str) -> Any:
+    """The descriptor of a schema such as "graph.proto"."""
+    return _POOL.FindFileByName(name)
+
+
 @cache
 def message(name: str) -> Any:
     """The class of a message such as "SavedModel" or "AttrValue.ListValue". Raises KeyError if there is none."""

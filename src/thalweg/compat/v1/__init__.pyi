@@ -6,7 +6,9 @@ from . import (
     image as image,
     initializers as initializers,
     io as io,
+    keras as keras,
     linalg as linalg,
+    logging as logging,
     losses as losses,
     math as math,
     nn as nn,
@@ -18,6 +20,7 @@ from . import (
     sparse as sparse,
     spectral as spectral,
     strings as strings,
+    summary as summary,
     test as test,
     train as train,
 )
@@ -74,6 +77,7 @@ from ._aliases import (
     mod as mod,
     multinomial as multinomial,
     ones_initializer as ones_initializer,
+    orthogonal_initializer as orthogonal_initializer,
     polygamma as polygamma,
     quantize as quantize,
     quantized_concat as quantized_concat,
@@ -205,11 +209,14 @@ from ._linalg_names import (
 )
 from ._messages import (
     AttrValue as AttrValue,
+    Event as Event,
     GraphDef as GraphDef,
     HistogramProto as HistogramProto,
+    LogMessage as LogMessage,
     MetaGraphDef as MetaGraphDef,
     NameAttrList as NameAttrList,
     NodeDef as NodeDef,
+    SessionLog as SessionLog,
     Summary as Summary,
     SummaryMetadata as SummaryMetadata,
 )
