@@ -75,6 +75,9 @@ def test_signature(name):
         if parameter.name != "name" and parameter.default not in (inspect.Parameter.empty, None):
             default = inspect.signature(getattr(thalweg.raw_ops, name)).parameters[parameter.name].default
             default = default.decode() if isinstance(default, bytes) else default
+            if hasattr(default, "tolist"):
+                assert tensorflow.make_ndarray(parameter.default).tolist() == default.tolist()
+                continue
             assert parameter.default == (
                 list(default) if isinstance(default, tuple) else getattr(default, "name", default)
             )

@@ -7,7 +7,7 @@ from google.protobuf import descriptor_pb2
 
 from thalweg._engine.formats import schemas
 
-HOMES = ("core.framework", "core.protobuf", "core.example", "python.training", "compiler.xla.tsl.protobuf")
+HOMES = ("core.framework", "core.protobuf", "core.example", "core.util", "python.training", "compiler.xla.tsl.protobuf")
 
 
 def facts(scope, messages, enums):
@@ -36,5 +36,7 @@ def test_same_fields_and_enums(ours):
     expected = facts(theirs.package, theirs.message_type, theirs.enum_type)
     if ours.name == "model.proto":  # only its enum is ever stored
         expected = facts(theirs.package, (), [x for x in theirs.enum_type if x.name == "AutotuneAlgorithm"])
+    if ours.name == "event.proto":  # the rest is for workers' heartbeats
+        expected = {k: v for k, v in expected.items() if not any(x in k for x in ("Worker", "Watchdog", "ExitCode"))}
     expected.pop("tensorflow.ServerDef.default_session_config", None)  # ConfigProto is not a message here
     assert facts(ours.package, ours.message_type, ours.enum_type) == expected

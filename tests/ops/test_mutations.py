@@ -18,7 +18,7 @@ from thalweg._engine.runtime.recurring import Plans
 SEED, COUNT = os.environ.get("MUTATION_SEED", "0"), int(os.environ.get("MUTATIONS", "3"))
 
 # These use files, wait, or keep state between calls. A list's reader is trusted to know its elements' shape.
-_FAMILIES_LEFT_OUT = {"checkpoints", "control", "datasets", "files", "lists", "lookup", "queues", "sources"}
+_FAMILIES_LEFT_OUT = {"checkpoints", "control", "datasets", "files", "lists", "lookup", "queues", "sources", "writers"}
 _LEFT_OUT = ("File", "Print", "UnigramCandidateSampler")
 RECORDS = [
     record

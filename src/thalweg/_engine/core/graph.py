@@ -455,6 +455,7 @@ class FuncGraph(Graph):
         super().__init__()
         self.name = name
         self.outer_graph: Graph | None = context.graph
+        self.outer_scope = context.scope
         self.inputs: list[SymbolicTensor] = []
         self.outputs: list[SymbolicTensor] = []
         self._captures: dict[int, tuple[Tensor, SymbolicTensor]] = {}

@@ -26,6 +26,11 @@ def _header(length: int) -> bytes:
     return (packed := _LENGTH.pack(length)) + _CHECKSUM.pack(masked_crc32c(packed))
 
 
+def framed(record: bytes) -> bytes:
+    """A record as a file holds it."""
+    return b"".join((_header(len(record)), record, _CHECKSUM.pack(masked_crc32c(record))))
+
+
 def record_end(data: bytes, start: int) -> int:
     """Where the record at `start` ends; or where its header does, if the data stops before that."""
     if start + HEADER > len(data):
@@ -83,10 +88,10 @@ class Writer:
         self._file.write(self._deflater.compress(data) + self._deflater.flush(flush_mode) if self._deflater else data)
 
     def write(self, record: bytes) -> None:
-        framed = b"".join((_header(len(record)), record, _CHECKSUM.pack(masked_crc32c(record))))
+        data = framed(record)
         with self._lock:
             self._check_open()
-            self._pending += framed
+            self._pending += data
             if len(self._pending) >= self._buffer_bytes:
                 self._drain(self._flush_mode)
 

@@ -33,6 +33,8 @@ from thalweg._engine.tracing.arguments import (
     weakened,
 )
 
+CALL_LOGS: dict[str, dict[FuncGraph, None]] = {}  # each collects the graphs that are run while it is here
+
 
 class InvalidArgumentError(errors.InvalidArgumentError, TypeError):
     """A tensor doesn't fit a concrete function. Other misfits raise TypeError, but TensorFlow's runtime finds this."""
@@ -218,6 +220,7 @@ class ConcreteFunction(TrackableFunction):
         if context.graph is not None:
             return self._inlined(tensors)
         if context.tapes:
+            self._log_call()
             return self._pack(self._recorded(tensors))
         for tensor in tensors:
             if type(tensor) is not EagerTensor:
@@ -243,6 +246,8 @@ class ConcreteFunction(TrackableFunction):
 
     def run(self, arrays: list[Array]) -> Any:
         """Runs the graph, with no graph or tape listening."""
+        if CALL_LOGS:
+            self._log_call()
         try:
             results = self._runner(arrays)
         except FAULTS as fault:
@@ -250,6 +255,10 @@ class ConcreteFunction(TrackableFunction):
         if self._structure is None and results:
             return EagerTensor(results[0], self._dtypes[0])
         return self._pack(list(map(EagerTensor, results, self._dtypes)))
+
+    def _log_call(self) -> None:
+        for log in list(CALL_LOGS.values()):
+            log[self.graph] = None
 
     def _pack(self, results: list[Any]) -> Any:
         for index in self._gaps:

@@ -2,11 +2,14 @@
 
 from thalweg._engine.formats.messages import (  # noqa: F401
     AttrValue,
+    Event,
     GraphDef,
     HistogramProto,
+    LogMessage,
     MetaGraphDef,
     NameAttrList,
     NodeDef,
+    SessionLog,
     Summary,
     SummaryMetadata,
 )

@@ -19,6 +19,7 @@ from ._decays import (
     piecewise_constant_decay as piecewise_constant_decay,
     polynomial_decay as polynomial_decay,
 )
+from ._events import summary_iterator as summary_iterator
 from ._graph_files import match_filenames_once as match_filenames_once, write_graph as write_graph
 from ._optimizer import Optimizer as Optimizer
 from ._rules import (
