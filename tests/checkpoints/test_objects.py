@@ -89,6 +89,45 @@ def test_a_waiting_container_passes_for_itself(tmp_path):
     assert int(tf.function(lambda pair: tf.add_n(pair[0]) + pair[1]["a"][0])(model.pair)) == 6
 
 
+def test_items_that_come_through_an_older_reference(tmp_path, caplog):
+    prefix = tf.train.Checkpoint(module(slots={"m": [tf.Variable(x) for x in (1, 2, 3)]})).write(tmp_path / "c")
+    model = module(slots={"m": (items := [])})
+    status = tf.train.Checkpoint(model).read(prefix)
+    items.append(tf.Variable(0))
+    model.built = True
+    assert int(items[0]) == 1
+    items += [tf.Variable(0, name="trained").assign(7), tf.Variable(0)]
+    status.assert_consumed()
+    assert [int(x) for x in items] == [1, 7, 3]
+    assert "trained:0 is not restored" in caplog.text
+
+
+class Weight(tf.__internal__.tracking.Trackable):
+    """It stands for a variable, which may come later."""
+
+    _should_act_as_resource_variable = True
+
+    def __init__(self, variable=None):
+        self.variable = variable
+
+    def _serialize_to_tensors(self):
+        raise AssertionError("This might give only a cast of the value.")
+
+
+def test_a_stand_in_is_saved_as_its_variable(tmp_path):
+    model = module(w=Weight(tf.Variable(3.0)))
+    model.f = tf.function(lambda: 2 * model.w.variable, input_signature=[])
+    tf.saved_model.save(model, tmp_path)
+    loaded = tf.saved_model.load(tmp_path)
+    assert float(loaded.f()) == 6 and float(loaded.w.assign(4.0)) == 4 and float(loaded.f()) == 8
+
+    fresh = module(w=Weight())
+    tf.train.Checkpoint(fresh).restore(tmp_path)
+    fresh.w.variable = tf.Variable(0.0)
+    module(built=True)
+    assert float(fresh.w.variable) == 3
+
+
 def test_waiting_outlasts_the_files_and_yields_to_later_restores(tmp_path):
     old = tf.train.Checkpoint(a=tf.Variable(1), b=tf.Variable(1)).write(tmp_path / "old" / "c")
     new = tf.train.Checkpoint(a=tf.Variable(2)).write(tmp_path / "new")
@@ -251,3 +290,13 @@ def test_checkpoints_iterator(tmp_path):
 
     assert list(tf.train.checkpoints_iterator(tmp_path, timeout=0.01, timeout_fn=save_or_stop)) == saved
     assert len(saved) == 2
+
+
+def test_copies_share_what_can_not_be_copied():
+    model = module(w=tf.Variable(1), table=tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2]), 0))
+    other = copy.deepcopy(model)
+    assert other.w is not model.w and copy.copy(model.w) is model.w
+    del model
+    assert int(other.table[tf.constant(1)]) == 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="can't be pickled"):
+        pickle.dumps(other.table.resource_handle)

@@ -10,7 +10,7 @@ from typing import Any
 import thalweg
 from thalweg._engine.base import dtypes, errors, nest
 from thalweg._engine.checkpoints.saving import graph_proto
-from thalweg._engine.checkpoints.values import PythonState, Value, by_spec, own_values, values_of
+from thalweg._engine.checkpoints.values import PythonState, Value, by_spec, holder_of, own_values, values_of
 from thalweg._engine.core.graph import Graph
 from thalweg._engine.core.object_graph import ObjectGraph, children_of
 from thalweg._engine.core.outside_state import Asset, TrackableResource
@@ -99,7 +99,7 @@ class Export:
     """
 
     def __init__(self, root: Trackable, signatures: Any, options: SaveOptions, assets_folder: str) -> None:
-        self._root, self._options, self._traces = root, options, Traces()
+        self._root, self._options, self._traces = holder_of(root), options, Traces()
         self._signature_map = _SignatureMap()
         self._find_objects(signatures)
         self._numbers: dict[int, int] = {}  # the node for each eager tensor that a function may capture
@@ -132,6 +132,7 @@ class Export:
 
         def children(node: Any) -> dict[str, Any]:
             found = {} if isinstance(node, POLYMORPHIC) else children_of(node, SAVED_MODEL, cache=cache)
+            found = {name: holder_of(x) for name, x in found.items()}  # what functions capture of a stand-in
             if isinstance(node, TrackableResource):
                 found = extra.setdefault(identity(node), _resource_functions(node)) | found
             return found | {"signatures": self._signature_map} if node is self._root else found
@@ -238,7 +239,7 @@ class Export:
         meta, nodes, everything = self.meta_graph, self.objects.nodes, values_of(self.objects)
         saveables, functions = self._saveables(everything), {}
         saved = [x for x in everything if x.node in saveables or isinstance(nodes[x.node], Variable)]
-        for key, signature in sorted(self._signatures.items()):
+        for key, signature in self._signatures.items():
             functions[key], fields = signature.store(self.library, self._store(signature.concrete))
             number = self._add(bare_concrete_function=fields)
             self._nodes[self.objects.children[0]["signatures"]].children.add(node_id=number, local_name=key)

@@ -7,6 +7,7 @@ from thalweg._engine.checkpoints.restoring import ByObject, Restore, listed
 from thalweg._engine.checkpoints.values import has_values, undone_on_failure
 from thalweg._engine.core.context import context, session_for
 from thalweg._engine.core.object_graph import ObjectGraph
+from thalweg._engine.core.trackable import ANYWHERE, catch_up
 
 
 def builds_graph() -> bool:
@@ -34,6 +35,8 @@ class Status:
 
     def _unmatched(self) -> dict[str, Any]:
         graph, matched = self._graph(), self._restore.matched if self._restore else {}
+        for node in (*graph.nodes, ANYWHERE):
+            catch_up(node)
         return {path: x for path, x in zip(graph.paths, graph.nodes) if has_values(x) and id(x) not in matched}
 
     def assert_existing_objects_matched(self) -> Self:

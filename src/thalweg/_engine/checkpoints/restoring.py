@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Mapping
@@ -11,33 +12,33 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from thalweg._engine.base import dtypes
+from thalweg._engine.checkpoints.changes import Change, apply_all
 from thalweg._engine.checkpoints.values import (
     OBJECT_GRAPH_KEY,
     PYTHON_STATE,
     PythonState,
-    by_spec,
+    awaits_variable,
     has_values,
-    locked,
+    holder_of,
     own_values,
     storages_of,
-    undone_on_failure,
 )
-from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
-from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.lifting import init_scope
 from thalweg._engine.core.object_graph import Children, ObjectGraph, slot_of
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.core.trackable import (
     ANY_CHILD,
+    ANYWHERE,
     TrackableDataStructure,
     TupleWrapper,
     as_trackable,
+    catch_up,
     identity,
+    keep_looking,
     waiting_of,
 )
-from thalweg._engine.core.variable import Variable
-from thalweg._engine.formats import boxes, bundle, schemas, table
+from thalweg._engine.formats import bundle, schemas, table
 from thalweg._engine.formats.bundle import BundleReader
 from thalweg._engine.formats.encoding import Malformed
 
@@ -73,68 +74,6 @@ def is_view(node: Any) -> bool:
     return isinstance(node, TrackableDataStructure)
 
 
-def read_tensor(reader: BundleReader, key: str, spec: str, like: Any) -> Tensor:
-    """A stored value that can replace a tensor or variable. In a graph, it is read when its op runs."""
-    dtype = like.dtype if isinstance(like, Variable) else convert_to_tensor(like).dtype
-    shape, box = reader.check(key, spec, dtype)
-    if isinstance(like, Variable) and not like.shape.is_compatible_with(sizes := boxes.sizes(box, shape)):
-        raise ValueError(f"Can't restore {like.name}, of shape {like.shape}: {key!r} in {reader.prefix} is {sizes}.")
-    if context.graph is None:
-        return EagerTensor(reader.read_as(key, spec, dtype), dtype)
-    return raw.RestoreV2(reader.prefix, [key], [spec], dtypes=[dtype])[0]
-
-
-def _like(value: Any, function: Callable[[str, Any], Any]) -> Any:
-    """A function of each slice and tensor in one of `own_values`, in the same form."""
-    return {spec: function(spec, x) for spec, x in value.items()} if isinstance(value, Mapping) else function("", value)
-
-
-class Change(NamedTuple):
-    """An object's values, and those that are to replace them."""
-
-    node: Any
-    before: Mapping[str, Any]
-    after: dict[str, Any]
-
-    @classmethod
-    def read(cls, node: Any, before: Mapping[str, Any], keys: Mapping[str, str], reader: BundleReader) -> Change:
-        """Reads and checks an object's new values."""
-        after = {}
-        for name, key in keys.items():
-            after[name] = _like(before[name], lambda spec, x, key=key: read_tensor(reader, key, spec, x))  # type: ignore[misc]
-        node._check_restored(after)
-        return cls(node, before, after)
-
-    def tensors(self) -> list[Any]:
-        return [x for value in self.before.values() for x in by_spec(value).values()]
-
-    def is_of_variables(self) -> bool:
-        return all(isinstance(x, Variable) for x in self.tensors())
-
-
-def apply_all(changes: Iterable[Change]) -> list[Any]:
-    """Makes all of the changes or none, and those of variables at one moment. In a graph, gives the ops for that."""
-    changes = list(changes)
-    if context.graph is not None:
-        return [change.node._restore_from_tensors(change.after) for change in changes]
-    storages, done = storages_of(x for change in changes for x in change.tensors()), []
-    try:
-        with undone_on_failure(storages):
-            for change in changes:  # these may run any code, so no lock is held yet
-                if not change.is_of_variables():
-                    change.node._restore_from_tensors(change.after)
-                    done.append(change)
-            with locked(storages):
-                for change in filter(Change.is_of_variables, changes):
-                    change.node._restore_from_tensors(change.after)
-    except BaseException:
-        for change in done:
-            before = {name: _like(value, lambda _, x: convert_to_tensor(x)) for name, value in change.before.items()}
-            change.node._restore_from_tensors(before)
-        raise
-    return []
-
-
 class _Place(NamedTuple):
     """An object, the node of the checkpoint that it matches, and how it was reached."""
 
@@ -151,7 +90,28 @@ class _Place(NamedTuple):
             if not place.parent.node._replace_child(place.name, child):
                 break
             place = place.parent
+        while is_view(place.node) and place.parent is not None:
+            place = place.parent
+        if place is not self and self.node._self_waiting is None:
+            keep_looking(place.node, functools.partial(_look_into, self.node))
         return self.node
+
+
+def _spare_updated(root: Any) -> None:
+    """A restore that notices an object late must not undo the training that it has had since."""
+    for node in map(holder_of, ObjectGraph(root).nodes):
+        if any(storage.version for storage in storages_of([node])) and not waiting_of(node).restored_by:
+            _warn("%s is not restored: it was updated before the restore could notice it.", node.name)
+            waiting_of(node).restored_by = next(_serials)
+
+
+def _look_into(view: Any) -> bool:
+    """Restores what was added to a container but not through its view. Returns whether more is awaited."""
+    for name, item in view._arrivals().items():
+        _spare_updated(item)
+        view._handle_deferred_dependencies(name, item)
+    catch_up(view)
+    return bool(waiting_of(view) or waiting_of(view).lookouts)
 
 
 class _Waiter(NamedTuple):
@@ -283,7 +243,10 @@ class ByObject(Restore):
         """Reads and checks everything, and only then changes the objects. Returns the places that turned out to fit."""
         changes, states, fitting, taken = {}, {}, [], []
         for place in places:
-            stored, node = self._keys(place.number), place.node
+            stored, node = self._keys(place.number), holder_of(place.node)
+            if awaits_variable(node):
+                keep_looking(ANYWHERE, functools.partial(self._look_at, weakref.ref(node), place.number))
+                continue
             if stored and has_values(node):
                 before = {PYTHON_STATE: None} if isinstance(node, PythonState) else own_values(node)
                 if not (keys := self._keys_for(node, before, stored)):
@@ -312,6 +275,14 @@ class ByObject(Restore):
         for key in taken:
             self.leftovers.keys.pop(key, None)
         return fitting
+
+    def _look_at(self, stand_in: Callable[[], Any], number: int) -> bool:
+        """Restores an object that stands for a variable, once that exists. Returns whether it is still awaited."""
+        if (node := stand_in()) is None or awaits_variable(node):
+            return node is not None
+        _spare_updated(node)
+        self.run(_Place(node, number))
+        return False
 
     def _keys_for(self, node: Any, values: Mapping[str, Any], stored: Mapping[str, str]) -> dict[str, str]:
         """The key for each of an object's values. If only some are stored, the reader will refuse the others.

@@ -11,6 +11,7 @@ from thalweg._engine.base import dtypes
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.object_graph import ObjectGraph, escaped
 from thalweg._engine.core.trackable import Trackable
+from thalweg._engine.core.variable import Variable
 from thalweg._engine.primitives import Storage
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -45,7 +46,7 @@ class Value(NamedTuple):
 def own_values(node: Trackable) -> Mapping[str, Any]:
     """An object's values by name. Each is a tensor, a variable, or a dict from slices to those."""
     try:
-        return node._serialize_to_tensors()
+        return holder_of(node)._serialize_to_tensors()
     except NotImplementedError:
         return {}
 
@@ -53,6 +54,24 @@ def own_values(node: Trackable) -> Mapping[str, Any]:
 def has_values(node: Trackable) -> bool:
     """Whether an object is of a kind that holds values itself."""
     return type(node)._serialize_to_tensors is not Trackable._serialize_to_tensors
+
+
+def _variables_behind(node: Any) -> list[Variable] | None:
+    """The variables in an object's attributes if it stands for one, as some libraries' weights do, or else None."""
+    if isinstance(node, Variable) or getattr(type(node), "_should_act_as_resource_variable", False) is not True:
+        return None
+    return [x for x in vars(node).values() if isinstance(x, Variable)]
+
+
+def holder_of(node: Any) -> Any:
+    """The variable that an object stands for, or else the object. A stand-in's own methods may give only a cast."""
+    behind = _variables_behind(node) or ()
+    return behind[0] if len(behind) == 1 else node
+
+
+def awaits_variable(node: Any) -> bool:
+    """Whether an object stands for a variable that has yet to be made."""
+    return (behind := _variables_behind(node)) is not None and not behind
 
 
 def by_spec(value: Any) -> Mapping[str, Any]:

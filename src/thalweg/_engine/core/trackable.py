@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -22,6 +23,9 @@ class Waiting(dict[Any, list[Callable[..., None]]]):
     """What restores want done when a child, or a slot, of an object appears. A copy of the object waits for nothing."""
 
     restored_by = 0  # the serial of the last restore to set the object's values, which an earlier one must not undo
+
+    def __init__(self) -> None:
+        self.lookouts: dict[Callable[[], bool], bool] = {}  # a set, in order
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Waiting, ()
@@ -85,11 +89,30 @@ class Trackable:
         """Raises if `_restore_from_tensors` would. All objects are asked before any is changed."""
 
 
+ANYWHERE = Trackable()  # its lookouts run when any object gets an attribute
+
+
 def waiting_of(node: Trackable) -> Waiting:
     """An object's `Waiting`, which is made if need be."""
     if node._self_waiting is None:
         vars(node)["_self_waiting"] = Waiting()
     return vars(node)["_self_waiting"]
+
+
+def keep_looking(node: Trackable, lookout: Callable[[], bool]) -> None:
+    """Calls a function whenever an object gets an attribute, until it returns false.
+
+    That is how a restore finds what comes unannounced, such as items that reach a list through an older reference.
+    """
+    waiting_of(node).lookouts[lookout] = True
+
+
+def catch_up(node: Trackable) -> None:
+    """Calls an object's lookouts now."""
+    lookouts = {} if node._self_waiting is None else node._self_waiting.lookouts
+    for lookout in list(lookouts):
+        if lookouts.pop(lookout, False) and lookout():  # it is out meanwhile, since restoring may set attributes
+            lookouts[lookout] = True
 
 
 class TrackableFunction(Trackable):
@@ -105,6 +128,10 @@ class AutoTrackable(Trackable):
             self._track_trackable(value, name, True)
         elif (known := self._self_dependencies) and name in known and self._self_setattr_tracking:
             del known[name]
+        if self._self_waiting is not None:
+            catch_up(self)
+        if ANYWHERE._self_waiting is not None:
+            catch_up(ANYWHERE)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
@@ -129,7 +156,8 @@ class AutoTrackable(Trackable):
     def _functions(self) -> Iterator[tuple[str, TrackableFunction]]:
         for name in dir(self):
             try:
-                value = getattr(self, name)
+                with warnings.catch_warnings(action="ignore"):  # nobody asked for a deprecated property
+                    value = getattr(self, name)
             except Exception:  # a property may not be ready, and is no reason to give up saving
                 continue
             if isinstance(value, TrackableFunction):
@@ -180,12 +208,15 @@ class TrackableDataStructure(Trackable):
         others = args if name in self._MUTATORS else map(unwrapped, args)
         result = getattr(self.__wrapped__, name)(*others, **kwargs)
         if name in self._MUTATORS and self._self_waiting:
-            for key in list(self._self_waiting):
-                if as_trackable(item := self._item(key)) is not None:
-                    self._handle_deferred_dependencies(key, item)
+            for key, item in self._arrivals().items():
+                self._handle_deferred_dependencies(key, item)
             if name == "setdefault":
                 return self.__wrapped__[args[0]]  # which may have just become a view
         return self if result is self.__wrapped__ else result
+
+    def _arrivals(self) -> dict[str, Any]:
+        """The items that a restore waits for, and that are here now."""
+        return {key: item for key in self._self_waiting or () if as_trackable(item := self._item(key)) is not None}
 
     def _item(self, name: str) -> Any:
         values = self.__wrapped__

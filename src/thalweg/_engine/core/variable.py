@@ -410,6 +410,9 @@ class Variable(Operand, Trackable, metaclass=_Creating):
             )
         return self._storage.read()
 
+    def __copy__(self) -> Variable:
+        return self  # a shallow copy would share the value, and so be the same variable
+
     def __reduce__(self) -> tuple[Any, ...]:
         value = EagerTensor(self._storage.read(), self._dtype)
         state = {key: item for key, item in vars(self).items() if key not in ("_storage", "_handle", "_unique_id")}

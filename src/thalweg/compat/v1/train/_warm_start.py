@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import thalweg as tf
-from thalweg._engine.checkpoints.restoring import read_tensor
+from thalweg._engine.checkpoints.changes import read_tensor
 from thalweg._engine.formats import bundle, files
 from thalweg.compat.v1._arguments import refuse
 from thalweg.compat.v1._variables import global_variables, local_variables, trainable_variables
