@@ -196,7 +196,7 @@ def test_extension_types(stateful):
 
 def test_aliases(stateful):
     options = thalweg.saved_model.LoadOptions(experimental_load_function_aliases=True)
-    (serve,) = thalweg.saved_model.load(stateful, options=options).function_aliases["serving"]
+    serve = thalweg.saved_model.load(stateful, options=options).function_aliases["serving"]
     assert serve(thalweg.ragged.constant([[1.0], [2.0]]), thalweg.sparse.from_dense([3.0, 0.0])).numpy().tolist() == [
         3,
         0,

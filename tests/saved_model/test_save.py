@@ -214,3 +214,29 @@ def test_fingerprints_follow_the_parts_that_change(cycle, tmp_path):
     assert first == fingerprint(1.0, tf.add)
     assert first.graph_def_program_hash == trained.graph_def_program_hash != rewritten.graph_def_program_hash
     assert first.checkpoint_hash == rewritten.checkpoint_hash != trained.checkpoint_hash
+
+
+def test_signatures_keep_their_order_and_name_their_outputs(cycle):
+    f = scalar_function(lambda x: x + 1)
+    signatures = cycle(module(), {"z": f, "a": f}).signatures
+    assert list(signatures) == ["z", "a"]
+    assert signatures["a"].structured_outputs == {"output_0": tf.TensorSpec([], name="output_0")}
+    assert isinstance(signatures["a"], tf.types.experimental.ConcreteFunction)
+
+
+def test_an_alias_loads_as_the_function_that_it_covers(cycle, tmp_path):
+    m = module(f=scalar_function(lambda x: x + 1), g=tf.function(lambda x: x))
+    m.g(tf.constant(1))
+    cycle(m, function_aliases={"whole": m.f, "part": m.g.get_concrete_function(SCALAR)})
+    options = tf.saved_model.LoadOptions(experimental_load_function_aliases=True)
+    loaded = tf.saved_model.load(tmp_path / "model", options=options)
+    assert loaded.function_aliases["whole"] is loaded.f
+    assert [float(f(tf.constant(2.0))) for f in loaded.function_aliases["part"]] == [2]
+    assert isinstance(loaded.f, tf.types.experimental.PolymorphicFunction)
+    assert loaded.f.pretty_printed_concrete_signatures(verbose=False).startswith("(x: TensorSpec(shape=()")
+
+
+def test_an_impossible_cast_fails_only_when_it_runs(cycle):
+    loaded = cycle(module(f=scalar_function(lambda x: tf.cast(x, tf.string))))
+    with pytest.raises(tf.errors.UnimplementedError, match="can't become string"):
+        loaded.f(1.0)

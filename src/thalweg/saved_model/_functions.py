@@ -19,7 +19,7 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.spec import TensorSpec, TypeSpec, is_composite, type_spec_from_value
 from thalweg._engine.core.tensor import Operand, Tensor
-from thalweg._engine.core.trackable import TrackableFunction
+from thalweg._engine.core.trackable import CHECKPOINT, TrackableFunction
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.functional.importer import inline
@@ -34,11 +34,13 @@ from thalweg.saved_model._structures import (
     decode_parameters,
     decode_structure,
 )
+from thalweg.types import experimental as kinds
 
 _UNKNOWN_SPEC = "Thalweg has no such class. If it is the model's own, define it before the function's first use."
-_NEED_THE_GRAPH = frozenset(
-    {"function_def", "graph", "inputs", "outputs", "captured_inputs", "variables", "trainable_variables"}
-)
+_NEED_THE_GRAPH = frozenset({
+    "function_def", "graph", "inputs", "outputs", "output_shapes", "output_dtypes", "captured_inputs", "variables",
+    "trainable_variables",
+})  # fmt: skip
 
 
 def as_argument(captured: Any) -> Tensor:
@@ -198,6 +200,7 @@ def _spell(args: Any, kwargs: Any) -> str:
     return f"({', '.join([*map(repr, args), *(f'{name}={value!r}' for name, value in kwargs.items())])})"
 
 
+@kinds.ConcreteFunction.register
 class RestoredConcreteFunction(TrackableFunction):
     """A saved concrete function, such as one of a model's signatures."""
 
@@ -261,10 +264,17 @@ class RestoredConcreteFunction(TrackableFunction):
                 bound.arguments.setdefault(name, value)
         return bind(self._parameters, bound.args, bound.kwargs)
 
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        """What the function takes and returns: on one line, or on several with what it captures."""
+        concrete = self._trace.concrete()
+        twin = ConcreteFunction(concrete.graph, self._parameters, self._option.pattern, concrete.structured_outputs)
+        return twin.pretty_printed_signature(verbose)
+
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self.name}{_spell(*self._trace.arguments)}>"
 
 
+@kinds.PolymorphicFunction.register
 class RestoredFunction(TrackableFunction):
     """A saved `tf.function`. Its Python code is gone, so it can only choose among the traces that were saved."""
 
@@ -286,6 +296,17 @@ class RestoredFunction(TrackableFunction):
     @cached_property
     def concrete_functions(self) -> list[RestoredConcreteFunction]:
         return [RestoredConcreteFunction(trace, self._function_spec) for trace in self._traces]
+
+    def _list_all_concrete_functions(self) -> list[RestoredConcreteFunction]:
+        return self.concrete_functions
+
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """The signature of each trace."""
+        return "\n\n".join(concrete.pretty_printed_signature(verbose) for concrete in self.concrete_functions)
+
+    def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
+        traces = () if save_type == CHECKPOINT else self.concrete_functions
+        return {f"trace_{i}": concrete for i, concrete in enumerate(traces)} | super()._trackable_children()
 
     @cached_property
     def _options(self) -> list[_Option]:

@@ -146,7 +146,8 @@ class _Loader:
     def _misfit(self, prefix: str, cause: str) -> errors.DataLossError:
         return errors.DataLossError(None, None, f"The checkpoint {prefix} doesn't fit {self._path}. {cause}")
 
-    def _aliases(self) -> dict[str, list[RestoredConcreteFunction]]:
+    def _aliases(self) -> dict[str, Any]:
+        """For each alias, the function whose traces it names, or else a list of those."""
         bare = (node.bare_concrete_function for node in self._nodes)
         specs = {x.concrete_function_name: x.function_spec for x in bare}
         specs |= {name: x.function.function_spec for x in self._nodes for name in x.function.concrete_functions}
@@ -155,7 +156,8 @@ class _Loader:
             for name, alias in sorted(self._meta_graph.meta_info_def.function_aliases.items()):
                 if name in specs:  # traces that were not saved are listed too
                     found.setdefault(alias, []).append(RestoredConcreteFunction(self._trace(name), specs[name]))
-        return found
+        functions = {frozenset(x._traces): x for x in self._objects.values() if isinstance(x, RestoredFunction)}
+        return {alias: functions.get(frozenset(x._trace for x in named), named) for alias, named in found.items()}
 
     def _place(self, node_id: int) -> str:
         return f"object {node_id} in {self._path}"

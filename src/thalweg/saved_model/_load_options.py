@@ -37,7 +37,7 @@ class LoadOptions:
             experimental_io_device: the device that reads the files.
             experimental_skip_checkpoint: all variables are left without values.
             experimental_variable_policy: a `tf.saved_model.experimental.VariablePolicy`.
-            experimental_load_function_aliases: gives the root `function_aliases`, the concrete functions by alias.
+            experimental_load_function_aliases: gives the root `function_aliases`, functions or lists of traces.
         """
         self.allow_partial_checkpoint = allow_partial_checkpoint
         self.experimental_io_device = experimental_io_device

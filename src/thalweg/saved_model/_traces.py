@@ -151,6 +151,9 @@ class Signature(NamedTuple):
         places = _named_outputs(nest.pack_sequence_as(callee.results, list(range(len(parts)))))
         graph.outputs = [x for key in sorted(places) for x in parts[places[key]]]
         specs = {key: TensorSpec(x.shape, x.dtype, name) for key, name, x in zip(keys, self.keywords, inputs)}
+        results = {
+            key: TensorSpec(x.shape, x.dtype, key) if isinstance(x, TensorSpec) else x for key, x in results.items()
+        }
         stored = library.store(graph, [inputs[keys.index(key)] for key in sorted(keys)], ((), specs), results)
         return stored, {
             "concrete_function_name": stored.name,

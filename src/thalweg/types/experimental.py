@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg._engine.base.trace_type import TraceType as TraceType
 from thalweg._engine.core.tensor import Operand
-from thalweg._engine.tracing.concrete import ConcreteFunction as ConcreteFunction
+from thalweg._engine.tracing import concrete
 from thalweg._engine.tracing.function import Function, Method
 from thalweg._listing import listing
 
@@ -33,8 +33,12 @@ class Callable(abc.ABC):
         """Runs the graph."""
 
 
+class ConcreteFunction(Callable):
+    """One graph: a trace of a `tf.function`, or a signature of a loaded model."""
+
+
 class PolymorphicFunction(Callable):
-    """What `tf.function` returns: a graph for each kind of arguments."""
+    """What `tf.function` returns, and what loading it gives: a graph for each kind of arguments."""
 
     @abc.abstractmethod
     def get_concrete_function(self, *args: Any, **kwargs: Any) -> ConcreteFunction:
@@ -42,6 +46,6 @@ class PolymorphicFunction(Callable):
 
 
 GenericFunction = PolymorphicFunction
-Callable.register(ConcreteFunction)
+ConcreteFunction.register(concrete.ConcreteFunction)
 PolymorphicFunction.register(Function)
 PolymorphicFunction.register(Method)

@@ -12,7 +12,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.indexed_slices import Gradient, map_values
 from thalweg._engine.core.raw_op import Selective, raw_op
-from thalweg._engine.ops.rules import no_work
+from thalweg._engine.ops.rules import like_input, no_work
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import building
 
@@ -30,12 +30,13 @@ def _truncated(x: Value, target: DType) -> Value:
     return p.select(p.equal(x, x), p.bitcast(p.bitcast(x, f"i{x.dtype.itemsize}") & -(2**dropped), x.dtype), x)
 
 
-@raw_op("Cast(x: SrcT) -> y: DstT", batching="leading axes")
+@raw_op("Cast(x: SrcT) -> y: DstT", shape=like_input(0), batching="leading axes")
 def cast(x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
     source = as_dtype(x.dtype)
     if source is DstT:
         return x
     if source.kind in "SO" or DstT.kind in "SO":
+        p.require_eager()  # as in TensorFlow, a function that is traced but never run may hold such a cast
         raise Unsupported(f"only numbers and booleans can be cast, so {source.name} can't become {DstT.name}")
     if source.is_complex and not DstT.is_complex:
         x = p.real(x)
