@@ -64,3 +64,38 @@ def test_each_rule_names_an_op():
     registry.load()
     registry.jacobians()  # its package has the rules for ops that hold functions
     assert RULES.keys() - registry.OPS.keys() == {"CustomGradient"}
+
+
+KEYS = {
+    "first": lambda i: i,
+    "second": lambda i: (slice(None), i),
+    "last": lambda i: (..., i),
+    "several": lambda i: (i, None, slice(None, None, -1), -1 - i),
+    "around an ellipsis": lambda i: (1, ..., tf.cast(i, tf.int64), None),
+}
+
+
+@pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
+@pytest.mark.parametrize("own", [False, True], ids=["shared", "own"])
+def test_an_index_for_each_element_needs_no_loop(key, own):
+    x, indices = tf.reshape(tf.range(60.0), [3, 4, 5]), tf.constant([2, -3, 0, 2])
+
+    def one(x, i):
+        return (x * tf.cast(i, x.dtype) if own else x)[key(i)]
+
+    def vectorised(x, indices):
+        return tf.vectorized_map(lambda i: one(x, i), indices, fallback_to_while_loop=False)
+
+    def with_gradient(function):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = function(x, indices)
+        return [y, tape.gradient(y, x, y)]
+
+    want = with_gradient(lambda x, indices: tf.stack([one(x, i) for i in indices]))
+    specs = tf.TensorSpec([None] * 3), tf.TensorSpec([None], tf.int32)
+    for function in (vectorised, tf.function(vectorised, input_signature=specs)):
+        assert_same(with_gradient(function), want, key, 1)
+        for outside in (5, -6):
+            with pytest.raises(tf.errors.InvalidArgumentError):
+                function(x, tf.constant([0, outside]))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from thalweg._engine.autodiff.batching.batch import Call, NoRule, Value, rule
+from thalweg._engine.autodiff.batching.batch import Call, NoRule, Rule, Value, rule
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
@@ -45,10 +45,9 @@ def _shifted(axis: int) -> int:
     return axis + (axis >= 0)
 
 
-def adjust(names: str, *roles: Role, **attrs: Callable[[Any], Any]) -> None:
-    """Registers ops that do the same to a batch, given each input's role and a function for each changed attribute."""
+def adjusting(*roles: Role, **attrs: Callable[[Any], Any]) -> Rule:
+    """The rule of an op that does the same to a batch, given each input's role and how each attribute changes."""
 
-    @rule(names)
     def adjusted(call: Call, *inputs: Any) -> Any:
         tensors = [
             [role(call, x) for x in given] if isinstance(given, list) else role(call, given)
@@ -58,12 +57,20 @@ def adjust(names: str, *roles: Role, **attrs: Callable[[Any], Any]) -> None:
             return call.unchanged(tensors)  # type: ignore[arg-type]
         return call(*tensors, **{name: change(call.op.attrs[name]) for name, change in attrs.items()})
 
+    return adjusted
+
+
+def adjust(names: str, *roles: Role, **attrs: Callable[[Any], Any]) -> None:
+    """Registers such a rule for these ops."""
+    rule(names)(adjusting(*roles, **attrs))
+
 
 _BOUNDS = _after(0), _after(0), _after(1)
 _MASKS = {
     **dict.fromkeys(("begin_mask", "end_mask"), lambda mask: mask << 1 | 1),
     **dict.fromkeys(("ellipsis_mask", "new_axis_mask", "shrink_axis_mask"), lambda mask: mask << 1),
 }
+same_slice = adjusting(stacked, *_BOUNDS, **_MASKS)  # for StridedSlice, when all elements have the same bounds
 
 adjust("Sum Mean Prod Max Min All Any ArgMax ArgMin ReverseV2 ExpandDims ConcatV2", stacked, axes)
 adjust("EuclideanNorm Cumsum Cumprod CumulativeLogsumexp", stacked, axes)
@@ -80,7 +87,6 @@ adjust("Transpose ConjugateTranspose", stacked, lambda call, order: _prefixed(0,
 adjust("Tile TileGrad", stacked, _after(1))
 adjust("Pad PadV2 MirrorPad MirrorPadGrad", stacked, _after([0, 0]), shared)
 adjust("Slice", stacked, _after(0), _after(-1))
-adjust("StridedSlice", stacked, *_BOUNDS, **_MASKS)
 adjust("StridedSliceGrad", sized, *_BOUNDS, stacked, **_MASKS)
 adjust("RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal", sized, shared, shared)
 adjust("RandomGamma RandomPoisson RandomPoissonV2", sized, shared)

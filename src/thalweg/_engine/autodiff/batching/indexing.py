@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from thalweg._engine.autodiff.batching.arrays import axes, sized
-from thalweg._engine.autodiff.batching.batch import Call, NoRule, Value, move_axis, rule, sizes_of
+from thalweg._engine.autodiff.batching.arrays import axes, same_slice, sized
+from thalweg._engine.autodiff.batching.batch import Call, NoRule, Value, move_axis, rank_of, rule, sizes_of
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
 from thalweg._engine.core.tensor import Tensor, static_value
@@ -39,6 +39,35 @@ def _resource_gather(call: Call, resource: Value, indices: Value) -> Any:
 def _gather_nd(call: Call, params: Value, indices: Value) -> Tensor:
     coordinates = call.batch.stacked(indices)
     return call(params.tensor, with_own_coordinates(coordinates, 1) if params.batched else coordinates)
+
+
+@rule("StridedSlice")
+def _strided_slice(call: Call, x: Value, begin: Value, end: Value, strides: Value) -> Any:
+    """With an index for each element, as in `x[i]` or `x[:, i, j]`, it gathers from the axes that are indexed."""
+    if not (begin.batched or end.batched):
+        return same_slice(call, x, begin, end, strides)
+    masks, count = call.op.attrs, begin.shape[0]
+    axisless = masks["ellipsis_mask"] | masks["new_axis_mask"]
+    indexed, open_ended = masks["shrink_axis_mask"] & ~axisless, masks["begin_mask"] & masks["end_mask"]
+    if not (count and indexed) or (indexed | axisless | open_ended) + 1 != 1 << count:
+        raise NoRule("its rule covers indices that differ between elements, but not beside a slice with bounds")
+    positions = [position for position in range(count) if indexed >> position & 1]
+    steps = static_value(strides.shared)
+    if steps is None or any(steps[positions] != 1):
+        raise NoRule("its rule needs constant strides")
+    unindexed = {"shrink_axis_mask": 0, "begin_mask": open_ended | indexed, "end_mask": open_ended | indexed}
+
+    def gather(x: Tensor, begin: Tensor) -> Tensor:
+        whole = call(x, 0 * steps, 0 * steps, steps, **unindexed)
+        rank = rank_of(whole)
+        # Each part of the key gives one axis, except an ellipsis, so those after it count from the end.
+        chosen = [at + rank - count if 0 < masks["ellipsis_mask"] < 1 << at else at for at in positions]
+        indices = raw.Cast(raw.GatherV2(begin, positions, 0), DstT=dtypes.int64)
+        extents = raw.GatherV2(raw.Shape(whole, out_type=dtypes.int64), chosen, 0)
+        leading = raw.Transpose(whole, chosen + [axis for axis in range(rank) if axis not in chosen])
+        return raw.GatherNd(leading, raw.SelectV2(indices < 0, indices + extents, indices))
+
+    return call.like(gather, x, begin)
 
 
 @rule("ScatterNd")
