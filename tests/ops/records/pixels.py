@@ -54,8 +54,15 @@ RECORDS = [
         "HSVToRGB",
         lambda a: [Call(colours(a, 35)), Call(colours(a))],
         edges=lambda a: [Call(special(a))],
-        differentiable=False,
+        differentiable=False,  # in TensorFlow; the next record checks ours
         slack=2,
+        large=lambda a: Call(photos(a)),
+    ),
+    Record(
+        "image.hsv_to_rgb",
+        lambda a: [Call(colours(a, 35)), Call(colours(a))],
+        differs="its gradient is None in TensorFlow",
+        slack=4,
         large=lambda a: Call(photos(a)),
     ),
     hsv_op("AdjustHue", 0.3, -0.9),

@@ -100,6 +100,18 @@ def hsv_to_rgb(images: Value) -> Value:
     return _joined(_rgb(hue * 6, value, saturation * value), images)
 
 
+@hsv_to_rgb.gradient
+def _(op: Applied, grad: Tensor) -> Tensor:
+    hue, saturation, value = raw.Split(-1, op.inputs[0], num_split=3)
+    # As in `_rgb`, a channel is value * (1 - saturation * shortfall), with a shortfall that is clipped to [0, 1].
+    offsets, signs = hue * 6 - [3, 2, 4], raw.OnesLike(hue) * [-1, 1, 1]
+    unclipped = signs * raw.Abs(offsets) + [2, -1, -1]
+    shortfalls = raw.Minimum(raw.Relu(unclipped), 1)
+    slopes = 6 * signs * raw.Sign(offsets) * raw.Cast((unclipped > 0) & (unclipped < 1), DstT=hue.dtype)
+    partials = -value * saturation * slopes, -value * shortfalls, 1 - saturation * shortfalls
+    return raw.Pack([raw.Sum(grad * partial, -1) for partial in partials], axis=-1)
+
+
 @raw_op("AdjustHue(images: T, delta: float32) -> output: T", **_ADJUSTING)
 def adjust_hue(images: Value, delta: Value) -> Value:
     _check_images(images)
