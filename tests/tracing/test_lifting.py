@@ -124,3 +124,17 @@ def test_a_branch_may_not_make_a_variable_on_every_trace(tf):
     f = tf.function(lambda x: tf.cond(x > 0, lambda: tf.Variable(1) + 1, lambda: x))
     with pytest.raises(ValueError):
         f(tf.constant(1))
+
+
+@pytest.mark.parametrize("like", [thalweg.zeros_like, thalweg.ones_like])
+def test_a_variable_like_a_tensor_of_static_shape_needs_no_value(like):
+    made = []
+
+    @thalweg.function
+    def average(x):
+        if not made:
+            made.append(thalweg.Variable(like(thalweg.reduce_mean(x, 0))))
+        return made[0].assign_add(thalweg.reduce_mean(x, 0))
+
+    average.get_concrete_function(thalweg.TensorSpec([None, 3], thalweg.float64))
+    assert made[0].dtype == thalweg.float64 and made[0].numpy().tolist() == like([0, 0, 0]).numpy().tolist()

@@ -1,5 +1,6 @@
 """Making tensors from sizes and scalars."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor, first_dtype, from_array
-from thalweg._engine.core.tensor import Tensor
+from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
 from thalweg._top.values import cast, lone_element
 
 # When the arguments of `range` differ in dtype, the latest of these wins.
@@ -46,16 +47,23 @@ def ones(shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layou
     return fill(shape, _one(as_dtype(dtype)), name or "ones", layout)
 
 
+def _like(op: Any, make: Callable[..., Tensor], x: Any, dtype: Any, name: str | None) -> Tensor:
+    """A static shape spares `x` from being read or computed, so the result can be a variable's initial value."""
+    if type(x) is not EagerTensor and isinstance(x, Operand) and x.dtype.is_numeric and x.shape.is_fully_defined():
+        return make(x.shape, x.dtype if dtype is None else dtype, name)
+    return op(x, name=name) if dtype is None else make(raw.Shape(x), dtype, name)
+
+
 def zeros_like(input: Any, dtype: Any = None, name: str | None = None, layout: Any = None) -> Tensor:
     """Zeros in the shape of `input`, and by default of its dtype."""
     _refuse_layout(layout)
-    return raw.ZerosLike(input, name=name) if dtype is None else zeros(raw.Shape(input), dtype, name)
+    return _like(raw.ZerosLike, zeros, input, dtype, name)
 
 
 def ones_like(input: Any, dtype: Any = None, name: str | None = None, layout: Any = None) -> Tensor:
     """Ones in the shape of `input`, and by default of its dtype."""
     _refuse_layout(layout)
-    return raw.OnesLike(input, name=name) if dtype is None else ones(raw.Shape(input), dtype, name)
+    return _like(raw.OnesLike, ones, input, dtype, name)
 
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = "range") -> Tensor:
