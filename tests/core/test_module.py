@@ -80,3 +80,18 @@ def test_autograph_reaches_a_scoped_method(tf):
 
     module = Magnitude()
     assert tf.function(lambda x: module(x))(tf.constant(-2.0)) == 2
+
+
+def test_modules_of_one_name_are_numbered_only_in_a_graph(tf):
+    assert [tf.Module("part").name_scope.name for _ in range(2)] == ["part/", "part/"]
+    with tf.Graph().as_default():
+        assert [tf.Module("part").name_scope.name for _ in range(2)] == ["part/", "part_1/"]
+
+
+def test_overriding_variables_leaves_the_other_lists_alone(tf):
+    class Secretive(tf.Module):
+        variables = ()
+
+    module = Secretive()
+    module.kept, module.frozen = tf.Variable(1.0), tf.Variable(2.0, trainable=False)
+    assert len(module.trainable_variables) == len(module.non_trainable_variables) == 1

@@ -23,6 +23,11 @@ def _leaves(module: Module, name: str, expand_composites: bool) -> list[tuple[ne
         raise ValueError(f"Can't search the attribute {name!r} of {type(module).__name__}. {problem}") from None
 
 
+def _variables(module: Module) -> Iterator[Variable]:
+    """Each property searches for itself, so that a subclass can override one without changing the others."""
+    return module._flatten(predicate=lambda leaf: isinstance(leaf, Variable), expand_composites=True)
+
+
 class Module(AutoTrackable):
     """A base class for layers and models. It finds the variables and modules in its attributes, however nested."""
 
@@ -33,7 +38,8 @@ class Module(AutoTrackable):
             name = _WORD_START.sub("_", type(self).__name__).lower()
         elif not (name.isascii() and name.isidentifier()):
             raise ValueError(f"A module's name must be a Python identifier, unlike {name!r}.")
-        self._name, self._scope_name = name, f"{context.scope}{name}/"
+        with name_scope(name) as scope:  # in a graph, modules of one name are numbered
+            self._name, self._scope_name = name, scope
 
     @property
     def name(self) -> str:
@@ -46,15 +52,15 @@ class Module(AutoTrackable):
     @property
     def variables(self) -> tuple[Variable, ...]:
         """This module's variables, by attribute name, and then each submodule's."""
-        return tuple(self._flatten(predicate=lambda leaf: isinstance(leaf, Variable), expand_composites=True))
+        return tuple(_variables(self))
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
-        return tuple(variable for variable in self.variables if variable.trainable)
+        return tuple(variable for variable in _variables(self) if variable.trainable)
 
     @property
     def non_trainable_variables(self) -> tuple[Variable, ...]:
-        return tuple(variable for variable in self.variables if not variable.trainable)
+        return tuple(variable for variable in _variables(self) if not variable.trainable)
 
     @property
     def submodules(self) -> tuple[Module, ...]:
