@@ -516,7 +516,68 @@ SERIALISATION = [
     ),
 ]
 
+
+def matrix(a, *shape, **options):
+    """Its dense shape is a constant, since TensorFlow must know the rank."""
+    return *parts(a, *shape, **options)[:2], list(shape)
+
+
+def boxed(tf, indices, values, shape):
+    return by_position(tf, "SparseTensorToCSRSparseMatrix")(tf.ensure_shape(indices, [None, len(shape)]), values, shape)
+
+
+def boxed_and_back(tf, *operands):
+    return by_position(tf, "CSRSparseMatrixToSparseTensor")(boxed(tf, *operands), type=operands[1].dtype)
+
+
+def boxed_product(tf, a, b, **options):
+    product = by_position(tf, "SparseMatrixSparseMatMul")(boxed(tf, *a), boxed(tf, *b), type=a[1].dtype, **options)
+    return by_position(tf, "CSRSparseMatrixToSparseTensor")(product, type=a[1].dtype)
+
+
+BOXED = ("float64", "complex128")  # TensorFlow's eager gradients fail, so none is compared
+MATRICES = [
+    record(
+        "SparseTensorToCSRSparseMatrix",
+        lambda a: [Call(*matrix(a, 3, 4))],
+        BOXED,
+        function=boxed_and_back,
+        edges=lambda a: [Call(*empty(a, 2, 3))],
+        bad=lambda a: [Call(*outside(a)), Call(*uneven(a)), Call(*matrix(a, 4))],
+        large=lambda a: Call(*large(a)),
+    ),
+    record(
+        "CSRSparseMatrixToSparseTensor",
+        lambda a: [Call(*matrix(a, 2, 3, 2))],
+        BOXED,
+        function=boxed_and_back,
+        large=lambda a: Call(*large(a)),
+    ),
+    record(
+        "SparseMatrixSparseMatMul",
+        lambda a: [
+            Call(matrix(a, 3, 4), matrix(a, 4, 2)),
+            Call(matrix(a, 2, 4, 3), matrix(a, 1, 2, 4), transpose_a=True, adjoint_b=True),
+            Call(matrix(a, 1, 4, 3), matrix(a, 3, 4, 2), adjoint_a=True),
+            Call(matrix(a, 2, 3, 4), matrix(a, 2, 2, 4), transpose_b=True),
+        ],
+        BOXED,
+        function=boxed_product,
+        edges=lambda a: [
+            Call(empty(a, 2, 3), matrix(a, 3, 2)),
+            Call((ints([0, 0], [0, 1]), a.of([1, 1]), ints(1, 2)), (ints([0, 0], [1, 0]), a.of([1, -1]), ints(2, 1))),
+        ],
+        bad=lambda a: [
+            Call(matrix(a, 3, 4), matrix(a, 3, 4)),
+            Call(matrix(a, 2, 2, 2), matrix(a, 3, 2, 2)),
+            Call(matrix(a, 2, 2), matrix(a, 2, 2), transpose_a=True, adjoint_a=True),
+        ],
+        large=lambda a: Call(matrix(a, 4000, 1000, count=40_000), matrix(a, 1000, 4000, count=40_000)),
+    ),
+]
+
 RECORDS = [
+    *MATRICES,
     *LAYOUT,
     *ARITHMETIC,
     *segments("Sum", NUMBERS),

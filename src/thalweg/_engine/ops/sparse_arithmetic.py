@@ -54,10 +54,7 @@ def add(*operands: Value) -> tuple[Value, ...]:
 
 
 def _at_operands(grad: Tensor, op: Applied) -> list[Tensor]:
-    """A gradient at the result's places, picked out at each operand's. Gathering, unlike SparseAddGrad, nests."""
-    padded = raw.Pad(grad, [[1, 0]])
-    found = raw.SparseAddGrad(raw.Range(1, raw.Size(padded), 1), op.inputs[0], op.inputs[3], op.outputs[0])
-    return [raw.GatherV2(padded, numbers, 0) for numbers in found]
+    return places.gradients_at(op.inputs[0], op.inputs[3], grad, op.outputs[0])
 
 
 @add.gradient

@@ -14,6 +14,7 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Size
+from thalweg._engine.core import raw
 from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.rules import no_work
@@ -235,6 +236,13 @@ def looked_up(wanted: Array, listed: Array, values: Array, shift: Array) -> Arra
     groups = Groups(keys_of(joined, [int(column.max()) + 1 for column in joined.view(np.uint64).T]))
     firsts = groups.spread(groups.firsts(np.arange(len(joined))))[len(listed) :]
     return np.concatenate([values, np.zeros(1, values.dtype)]).take(np.minimum(firsts, len(listed)))
+
+
+def gradients_at(a: Tensor, b: Tensor, grad: Tensor, listed: Tensor) -> list[Tensor]:
+    """A gradient at the listed places, picked out at those of `a` and `b`. Gathering, unlike SparseAddGrad, nests."""
+    padded = raw.Pad(grad, [[1, 0]])
+    found = raw.SparseAddGrad(raw.Range(1, raw.Size(padded), 1), a, b, listed)
+    return [raw.GatherV2(padded, numbers, 0) for numbers in found]
 
 
 def united(a: Sparse, b: Sparse) -> tuple[Array, Groups]:
