@@ -87,6 +87,9 @@ class RaggedTensorSpec(CompositeSpec, describes=RaggedTensor):
     def _component_specs(self) -> list[TensorSpec]:
         return list(self._parts)
 
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._shape, self.dtype, self.ragged_rank, self._row_splits_dtype
+
     def is_compatible_with(self, spec_or_value: Any) -> bool:
         """Whether some value could fit both."""
         if not self.ragged_rank and isinstance(spec_or_value, Tensor | TensorSpec):

@@ -11,7 +11,7 @@ import numpy as np
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import spec_names
-from thalweg._engine.core.spec import IndexedSlicesSpec, TensorSpec
+from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import EagerTensor
 from thalweg._engine.core.type_spec import NoneTensorSpec, TypeSpec
 from thalweg._engine.formats import schemas, values
@@ -63,18 +63,6 @@ def _field(value: Any) -> tuple[str, Any]:
     raise NotEncodable(f"a SavedModel can't describe {value!r}")
 
 
-def _state(spec: Any) -> Any:
-    """The arguments of a spec's constructor."""
-    if isinstance(spec, IndexedSlicesSpec):
-        rows, indices, *dense_shape = spec._parts
-        shape = TensorShape([None]).concatenate(rows.shape[1:])
-        return shape, rows.dtype, indices.dtype, dense_shape[0].dtype if dense_shape else None, indices.shape
-    if type(spec).__name__ in ("SparseTensorSpec", "RaggedTensorSpec"):
-        splits = (spec.ragged_rank, spec.row_splits_dtype) if hasattr(spec, "ragged_rank") else ()
-        return spec.shape, spec.dtype, *splits
-    return spec._serialize()
-
-
 def encode_type_spec(spec: TypeSpec) -> Any:
     """The TypeSpecProto for any spec but a TensorSpec."""
     cls = type(spec)
@@ -88,7 +76,7 @@ def encode_type_spec(spec: TypeSpec) -> Any:
     return schemas.message("TypeSpecProto")(
         type_spec_class=kind,
         type_spec_class_name=name,
-        type_state=encode_structure(_state(spec)),
+        type_state=encode_structure(spec._serialize()),
         num_flat_components=len(spec.flatten()),
     )
 

@@ -223,6 +223,9 @@ class SparseTensorSpec(CompositeSpec, describes=SparseTensor):
     def _component_specs(self) -> list[TensorSpec]:
         return list(self._parts)
 
+    def _serialize(self) -> tuple[Any, ...]:
+        return self.shape, self.dtype
+
     def _batch(self, batch_size: int | None) -> SparseTensorSpec:
         return SparseTensorSpec(batched_shape(self.shape, batch_size), self.dtype)
 

@@ -265,6 +265,11 @@ class IndexedSlicesSpec(CompositeSpec, describes=IndexedSlices):
     def dtype(self) -> DType:
         return self._parts[0].dtype
 
+    def _serialize(self) -> tuple[Any, ...]:
+        rows, indices, *dense_shape = self._parts
+        shape = TensorShape([None]).concatenate(rows.shape[1:])
+        return shape, rows.dtype, indices.dtype, dense_shape[0].dtype if dense_shape else None, indices.shape
+
 
 def is_composite(value: Any) -> bool:
     """Whether a value is made of tensors, which `expand_composites` would reach."""
