@@ -91,7 +91,9 @@ def convolution(
     dilations: Any = None,
     name: str | None = None,
 ) -> Tensor:
-    """`conv1d`, `conv2d` or `conv3d`, as the rank of the filters says."""
+    """`conv1d`, `conv2d` or `conv3d`, as the rank of the filters says. It takes strides or dilations, not both."""
+    if strides is not None and dilations is not None and max(np.ravel(strides)) > 1 and max(np.ravel(dilations)) > 1:
+        raise ValueError(f"strides ({strides}) and dilations ({dilations}) can't both be above 1. conv2d allows that.")
     x = convert_to_tensor(input)
     filters = convert_to_tensor(filters, dtype_hint=x.dtype)
     return _convolve(spatial_axes(data_format, filters, x), x, filters, strides, padding, data_format, dilations, name)

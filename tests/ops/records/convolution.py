@@ -184,7 +184,7 @@ RECORDS = [
             Call(a(1, 3, 4, 4, 2), a(2, 2, 2, 2, 3), 2, "SAME", "NDHWC"),
         ],
         lambda a: Call(images(a), a(*LARGE[1])),
-        bad=lambda a: [Call(a(2, 3), a(3, 4))],
+        bad=lambda a: [Call(a(2, 3), a(3, 4)), Call(a(2, 9, 3), a(3, 3, 4), 2, dilations=2)],
     ),
     single(
         "nn.atrous_conv2d",
