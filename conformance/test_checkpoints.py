@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 import shutil
 import threading
 import time
@@ -75,8 +76,9 @@ def model_of(tf, seed):
 @alike
 def test_keys_values_and_graph(tf, folder):
     prefix = tf.train.Checkpoint(model_of(tf, 1), extra=tf.Variable(1)).save(str(folder / "c"))
-    graph = tensorflow.train.CheckpointView(prefix)._object_graph_proto
-    return contents(tf, prefix), str(graph), (folder / "checkpoint").read_text(), tf.train.list_variables(prefix)
+    graph = str(tensorflow.train.CheckpointView(prefix)._object_graph_proto)
+    graph = re.sub(r"Momentum_\d+", "Momentum", graph)  # TensorFlow counts the optimisers of earlier tests
+    return contents(tf, prefix), graph, (folder / "checkpoint").read_text(), tf.train.list_variables(prefix)
 
 
 @crossing

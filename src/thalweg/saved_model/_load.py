@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +47,8 @@ _SAVED_METHODS = ("__call__", "_create_resource", "_initialize", "_destroy_resou
 _RETRIES = 3  # of a load that a save overtakes
 _CAPTURABLE = ("variable", "constant", "asset", "resource")
 
+Given = Mapping[int, tuple[Any, Callable[[Any, str, Any], None]]]  # by id: an object, and what sets its children
+
 
 def load(
     export_dir: str | os.PathLike[str], tags: str | Iterable[str] | None = None, options: LoadOptions | None = None
@@ -62,18 +64,23 @@ def load(
         tags: the tags of the graph to load. They are needed only if there are several graphs.
         options: a `LoadOptions`.
     """
-    folder, options = files.path_of(export_dir), _load_options.checked(options)
+    return load_into({}, export_dir, tags, _load_options.checked(options))
+
+
+def load_into(given: Given, export_dir: files.Name, tags: str | Iterable[str] | None, options: LoadOptions) -> Any:
+    """Like `load`, where some of the objects exist already."""
+    folder = files.path_of(export_dir)
     for _ in range(_RETRIES):
         with contextlib.suppress(errors.AbortedError):
-            return _load(folder, tags, options)
-    return _load(folder, tags, options)
+            return _load(folder, tags, options, given)
+    return _load(folder, tags, options, given)
 
 
-def _load(folder: str, tags: str | Iterable[str] | None, options: LoadOptions) -> Any:
+def _load(folder: str, tags: str | Iterable[str] | None, options: LoadOptions, given: Given) -> Any:
     with entered(None), name_scope(""), one_version(folder):
         export = open_export(folder, tags, options)
         if export.meta_graph.HasField("object_graph_def"):
-            root = _Loader(export, options).restore()
+            root = _Loader(export, options, given).restore()
         else:
             with files.restricted(export.access):
                 root = importlib.import_module("thalweg.saved_model._load_graph").load_graph(export, options)
@@ -96,15 +103,16 @@ class _AtOnce(ByObject):
 class _Loader:
     """One model's objects by id. Its functions come back to it for the objects that they captured."""
 
-    def __init__(self, export: Export, options: LoadOptions) -> None:
+    def __init__(self, export: Export, options: LoadOptions, given: Given) -> None:
         self._export, self._options = export._replace(folder=files.absolute(export.folder)), options
         self._path, self._meta_graph = export.path, export.meta_graph
         self._nodes = list(self._meta_graph.object_graph_def.nodes)
         with files.restricted(export.access):
             self._library = Library(self._meta_graph.graph_def.library, self._path, self._saved_gradient, True)
-        self._objects: dict[int, Any] = {}
+        self._given = given
+        self._objects: dict[int, Any] = {node_id: made for node_id, (made, _) in given.items()}
         self._traces: dict[str, SavedTrace] = {}
-        self._unfilled: list[tuple[int, Any]] = []
+        self._unfilled: list[tuple[int, Any]] = list(self._objects.items())
 
     def restore(self) -> Any:
         """The root object. Objects are filled after they are made, because they may contain each other."""
@@ -156,7 +164,8 @@ class _Loader:
             for name, alias in sorted(self._meta_graph.meta_info_def.function_aliases.items()):
                 if name in specs:  # traces that were not saved are listed too
                     found.setdefault(alias, []).append(RestoredConcreteFunction(self._trace(name), specs[name]))
-        functions = {frozenset(x._traces): x for x in self._objects.values() if isinstance(x, RestoredFunction)}
+        restored = (x for x in self._objects.values() if isinstance(x, RestoredFunction))
+        functions: dict[frozenset[Any], Any] = {frozenset(x._traces): x for x in restored}
         return {alias: functions.get(frozenset(x._trace for x in named), named) for alias, named in found.items()}
 
     def _place(self, node_id: int) -> str:
@@ -230,6 +239,10 @@ class _Loader:
         node, is_function = self._nodes[node_id], isinstance(made, TrackableFunction)
         edges = [x for x in node.children if not is_function or self._holds_state(x.node_id)]
         children = {child.local_name: self._object(child.node_id, child.local_name) for child in edges}
+        if node_id in self._given:
+            for name, child in children.items():
+                self._given[node_id][1](made, name, child)
+            return
         with decoding(self._place(node_id)):
             if isinstance(made, CallableObject) and not isinstance(children["__call__"], TrackableFunction):
                 raise Malformed("its __call__ is not a function")
