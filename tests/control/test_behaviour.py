@@ -224,3 +224,16 @@ def test_map_fn_converts_a_function_from_outside_the_trace(tf):
         return x if x > 0 else -x
 
     assert tf.function(lambda x: tf.map_fn(magnitude, x))(tf.constant([-2, 3])).numpy().tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_branches_may_give_rows_with_indices_of_different_widths(tf, first):
+    def rows(index, dtype):
+        return lambda: {
+            "none": None,
+            "rows": tf.IndexedSlices(tf.ones([1]), tf.constant([index], dtype), tf.shape([0, 0])),
+        }
+
+    chosen = tf.function(lambda p: tf.cond(p, rows(0, tf.int32), rows(1, tf.int64)))(tf.constant(first))["rows"]
+    assert chosen.indices.dtype == tf.int64
+    assert chosen.indices.numpy().tolist() == [0 if first else 1]

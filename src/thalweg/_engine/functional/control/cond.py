@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from thalweg._engine.base import dtypes
+from thalweg._engine.base import dtypes, nest
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
-from thalweg._engine.core.conversion import convert_to_tensor
+from thalweg._engine.core.conversion import convert_to_tensor, first_dtype
 from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import Reference, Tensor
 from thalweg._engine.functional.control import structures
 from thalweg._engine.functional.control.branches import branch_op
@@ -33,13 +34,33 @@ def as_condition(value: Any, role: str) -> Tensor:
     return tensor if tensor.dtype is dtypes.bool else raw.NotEqual(tensor, raw.ZerosLike(tensor))
 
 
+def _mixed_indices(results: Sequence[Any]) -> set[int]:
+    """The leaves at which all branches give IndexedSlices, but not with indices of one dtype."""
+    return {
+        place
+        for place, leaves in enumerate(zip(*map(nest.flatten, results)))
+        if all(isinstance(x, IndexedSlices) for x in leaves) and len({first_dtype(x.indices) for x in leaves}) > 1
+    }
+
+
+def _widened(result: Any, places: set[int]) -> Any:
+    leaves, structure = nest.split(result)
+    for place in places:
+        rows = leaves[place]
+        leaves[place] = IndexedSlices(rows.values, raw.Cast(rows.indices, DstT=dtypes.int64), rows.dense_shape)
+    return nest.join(structure, leaves) if places else result
+
+
 def _traced(selector: Tensor, functions: Mapping[str, Branch], name: str) -> Any:
     graphs, results, columns = [], [], []
-    for number, (role, function) in enumerate(functions.items()):
+    for number, function in enumerate(functions.values()):
         graphs.append(graph := FuncGraph(f"{name.strip('/').replace('/', '_')}_{number}"))
         with graph.as_default():
             results.append(function())
-            columns.append(structures.as_tensors(results[-1], f"{role}()"))
+    mixed = _mixed_indices(results)
+    for role, graph, result in zip(functions, graphs, results):
+        with graph.as_default():
+            columns.append(structures.as_tensors(_widened(result, mixed), f"{role}()"))
             graph.outputs = [graph.capture(x) for x in structures.present(columns[-1])]
     first, *others = functions
     for role, result, column in zip(others, results[1:], columns[1:]):
