@@ -128,3 +128,11 @@ def test_product_gradient_where_the_product_is_out_of_range(shape):
     x = np.array([[[1e200, 1e200], [1e-200, 1e-200]], [[1, 1e-100], [0.5, 1]]])
     slope = tf.function(lambda x: gradient(lambda x: tf.reduce_prod(x, [-1, 0]), x), [tf.TensorSpec(shape, tf.float64)])
     np.testing.assert_allclose(slope(x)[0], [[1e100, 1e100], [5e-201, 5e-201]], rtol=1e-14)
+
+
+@pytest.mark.parametrize(("fast", "rows"), [(False, [2, 0]), (True, [2, 0, 2])])
+def test_the_gradient_of_bags_has_a_row_for_each_distinct_id(fast, rows):
+    table, ids = tf.Variable(tf.eye(3)), tf.SparseTensor([[0, 0], [0, 1], [1, 0]], [2, 0, 2], [2, 2])
+    with tf.GradientTape() as tape:
+        bags = tf.nn.embedding_lookup_sparse(table, ids, None, "sum", allow_fast_lookup=fast)
+    assert tape.gradient(bags, table).indices.numpy().tolist() == rows

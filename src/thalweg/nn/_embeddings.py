@@ -21,7 +21,7 @@ def _is_ragged(x: Any) -> bool:
 class Table:
     """One or more shards, and which of them holds each id: 'div' gives each a run of ids, and 'mod' deals them out."""
 
-    def __init__(self, params: Any, strategy: str = "div", max_norm: Any = None) -> None:
+    def __init__(self, params: Any, strategy: str = "div", max_norm: Any = None, fast: bool = False) -> None:
         shards = params if isinstance(params, list | tuple) else [params]
         if params is None or not shards:
             raise ValueError("params must be a table, or a list of its shards that isn't empty.")
@@ -31,6 +31,7 @@ class Table:
             x if isinstance(x, Variable) or _is_ragged(x) else convert_to_tensor(x) for x in shards
         ]
         self._strategy, self._max_norm = strategy, max_norm
+        self._fast = fast and len(shards) == 1 and max_norm is None
 
     def _homes(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """The shard of each id, and its row there."""
@@ -64,11 +65,16 @@ class Table:
             return rows
         return clip_by_norm(rows, self._max_norm, raw.Range(raw.Rank(ids), raw.Rank(rows), 1))
 
+    def _lookup_once(self, ids: Tensor) -> Tensor:
+        """`lookup`, with a gradient that has one row for each distinct id. Keras's optimisers square each row."""
+        distinct, places = raw.Unique(ids)
+        return gather(self.lookup(distinct), places)
+
     def _combined(self, ids: Tensor, weights: Any, bags: Tensor, count: Tensor, combiner: str | None) -> Tensor:
         """For each of `count` bags, the combination of the rows that `bags` puts in it."""
         if combiner not in (None, "mean", "sqrtn", "sum"):
             raise ValueError(f"combiner must be 'mean', 'sqrtn' or 'sum', not {combiner!r}.")
-        wide = widened(rows := self.lookup(ids))
+        wide = widened(rows := self.lookup(ids) if self._fast else self._lookup_once(ids))
         factors = cast_like(raw.OnesLike(ids) if weights is None else weights, wide)
         result = raw.UnsortedSegmentSum(wide if weights is None else wide * _per_row(factors, wide), bags, count)
         if combiner != "sum":
@@ -142,10 +148,10 @@ def embedding_lookup_sparse(
 ) -> Tensor:
     """For each row of sparse or ragged ids, up to the last that has any, the weighted sum of their embeddings.
 
-    'mean', the default, divides it by the sum of the weights, and 'sqrtn' by their norm. `allow_fast_lookup` only
-    chooses between algorithms in TensorFlow.
+    'mean', the default, divides it by the sum of the weights, and 'sqrtn' by their norm. With `allow_fast_lookup`,
+    a repeated id has several rows in the gradient.
     """
-    return Table(params, max_norm=max_norm).lookup_bags(sp_ids, sp_weights, combiner, name)
+    return Table(params, max_norm=max_norm, fast=allow_fast_lookup).lookup_bags(sp_ids, sp_weights, combiner, name)
 
 
 def safe_embedding_lookup_sparse(
@@ -163,5 +169,5 @@ def safe_embedding_lookup_sparse(
     It skips negative ids, and unless it sums, weights that aren't positive. An empty bag gives zeros, or the
     embedding of `default_id`.
     """
-    table = Table(embedding_weights, max_norm=max_norm)
+    table = Table(embedding_weights, max_norm=max_norm, fast=allow_fast_lookup)
     return table.lookup_bags_safely(sparse_ids, sparse_weights, combiner, default_id, name)

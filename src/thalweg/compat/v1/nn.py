@@ -341,7 +341,8 @@ def embedding_lookup_sparse(
     allow_fast_lookup: bool = False,
 ) -> Tensor:
     """`tf.nn.embedding_lookup_sparse`."""
-    return _Table(params, partition_strategy, max_norm).lookup_bags(sp_ids, sp_weights, combiner, name)
+    table = _Table(params, partition_strategy, max_norm, allow_fast_lookup)
+    return table.lookup_bags(sp_ids, sp_weights, combiner, name)
 
 
 def safe_embedding_lookup_sparse(
@@ -356,7 +357,7 @@ def safe_embedding_lookup_sparse(
     allow_fast_lookup: bool = False,
 ) -> Tensor:
     """`tf.nn.safe_embedding_lookup_sparse`."""
-    table = _Table(embedding_weights, partition_strategy, max_norm)
+    table = _Table(embedding_weights, partition_strategy, max_norm, allow_fast_lookup)
     return table.lookup_bags_safely(sparse_ids, sparse_weights, combiner, default_id, name)
 
 
