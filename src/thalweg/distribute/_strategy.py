@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import thalweg as tf
 from thalweg._engine.base import nest
 from thalweg._engine.core.creators import variable_creator_scope
-from thalweg.distribute._current import Place, acting_as, current, get_strategy, has_strategy, outside, require_across
+from thalweg.distribute._current import acting_as, get_strategy, has_strategy, outside, require_across
 from thalweg.distribute._extended import DefaultExtended, StrategyExtended
 from thalweg.distribute._values import InputContext, InputOptions, ReduceOp, RunOptions, ValueContext
 
@@ -116,20 +116,28 @@ def _count(x: Any, axis: Any) -> Any:
     return tf.reduce_prod(tf.gather(shape, tf.math.floormod(axis, tf.size(shape))))
 
 
+class _Open(threading.local):
+    def __init__(self) -> None:
+        self.scopes: list[AbstractContextManager[None]] = []
+        self.lasting: AbstractContextManager[Any] | None = None  # the scope that `experimental_set_strategy` entered
+
+
+_open = _Open()
+
+
 class _Scope:
-    """Unlike a generator's context, it can be kept and entered many times."""
+    """The thread keeps what is entered. Notebooks call a bare `__enter__()`, and a dropped generator would leave."""
 
     def __init__(self, strategy: Strategy) -> None:
         self._strategy = strategy
-        self._entries: list[AbstractContextManager[None]] = []
 
     def __enter__(self) -> Strategy:
         (entry := self._strategy._entered()).__enter__()
-        self._entries.append(entry)
+        _open.scopes.append(entry)
         return self._strategy
 
     def __exit__(self, *exception: Any) -> None:
-        self._entries.pop().__exit__(*exception)
+        _open.scopes.pop().__exit__(*exception)
 
 
 class _DefaultStrategy(Strategy):
@@ -151,20 +159,12 @@ def _the_default() -> Strategy:
     return outside().strategy
 
 
-class _Lasting(threading.local):
-    def __init__(self) -> None:
-        self.scope = ExitStack()
-        self.place: Place | None = None
-
-
-_lasting = _Lasting()
-
-
 def experimental_set_strategy(strategy: Strategy | None) -> None:
     """Enters a strategy's scope until this is called again. None just leaves the last one."""
-    if current.place is not _lasting.place:
+    if has_strategy() and len(_open.scopes) > bool(_open.lasting):
         raise RuntimeError("experimental_set_strategy can't be called inside a strategy's scope.")
-    _lasting.scope.close()
-    if strategy is not None:
-        _lasting.scope.enter_context(strategy.scope())
-    _lasting.place = current.place
+    if _open.lasting:
+        _open.lasting.__exit__(None, None, None)
+    _open.lasting = strategy.scope() if strategy else None
+    if _open.lasting:
+        _open.lasting.__enter__()
