@@ -37,6 +37,24 @@ def _with_blank_last(logits: Tensor, labels: Tensor, blank_index: Any) -> tuple[
     return raw.GatherV2(logits, order, 2), raw.SelectV2(labels == blank, classes - 1, moved)
 
 
+def _dense_loss(labels: Tensor, logits: Tensor, counts: Tensor, lengths: Tensor, blank: Any, name: Any) -> Tensor:
+    """The raw op's blank is an added copy of that class. The original stays only for rows that use it as a label."""
+    (frames, _, classes), within = (shape_of(logits)[axis] for axis in range(3)), _within(labels, counts)
+    blank = raw.SelectV2(_int32(blank) < 0, _int32(blank) + classes, _int32(blank))
+    is_label = raw.Any(within & raw.Equal(labels, blank), 1)
+    is_read = raw.ExpandDims(raw.Range(0, frames, 1), 1) < lengths
+    logits = raw.SelectV2(raw.ExpandDims(is_read, 2), logits, 0)
+    is_dropped = raw.ExpandDims(~is_label, 1) & raw.Equal(raw.Range(0, classes, 1), blank)
+    extended = raw.ConcatV2([raw.SelectV2(is_dropped, -math.inf, logits), raw.GatherV2(logits, [blank], 2)], 2)
+
+    indices = raw.Where(within)
+    values = raw.GatherNd(raw.SelectV2(labels >= classes, -1, labels), indices)  # or one would pass for the copy
+    loss = raw.CTCLoss(extended, indices, values, lengths, ignore_longer_outputs_than_inputs=True, name=name).loss
+    # Where the blank is there twice, it has made every path less likely by the same factor.
+    excess = raw.SelectV2(is_read & is_label, raw.Log1p(raw.GatherV2(raw.Softmax(logits), blank, 2)), 0)
+    return raw.SelectV2(counts > lengths, math.inf, loss - raw.Sum(excess, 0))
+
+
 def ctc_loss(
     labels: Any,
     logits: Any,
@@ -54,19 +72,14 @@ def ctc_loss(
     though more sparse labels than frames are an error. `unique` only speeds up TensorFlow.
     """
     wide = widened(logits := convert_to_tensor(logits))
-    lengths, sparse = _int32(logit_length), isinstance(labels, SparseTensor)
-    if sparse:
-        if blank_index is None:
-            raise ValueError("Sparse labels need a blank_index.")
-        indices, values = labels.indices, labels.values
-    else:
-        labels = convert_to_tensor(labels)
-        indices = raw.Where(_within(labels, label_length))
-        values = raw.GatherNd(labels, indices)
-    wide = wide if logits_time_major else raw.Transpose(wide, [1, 0, 2])
-    wide, values = _with_blank_last(wide, _int32(values), 0 if blank_index is None else blank_index)
-    loss = raw.CTCLoss(wide, indices, values, lengths, ignore_longer_outputs_than_inputs=not sparse, name=name).loss
-    return cast_like(loss if sparse else raw.SelectV2(_int32(label_length) > lengths, math.inf, loss), logits)
+    wide, lengths = wide if logits_time_major else raw.Transpose(wide, [1, 0, 2]), _int32(logit_length)
+    if not isinstance(labels, SparseTensor):
+        blank = 0 if blank_index is None else blank_index
+        return cast_like(_dense_loss(_int32(labels), wide, _int32(label_length), lengths, blank, name), logits)
+    if blank_index is None:
+        raise ValueError("Sparse labels need a blank_index.")
+    wide, values = _with_blank_last(wide, _int32(labels.values), blank_index)
+    return cast_like(raw.CTCLoss(wide, labels.indices, values, lengths, name=name).loss, logits)
 
 
 def ctc_greedy_decoder(

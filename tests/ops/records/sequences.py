@@ -136,6 +136,20 @@ RECORDS = [
         slack=10,
         large=lambda a: Call(LONG, long_logits(a), np.full(64, 32), LONG_FRAMES),
     ),
+    *[
+        Record(
+            "nn.ctc_loss",
+            lambda a: [Call(np.int32([[1, 2, 0], [0, 0, 3], [4, 1, 0]]), a(9, 3, 5), [3, 3, 2], [9, 6, 4])],
+            looped=True,
+            slack=10,
+            large=lambda a: None,
+            **options,
+        )
+        for options in (
+            {"dtypes": ["float32"], "differentiable": False},
+            {"dtypes": ["float64"], "differs": "TensorFlow's gradient leaves out the labels that equal the blank"},
+        )
+    ],
     Record(
         "nn.ctc_loss",
         lambda a: [Call(a(9, 3, 5), blank_index=0)],
