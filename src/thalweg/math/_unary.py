@@ -161,7 +161,8 @@ def ceil(x: Any, name: str | None = None) -> Tensor:
 
 def round(x: Any, name: str | None = None) -> Tensor:
     """Rounds to the nearest whole number, and halves to the even one."""
-    return raw.Round(x, name=name)
+    x = convert_to_tensor(x)
+    return x if x.dtype.is_integer else raw.Round(x, name=name)
 
 
 def rint(x: Any, name: str | None = None) -> Tensor:

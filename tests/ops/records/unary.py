@@ -45,6 +45,7 @@ RECORDS = [
     record("Sigmoid", (*FLOATS, "bfloat16"), bad=lambda a: [Call(np.arange(3))]),
     *(record(name, special=HALVES, differentiable=False) for name in ("Floor", "Ceil", "Rint")),
     record("Round", SIGNED, HALVES, differentiable=False),
+    record("math.round", ("float32", "uint8"), HALVES, differentiable=False),
     *map(derivative, ("SqrtGrad", "RsqrtGrad", "ReciprocalGrad", "InvGrad", "TanhGrad", "SigmoidGrad")),
     # The logarithm shows the relative error of tiny results.
     Record(
