@@ -1,3 +1,4 @@
+import inspect
 import weakref
 
 import numpy as np
@@ -145,3 +146,7 @@ def test_a_jacobian_through_recomputing_can_be_differentiated():
         return tf.tanh(tf.tanh(x @ w) @ w)
 
     np.testing.assert_allclose(slopes(tf.recompute_grad(block)), slopes(block), rtol=1e-5)
+
+
+def test_a_decorated_function_shows_its_parameters():
+    assert inspect.getfullargspec(tf.custom_gradient(lambda x, mask: (x, None))).args == ["x", "mask"]

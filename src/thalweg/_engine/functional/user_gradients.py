@@ -157,6 +157,11 @@ class _WithCustomGradient:
         functools.update_wrapper(self, f, updated=())
         self._f = f
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """`inspect.getfullargspec` doesn't follow `__wrapped__`."""
+        return inspect.signature(self._f)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return _apply(self._f, args, kwargs)
 
