@@ -125,6 +125,21 @@ def test_mixed_operands(op, dtype):
     assert_alike(lambda tf: op(tf.constant([1, 2], dtype), tf.constant([1, 2], "int64")))
 
 
+@each(
+    "use",
+    [
+        lambda tf, x, n: tf.convert_to_tensor([[x, n], (1, tf.Variable(x))], "int64"),
+        lambda tf, x, n: tf.reshape(tf.ones(6), [x, 3]),
+        lambda tf, x, n: tf.zeros([x]),
+        lambda tf, x, n: x * [n] + [n, 1] / x,
+        lambda tf, x, n: tf.SparseTensor([[0, 0]], [1], (n, n)).dense_shape,
+        lambda tf, x, n: tf.scatter_nd(np.array([[1]], np.int64), [x], [n]),
+    ],
+)
+def test_the_tensors_in_a_list_are_cast(use):
+    assert_alike(lambda tf: use(tf, tf.constant(2.0), tf.constant(3)))
+
+
 @each("use", USES)
 def test_use_as_a_python_object(use):
     for value in TENSORS:

@@ -162,3 +162,44 @@ def test_an_operator_that_is_never_installed_is_reported(monkeypatch):
     monkeypatch.setattr(tensor.Operand, "__neg__", tensor._load_then("__neg__"))
     with pytest.raises(RuntimeError, match="no __neg__"):
         _ = -x
+
+
+def test_a_list_of_objects_that_stand_for_tensors_keeps_their_gradients():
+    class Weight:
+        dtype = "float32"
+
+        def __tf_tensor__(self, dtype=None, name=None):
+            return tf.convert_to_tensor(variable, dtype)
+
+    def gradient():
+        with tf.GradientTape() as tape:
+            total = tf.reduce_sum([[1, Weight()], [Weight(), Weight()]])
+        return tape.gradient(total, variable)
+
+    variable = tf.Variable(2.0)
+    assert gradient() == tf.function(gradient)() == 3
+
+
+def test_a_list_is_cast_only_to_a_dtype_that_its_first_tensor_lacks():
+    x, n = tf.constant(2.0), tf.constant(3)
+    for _ in range(20):  # until it has a plan
+        assert tf.reshape(tf.ones(6), [x, n]).shape == (2, 3)
+    assert tf.convert_to_tensor([[x], [n]], tf.int64).numpy().tolist() == [[2], [3]]
+    for mixed in ([x, n], [[x], [n]]):
+        with pytest.raises(ValueError, match=r"tf\.cast"):
+            tf.convert_to_tensor(mixed)
+
+
+def test_a_symbolic_tensor_is_a_python_number_if_its_value_is_static():
+    @tf.function(autograph=False)
+    def axis_of(x):
+        with pytest.raises(tf.errors.OperatorNotAllowedInGraphError):
+            int(x)
+        return int(tf.where(False, 0, tf.rank(x) - 1))
+
+    assert axis_of(tf.ones([1, 1])) == 1
+
+
+def test_indexed_slices_count_as_a_tensor():
+    slices = tf.IndexedSlices(tf.ones([1]), tf.constant([0]))
+    assert tf.is_tensor(slices) and tf.get_static_value(slices) is None

@@ -23,6 +23,7 @@ _MAY_BECOME = {"b": "biufc", "i": "iufc", "u": "iufc", "f": "fc", "c": "c", "S":
 _SCALAR_KINDS = {bool: "b", int: "i", float: "f"}
 _DEFAULTS = {"b": dtypes.bool, "i": dtypes.int32, "f": dtypes.float32}
 _PLAIN = frozenset({*_SCALAR_KINDS, list, tuple})  # looking for an attribute that isn't there is slow
+_NEVER_TENSORS = frozenset({*_SCALAR_KINDS, str, bytes, np.ndarray})
 _SEQUENCES = (list, tuple)
 _WIDE_FLOATS = (dtypes.float32, dtypes.float64)
 _INT32 = range(-(2**31), 2**31)
@@ -150,8 +151,10 @@ def first_dtype(value: Any, depth: int = 0) -> DType | None:
     if isinstance(value, (list, tuple)):
         if depth > _MAX_RANK:
             raise ValueError(f"Can't convert lists nested more than {_MAX_RANK} deep to a tensor.")
-        if not _SCALAR_KINDS.keys() >= set(map(type, value)):
+        if not _NEVER_TENSORS.issuperset(map(type, value)):
             return next((found for item in value if (found := first_dtype(item, depth + 1))), None)
+    elif depth and hasattr(type(value), "__tf_tensor__") and hasattr(value, "dtype"):
+        return as_dtype(value.dtype)  # by way of NumPy, a list of these would lose its gradients
     return None
 
 
@@ -179,8 +182,20 @@ def _by_converter(value: Any, dtype: DType | None, name: str | None) -> Tensor |
     return None
 
 
+def _packed(value: Any, dtype: DType, casts: bool, name: str | None = None) -> Tensor:
+    """Nested lists that hold tensors, as one tensor."""
+    if isinstance(value, Operand):
+        return raw.Cast(value, DstT=dtype) if casts and value._dtype is not dtype else convert_to_tensor(value, dtype)
+    if first_dtype(value) is None:
+        return convert_to_tensor(value, dtype)
+    return raw.Pack([_packed(item, dtype, casts) for item in value], name=name)
+
+
 def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None) -> Tensor:
-    """A tensor for a tensor, variable, array, scalar or nested list of those. It never casts a tensor."""
+    """A tensor for a tensor, variable, array, scalar or nested list of those.
+
+    It never casts a lone tensor. As in TensorFlow, those in a list are cast if the first is not of the given `dtype`.
+    """
     if dtype is not None:
         dtype = as_dtype(dtype)
     if not isinstance(value, Tensor):
@@ -189,7 +204,7 @@ def convert_to_tensor(value: Any, dtype: Any = None, dtype_hint: Any = None, nam
         elif _converters and (converted := _by_converter(value, dtype, name)) is not None:
             value = converted
         elif type(value) not in _SCALAR_KINDS and (found := first_dtype(value)) is not None:
-            value = raw.Pack([convert_to_tensor(item, dtype or found) for item in value], name=name)
+            value = _packed(value, dtype or found, dtype not in (None, found), name)
         else:
             array, dtype = to_array(value, dtype, dtype_hint and as_dtype(dtype_hint))
             return from_array(array, dtype, name)

@@ -16,6 +16,8 @@ from thalweg._engine.core.tensor import Tensor, static_value
 class IndexedSlices:
     """A tensor of `dense_shape` that is zero, but for each `values[i]` added to its row `indices[i]`."""
 
+    is_tensor_like = True
+
     def __init__(self, values: Any, indices: Any, dense_shape: Any = None) -> None:
         self._values, self._indices, self._dense_shape = values, indices, dense_shape
 

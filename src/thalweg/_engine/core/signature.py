@@ -145,8 +145,11 @@ class Signature:
         return tensors, tuple(map(len, groups))
 
     def _convert(self, value: Any, argument: Argument, dtype: DType | None) -> Tensor:
-        if first_dtype(value) is not None:
-            return convert_to_tensor(value)
+        if (found := first_dtype(value)) is not None:
+            if not isinstance(value, list | tuple):
+                return convert_to_tensor(value)
+            needs_integers = argument.type in self._integers and not found.is_integer
+            return convert_to_tensor(value, dtypes.int32 if needs_integers else dtype)
         if dtype is not None or hasattr(value, "dtype"):
             return convert_to_tensor(value, dtype)
         return convert_to_tensor(value, dtype_hint=dtypes.int32 if argument.type in self._integers else None)

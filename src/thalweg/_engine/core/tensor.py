@@ -298,6 +298,11 @@ class SymbolicTensor(Tensor):
         """Adds to what is known of the shape."""
         self._shape = self._shape.merge_with(shape)
 
+    def _scalar(self, wanted_for: str) -> Any:
+        # Libraries call `int` on what `get_static_value` knows, and it knows more here than in TensorFlow.
+        known = static_value(self)
+        return known.item() if known is not None and known.size == 1 else super()._scalar(wanted_for)
+
     def _value(self, wanted_for: str) -> Array:
         graph = context.graph
         while graph is not None and graph is not self.graph:

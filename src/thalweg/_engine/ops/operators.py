@@ -17,15 +17,16 @@ _number = functools.lru_cache(256, typed=True)(to_array)  # not for zeros: it wo
 
 
 def paired(x: Any, y: Any) -> tuple[Tensor, Tensor]:
-    """Both operands as tensors. A Python or NumPy value takes the other's dtype; a tensor is never cast."""
+    """Both operands as tensors. A list, number or array takes the other's dtype; a lone tensor is never cast."""
     if type(y) in (float, int) and isinstance(x, Tensor):
         return x, from_array(*(_number if y else to_array)(y, x._dtype))
     if type(x) in (float, int) and isinstance(y, Tensor):
         return from_array(*(_number if x else to_array)(x, y._dtype)), y
     if not isinstance(x, Tensor):
-        x = convert_to_tensor(x, first_dtype(x) or first_dtype(y))
+        follows = isinstance(y, Operand) and not isinstance(x, Operand)
+        x = convert_to_tensor(x, y._dtype if follows else first_dtype(x) or first_dtype(y))
     if not isinstance(y, Tensor):
-        y = convert_to_tensor(y, None if isinstance(y, Operand) else first_dtype(y) or x._dtype)
+        y = convert_to_tensor(y, None if isinstance(y, Operand) else x._dtype)
     return x, y
 
 
