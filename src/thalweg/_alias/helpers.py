@@ -43,8 +43,20 @@ def smart_cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any
 
 def dynamic_update_slice(input: Any, update: Any, indices: Any, name: str | None = None) -> Any:
     """`input` with `update` written at `indices`, which move as far as they must for it to fit."""
-    input, extent = tf.convert_to_tensor(input), tf.shape(update)
-    start = tf.clip_by_value(tf.cast(indices, tf.int32), 0, tf.shape(input) - extent)
-    return tf.raw_ops.TensorStridedSliceUpdate(
-        input=input, begin=start, end=start + extent, strides=tf.ones_like(start), value=update, name=name
-    )
+    input = tf.convert_to_tensor(input)
+    update, indices = tf.convert_to_tensor(update, input.dtype), tf.cast(indices, tf.int64)
+    rank = next((x for x in (input.shape.rank, update.shape.rank, indices.shape.num_elements()) if x is not None), None)
+    if rank is None or update.shape.rank not in (None, rank) or not indices.shape.is_compatible_with([rank]):
+        raise ValueError(
+            "The input and the update must have one known rank, with an index for each axis, but the three shapes are "
+            f"{input.shape}, {update.shape} and {indices.shape}."
+        )
+    if not rank:
+        return tf.identity(update, name)
+    # A scatter has static shapes wherever it starts, and so compiles. Trailing axes that are whole need no coordinates.
+    while rank > 1 and input.shape[rank - 1] is not None and input.shape[rank - 1] == update.shape[rank - 1]:
+        rank -= 1
+    extent = tf.shape(update, tf.int64)
+    start = tf.maximum(tf.minimum(indices, tf.shape(input, tf.int64) - extent), 0)
+    grid = tf.meshgrid(*[start[axis] + tf.range(extent[axis]) for axis in range(rank)], indexing="ij")
+    return tf.tensor_scatter_nd_update(input, tf.stack(grid, -1), update, name=name)
