@@ -2,7 +2,7 @@ import functools
 
 import numpy as np
 
-from tests.ops.record import Call, Record
+from tests.ops.record import Call, Record, by_position
 
 SINGLE = ("float32", "float64")
 BOTH = (*SINGLE, "complex128")
@@ -173,7 +173,7 @@ RECORDS = [
         "Cholesky",
         lambda a: [Call(np.stack([-regular(a, 2, 2), regular(a, 2, 2)]))],
         # TensorFlow leaves the upper triangle of a failed factor uninitialised.
-        function=lambda tf, x: tf.linalg.band_part(tf.raw_ops.Cholesky(input=x), -1, 0),
+        function=lambda tf, x: tf.linalg.band_part(by_position(tf, "Cholesky")(x), -1, 0),
         dtypes=["float32"],
         differentiable=False,
         bad=not_square,
