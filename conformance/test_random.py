@@ -40,6 +40,8 @@ def every_draw(tf, seed):
         tf.compat.v1.random_poisson(tf.constant(3.0), [4], seed=seed),
         tf.random_normal_initializer(seed=seed)([3]),
         tf.random_uniform_initializer(seed=seed)([3], "float64", partition_shape=[2]),
+        tf.compat.v1.orthogonal_initializer(2.0, seed)([2, 2, 5]),
+        tf.compat.v1.orthogonal_initializer(seed=seed)([4, 3]),
         tf.nn.dropout(x, 0.0, seed=seed),
         tf.nn.dropout(x, 0.3, seed=seed),
         tf.nn.dropout(x, tf.constant(0.5), [None, 1], seed),

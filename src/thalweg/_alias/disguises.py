@@ -1,5 +1,6 @@
 """Changes to Thalweg's own modules under the alias. Each is made when its module is imported, to keep imports lazy."""
 
+import pkgutil
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec, PathFinder
@@ -7,7 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from thalweg._alias import API_LEVEL
-from thalweg._alias.finder import ROOT, private_module
+from thalweg._alias.finder import ROOT, private_module, sources
+from thalweg._alias.private_paths import ADDITIONS
 
 
 def _renamed(own_name: str, path: str) -> Callable[[ModuleType], None]:
@@ -22,7 +24,8 @@ def _renamed(own_name: str, path: str) -> Callable[[ModuleType], None]:
 
 
 def _as_root(module: ModuleType) -> None:
-    vars(module).update(__version__=API_LEVEL, __internal__=private_module("__internal__"))
+    vars(module).update({name: private_module(name) for name in ("__internal__", "__operators__", "profiler")})
+    vars(module).update(__version__=API_LEVEL)
 
 
 _CHANGES: dict[str, Callable[[ModuleType], None]] = {
@@ -31,22 +34,33 @@ _CHANGES: dict[str, Callable[[ModuleType], None]] = {
     "thalweg.compat.v1": _as_root,
     "thalweg.compat.v2": _as_root,
     "thalweg.data._base": _renamed("Base", "python.data.ops.dataset_ops.DatasetV2"),
+    "thalweg.distribute._inputs": _renamed("DistributedDataset", "python.distribute.input_lib.DistributedDataset"),
     "thalweg.experimental": lambda module: setattr(module, "dtensor", private_module("experimental.dtensor")),
     "thalweg.ragged._tensor": _renamed("RaggedTensor", "python.ops.ragged.ragged_tensor.RaggedTensor"),
-    "thalweg.version": lambda module: setattr(module, "VERSION", API_LEVEL),
+    "thalweg.version": lambda module: vars(module).update(VERSION=API_LEVEL, GIT_VERSION=f"v{API_LEVEL}-thalweg"),
 }
+_CHANGED = {*_CHANGES, *(target.partition(":")[0] for target in ADDITIONS)}
+
+
+def _change(name: str, module: ModuleType) -> None:
+    if name in _CHANGES:
+        _CHANGES[name](module)
+    for target, lines in ADDITIONS.items():
+        home, _, cls = target.partition(":")
+        for attribute, source in sources(lines)[0].items() if home == name else ():
+            setattr(getattr(module, cls) if cls else module, attribute, pkgutil.resolve_name(source))
 
 
 class _AfterImport:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec: Any = PathFinder.find_spec(name, path) if name in _CHANGES else None
+        spec: Any = PathFinder.find_spec(name, path) if name in _CHANGED else None
         if spec:
             execute = spec.loader.exec_module
 
             def execute_and_change(module: ModuleType) -> None:
                 execute(module)
-                _CHANGES[name](module)
+                _change(name, module)
 
             spec.loader.exec_module = execute_and_change
         return spec
@@ -55,5 +69,5 @@ class _AfterImport:
 def put_on() -> None:
     """Changes the modules that are imported already, and the others when they are."""
     sys.meta_path.insert(0, _AfterImport)
-    for name in _CHANGES.keys() & sys.modules.keys():
-        _CHANGES[name](sys.modules[name])
+    for name in _CHANGED & sys.modules.keys():
+        _change(name, sys.modules[name])

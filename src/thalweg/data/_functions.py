@@ -71,7 +71,7 @@ def _trace(function: Any, layout: Layout, role: str) -> Traced:
         results = Layout.of(element)
         graph.outputs = list(map(graph.capture, results.encode(element)))
     captured = bodies.close([graph])
-    graph.outer_graph = None
+    graph.enclosing = None
     return Traced(graph, captured, results)
 
 

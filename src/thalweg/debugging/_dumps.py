@@ -74,7 +74,7 @@ class _Dump:
 
     def _graph_id(self, graph: Any) -> str | None:
         if graph is not None and graph not in self._graphs:
-            outer = self._graph_id(getattr(graph, "outer_graph", None))
+            outer = self._graph_id(getattr(graph, "enclosing", None))
             self._graphs[graph] = found = str(next(self._serials))
             self.writer.write(
                 "debugged_graph", graph_id=found, graph_name=getattr(graph, "name", ""), outer_context_id=outer

@@ -39,7 +39,7 @@ def _seeding(graph: Graph | None) -> Any:
     if not isinstance(graph, FuncGraph):
         return graph  # it has the same fields, since programs set `graph.seed`
     if graph not in _graphs:
-        _graphs[graph] = _Seeding(_seeding(graph.outer_graph).seed)
+        _graphs[graph] = _Seeding(_seeding(graph.enclosing).seed)
     return _graphs[graph]
 
 

@@ -17,6 +17,7 @@ from thalweg._engine.core import lowering
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.outside_state import TrackableResource
 from thalweg._engine.core.spec import TensorSpec, TypeSpec, is_composite, type_spec_from_value
 from thalweg._engine.core.tensor import Operand, Tensor
 from thalweg._engine.core.trackable import CHECKPOINT, TrackableFunction
@@ -48,7 +49,7 @@ def as_argument(captured: Any) -> Tensor:
     if isinstance(captured, Variable):
         captured.note_use()
         return captured.handle
-    return convert_to_tensor(captured)
+    return captured.resource_handle if isinstance(captured, TrackableResource) else convert_to_tensor(captured)
 
 
 class Trace:

@@ -124,8 +124,8 @@ class _Loader:
             self._fill(*self._unfilled.pop())
         if not self._options.experimental_skip_checkpoint:
             self._restore_values(root)
-        for _, made in sorted(self._objects.items()):
-            if isinstance(made, RestoredResource):
+        for node_id, made in sorted(self._objects.items()):
+            if self._nodes[node_id].HasField("resource"):
                 _initialize(made)
         if self._options.experimental_load_function_aliases:
             vars(root)["function_aliases"] = self._aliases()

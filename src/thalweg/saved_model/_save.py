@@ -12,6 +12,7 @@ from thalweg._engine.base import errors
 from thalweg._engine.checkpoints.saving import snapshot
 from thalweg._engine.core.context import context, entered, name_scope
 from thalweg._engine.core.lifting import inside_function
+from thalweg._engine.core.object_graph import ObjectGraph
 from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.formats import bundle, files, schemas
 from thalweg._engine.routines import hashing
@@ -36,6 +37,11 @@ def save(obj: Any, export_dir: files.Name, signatures: Any = None, options: Save
             By default, a loaded model keeps its own, and any other object gets its only such function, if it has one.
         options: a `tf.saved_model.SaveOptions`.
     """
+    save_objects(obj, export_dir, signatures, options)
+
+
+def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: SaveOptions | None) -> ObjectGraph:
+    """Does the work of `save`, and returns what was saved."""
     if inside_function():
         raise AssertionError("tf.saved_model.save can't be called inside a tf.function.")
     if context.graph is not None:
@@ -57,6 +63,7 @@ def save(obj: Any, export_dir: files.Name, signatures: Any = None, options: Save
         publish(export_dir, lambda folder: _write(folder, export, options))
     if files.is_local(export_dir) and not files.exists(assets):
         files.make_directories(assets, durable=False)  # TensorFlow makes it even if empty, and scripts copy files there
+    return export.objects
 
 
 def _write(folder: str, export: Export, options: SaveOptions) -> None:

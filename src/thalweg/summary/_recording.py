@@ -77,7 +77,7 @@ def _whole_scope() -> str:
     """The name scope, with those around the branches and loops that it is in, as eager execution would have it."""
     scope, graph = context.scope, context.graph
     while isinstance(graph, FuncGraph) and not isinstance(graph, TracedGraph):
-        scope, graph = graph.outer_scope + scope, graph.outer_graph
+        scope, graph = graph.outer_scope + scope, graph.enclosing
     return scope
 
 

@@ -4,6 +4,7 @@ import concurrent.futures
 import functools
 import logging
 import os
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -56,6 +57,7 @@ class Checkpoint(AutoTrackable):
     _graph_writers: dict[Any, Any]
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
+        root = root() if isinstance(root, weakref.ref) else root  # a model gives itself so, to spare a cycle
         for name, value in [*sorted(kwargs.items()), *([] if root is None else [("root", root)])]:
             if as_trackable(value) is None:
                 kinds = "a trackable object, such as a tf.Module or tf.Variable, or a list or dict of those"

@@ -119,6 +119,11 @@ def register(api: Any, handler: Handler, first: bool = False) -> None:
     dispatcher.update([handler, *dispatcher.handlers] if first else [*dispatcher.handlers, handler])
 
 
+def undispatched(api: Any) -> Callable[..., Any]:
+    """What a function that has handlers does without them."""
+    return _dispatchers[api].body
+
+
 def unregister(owner: Any) -> bool:
     """Removes the handlers that have this owner. False if there were none."""
     holders = [x for x in _dispatchers.values() if any(handler.owner is owner for handler in x.handlers)]

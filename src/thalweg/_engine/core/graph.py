@@ -175,7 +175,7 @@ class Graph:
     @property
     def outermost(self) -> Graph:
         """The graph around this one and all the functions that it is in, or itself."""
-        outer = getattr(self, "outer_graph", None)
+        outer = getattr(self, "enclosing", None)
         return self if outer is None else outer.outermost
 
     @property
@@ -454,7 +454,7 @@ class FuncGraph(Graph):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.name = name
-        self.outer_graph: Graph | None = context.graph
+        self.enclosing: Graph | None = context.graph
         self.outer_scope = context.scope
         self.inputs: list[SymbolicTensor] = []
         self.outputs: list[SymbolicTensor] = []
@@ -485,7 +485,7 @@ class FuncGraph(Graph):
             while graph is not tensor.graph:
                 if not isinstance(graph, FuncGraph):
                     raise out_of_scope(tensor)
-                graph = graph.outer_graph
+                graph = graph.enclosing
             if graph is self:
                 return tensor
         if id(tensor) not in self._captures:

@@ -26,7 +26,7 @@ def traced_graph() -> TracedGraph | None:
     """The graph of the innermost `tf.function` that is being traced."""
     graph = context.graph
     while isinstance(graph, FuncGraph) and not isinstance(graph, TracedGraph):
-        graph = graph.outer_graph
+        graph = graph.enclosing
     return graph if isinstance(graph, TracedGraph) else None
 
 
@@ -40,7 +40,7 @@ def init_scope() -> Iterator[None]:
     """Steps out of all functions that are being traced, and pauses all tapes. The ops inside run once, now."""
     graph = context.graph
     while isinstance(graph, FuncGraph):
-        graph = graph.outer_graph
+        graph = graph.enclosing
     with entered(graph):
         if graph is None:
             yield

@@ -47,7 +47,7 @@ def prune(
     copies = dict(zip(map(id, feeds), body.inputs))
     captured = {}
     if isinstance(graph, FuncGraph):
-        body.outer_graph = graph.outer_graph
+        body.enclosing = graph.enclosing
         captured = {stand_in.op: outside for outside, stand_in in graph.captures}
         for variable in graph.variables:
             body.note_variable(variable)

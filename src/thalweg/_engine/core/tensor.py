@@ -151,7 +151,8 @@ def _load_then(name: str) -> Any:
         registry.load_operators()
         if getattr(Operand, name) is operator:
             raise RuntimeError(f"Tensors have no {name} yet: it was used while the ops were being imported.")
-        return getattr(self, name)(*other)
+        owner = type(self) if isinstance(self, Operand) else Operand  # a library may have copied this to its own class
+        return getattr(owner, name)(self, *other)
 
     return operator
 
@@ -306,7 +307,7 @@ class SymbolicTensor(Tensor):
     def _value(self, wanted_for: str) -> Array:
         graph = context.graph
         while graph is not None and graph is not self.graph:
-            graph = getattr(graph, "outer_graph", None)
+            graph = getattr(graph, "enclosing", None)
         if graph is None and self.graph.building_function:
             raise errors.OperatorNotAllowedInGraphError(*out_of_scope(self).args)
         raise errors.OperatorNotAllowedInGraphError(

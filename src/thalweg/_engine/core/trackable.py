@@ -66,8 +66,9 @@ class Trackable:
         self._handle_deferred_dependencies((slot_name, id(variable)), slot_variable)
 
     def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
-        """The child of this name, or None. `cached_dependencies` is a result of `_trackable_children`."""
-        return (self._trackable_children() if cached_dependencies is None else cached_dependencies).get(name)
+        """The child of this name, or its view, or None. `cached_dependencies` is a result of `_trackable_children`."""
+        children = self._trackable_children() if cached_dependencies is None else cached_dependencies
+        return as_trackable(children.get(name))
 
     def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
         """The dependencies by name: trackable objects, and lists, tuples and dicts that may hold some."""

@@ -219,7 +219,11 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     @property
     def op(self) -> Any:
-        """The op that declares the variable."""
+        """The op that declares the variable. In a function, `variable.assign(x).op` is that update's op."""
+        if isinstance(graph := context.graph, FuncGraph) and id(self._handle) in graph._captures:
+            last = graph.last_operation
+            if last.inputs and last.inputs[0] is graph.capture(self._handle) and not last.outputs:
+                return last
         _only_in_graphs("op", AttributeError)
 
     @property

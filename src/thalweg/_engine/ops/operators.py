@@ -86,7 +86,7 @@ _REFLECTING: dict[str, Binary] = {
     "or": _logical_or_bitwise(bitwise.logical_or, bitwise.bitwise_or),
     "xor": _logical_or_bitwise(logical_xor, bitwise.bitwise_xor),
 }
-_METHODS: dict[str, Callable[..., Any]] = {
+METHODS: dict[str, Callable[..., Any]] = {
     **_REFLECTING,
     **{f"r{name}": (lambda y, x, f=f: f(x, y)) for name, f in _REFLECTING.items()},
     "neg": lambda x: raw.Neg(x),
@@ -102,5 +102,5 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 
 for _name in OPERATORS:
-    setattr(Operand, _name, _METHODS[_name.strip("_")])
+    setattr(Operand, _name, METHODS[_name.strip("_")])
 Variable.__getitem__ = variable_slices.getitem

@@ -210,7 +210,7 @@ class Function(TrackableFunction):
         finally:
             self._in_progress.pop()
         if _is_reusable(concrete):
-            concrete.graph.outer_graph = None
+            concrete.graph.enclosing = None
             self._cache.add(request, concrete)
         self._kinds_seen += 1
         if self._kinds_seen in _WARN_AT:

@@ -91,6 +91,7 @@ constant_initializer = initializers.constant
 glorot_normal_initializer = initializers.glorot_normal
 glorot_uniform_initializer = initializers.glorot_uniform
 ones_initializer = initializers.ones
+orthogonal_initializer = initializers.orthogonal
 random_normal_initializer = initializers.random_normal
 random_uniform_initializer = initializers.random_uniform
 truncated_normal_initializer = initializers.truncated_normal

@@ -49,6 +49,7 @@ class Variable(metaclass=_AnyVariable):
         synchronization: Any = None,
         aggregation: Any = None,
         shape: Any = None,
+        experimental_enable_variable_lifting: bool | None = True,
     ) -> Any:
         arguments = {key: value for key, value in locals().items() if key != "cls"}
         return create(_new_variable, arguments, {})
@@ -99,9 +100,22 @@ def is_variable_initialized(variable: Any) -> Tensor:
 # In all that follows, `ref` is a variable, or the tensor of a reference variable in an imported graph.
 
 
+class _Assigned(variable.Variable):
+    """The same variable. Old code takes the `op` of an assignment, but this one has happened, or is sure to."""
+
+    op = None
+
+    def __init__(self, original: variable.Variable) -> None:
+        self.__dict__, self._dtype, self._original = dict(vars(original)), original.dtype, original
+
+    def note_use(self) -> None:
+        self._original.note_use()
+
+
 def assign(ref: Any, value: Any, validate_shape: Any = None, use_locking: Any = None, name: str | None = None) -> Any:
     """Sets a variable, and gives its new value. That must fit the variable's shape, whatever `validate_shape` says."""
-    return raw.Assign(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign(value, name=name)
+    result = raw.Assign(ref, value, name=name) if isinstance(ref, Tensor) else ref.assign(value, name=name)
+    return _Assigned(result) if type(result) is variable.Variable else result
 
 
 def assign_add(ref: Any, value: Any, use_locking: Any = None, name: str | None = None) -> Any:

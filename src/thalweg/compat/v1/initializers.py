@@ -8,6 +8,7 @@ import numpy as np
 
 from thalweg import random
 from thalweg._engine.base import dtypes
+from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import from_array, to_array
 from thalweg._engine.core.tensor import Tensor
 from thalweg._listing import listing
@@ -150,6 +151,36 @@ class glorot_normal(variance_scaling):
 
     def __init__(self, seed: int | None = None, dtype: Any = dtypes.float32) -> None:
         super().__init__(1.0, "fan_avg", "truncated_normal", seed, dtype)
+
+
+@dataclasses.dataclass(eq=False)
+class orthogonal(Initializer):
+    """`gain` times a random matrix with orthonormal rows or columns. All axes but the last count as its rows."""
+
+    gain: float = 1.0
+    seed: int | None = None
+    dtype: Any = dtypes.float32
+
+    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
+        if len(shape) < 2:
+            raise ValueError(f"An orthogonal value needs two axes or more, unlike the shape {shape}.")
+        rows, columns = math.prod(shape[:-1]), shape[-1]
+        q, r = raw.Qr(random.normal([max(rows, columns), min(rows, columns)], dtype=dtype, seed=self.seed))
+        q *= raw.Sign(raw.DiagPart(r))  # or the distribution would not be uniform
+        return self.gain * raw.Reshape(raw.Transpose(q, [1, 0]) if rows < columns else q, shape)
+
+
+@dataclasses.dataclass(eq=False)
+class identity(Initializer):
+    """A matrix with `gain` on its diagonal, and zeros elsewhere."""
+
+    gain: float = 1.0
+    dtype: Any = dtypes.float32
+
+    def _make(self, shape: Any, dtype: dtypes.DType) -> Tensor:
+        if len(shape) != 2:
+            raise ValueError(f"An identity matrix has two axes, unlike the shape {shape}.")
+        return self.gain * from_array(np.eye(*shape, dtype=dtype.numpy), dtype)
 
 
 def he_normal(seed: int | None = None) -> Initializer:

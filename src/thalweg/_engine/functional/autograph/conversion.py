@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dis
 import enum
 import functools
 import inspect
@@ -163,10 +164,19 @@ class Runtime:
         return _dressed(_converted_function(function, self._recursive), function)
 
 
-def _converted_function(function: FunctionType, recursive: bool) -> FunctionType:
+def _has_own_loop(function: FunctionType) -> bool:
+    """Whether another library's function has a `for` loop. If it is traced directly, that may be over a tensor."""
+    code, package = function.__code__, str(function.__globals__.get("__name__")).partition(".")[0]
+    foreign = package in _LIBRARIES - {"thalweg"} and RUNTIME not in code.co_freevars
+    return foreign and dis.opmap["FOR_ITER"] in code.co_code[::2]
+
+
+def _converted_function(function: FunctionType, recursive: bool, requested: bool = False) -> FunctionType:
     entry = _entry(function)
+    if entry.exempt and not (requested and _has_own_loop(function)):
+        return function
     if entry.converted is None:
-        if entry.exempt or entry.failure:
+        if entry.failure:
             return function
         if entry.callees is not None and _calls_only_libraries(function, entry.callees):
             return function
@@ -177,10 +187,10 @@ def _converted_function(function: FunctionType, recursive: bool) -> FunctionType
     return _with_code(function, code, **{RUNTIME: CellType(Runtime(function.__code__, plan, recursive))})
 
 
-def _converted(callee: Any, recursive: bool = True) -> Any:
+def _converted(callee: Any, recursive: bool = True, requested: bool = False) -> Any:
     kind = type(callee)
     if kind is FunctionType:
-        return _converted_function(callee, recursive)
+        return _converted_function(callee, recursive, requested)
     if kind is MethodType:
         function = _converted(callee.__func__, recursive)
         return callee if function is callee.__func__ else MethodType(function, callee.__self__)
@@ -209,7 +219,7 @@ def _explain(error: OperatorNotAllowedInGraphError) -> None:
 def convert(callee: Callable[..., Any], features: Any = None, recursive: bool = True) -> Callable[..., Any]:
     """Something to call in place of `callee` while tracing. What can't be converted runs as it is."""
     _refuse(features)
-    converted = _converted(callee, recursive)
+    converted = _converted(callee, recursive, requested=True)
 
     def explaining(*args: Any, **kwargs: Any) -> Any:
         try:

@@ -67,7 +67,7 @@ class Forward:
     def copy_of(self, body: FuncGraph) -> FuncGraph:
         """A copy of one of the op's graphs."""
         copy = FuncGraph(body.name)
-        copy.outer_graph = self.operation.graph
+        copy.enclosing = self.operation.graph
         for x in body.inputs:
             bodies.add_input(copy, x)
         return bodies.trace(copy, lambda *inputs: lowering.replay(body, inputs))
@@ -130,7 +130,7 @@ class Backward(FuncGraph):
 
     def __init__(self, op: Forward, forward: FuncGraph, steady: Collection[int], recompute: bool) -> None:
         super().__init__(f"{forward.name}_gradient")
-        self.outer_graph, self._op, self._forward = forward, op, forward
+        self.enclosing, self._op, self._forward = forward, op, forward
         offset = len(op.inputs) - len(forward.inputs)
         self._outside = {forward.inputs[i].op: i + offset for i in steady}
         self._steady, self._found = set(self._outside), dict[lowering.Place, SymbolicTensor]()
