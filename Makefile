@@ -3,10 +3,11 @@ PYTHON ?= python3
 DEV := .venv/bin
 PEERS := .venv-peers/bin
 S3 := .venv-s3/bin
+LIBRARIES := .venv-libraries/bin
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 MINIO ?= .venv-s3/minio/bin/minio
 
-.PHONY: demo test test-s3 lint conformance fuzz bench clean
+.PHONY: demo test test-s3 test-libraries lint conformance fuzz bench clean
 
 demo: .venv/demo.stamp
 	$(DEV)/python examples/mnist.py
@@ -17,6 +18,10 @@ test: .venv/dev.stamp
 # The tests start MinIO on loopback, and stop it.
 test-s3: .venv-s3/s3.stamp $(MINIO)
 	MINIO=$(abspath $(MINIO)) $(S3)/pytest integration/test_s3.py
+
+# basic-pitch, tensorflow_datasets, tensorflow_hub and tf_keras, with no TensorFlow.
+test-libraries: .venv-libraries/libraries.stamp
+	$(LIBRARIES)/pytest integration/test_libraries.py
 
 lint: .venv/dev.stamp
 	$(DEV)/ruff check
@@ -35,7 +40,7 @@ bench: .venv-peers/bench.stamp
 	$(PEERS)/python -m benchmarks $(ARGS)
 
 clean:
-	rm -rf .venv .venv-peers .venv-s3 build
+	rm -rf .venv .venv-peers .venv-s3 .venv-libraries build
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
@@ -59,6 +64,11 @@ clean:
 .venv-s3/minio/bin/minio: | $(S3)/pip
 	$(if $(CONDA),,$(error MinIO comes from conda-forge. Install micromamba, or set MINIO to the path of a minio program))
 	$(CONDA) create --quiet --yes --prefix $(abspath .venv-s3/minio) --override-channels --channel conda-forge minio-server
+
+.venv-libraries/libraries.stamp: pyproject.toml $(wildcard integration/libraries*.txt) | $(LIBRARIES)/pip
+	$(LIBRARIES)/pip install --quiet --no-compile --editable '.[keras]' --requirement integration/libraries.txt
+	$(LIBRARIES)/pip install --quiet --no-compile --no-deps --requirement integration/libraries-no-deps.txt
+	touch $@
 
 .venv-peers/tensorflow.stamp: pyproject.toml conformance/requirements.txt | $(PEERS)/pip
 	$(PEERS)/pip install --quiet --editable . --requirement conformance/requirements.txt
