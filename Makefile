@@ -4,10 +4,12 @@ DEV := .venv/bin
 PEERS := .venv-peers/bin
 S3 := .venv-s3/bin
 LIBRARIES := .venv-libraries/bin
+ECOSYSTEM := .venv-ecosystem/bin
+ECOSYSTEM_TF := .venv-ecosystem-tf/bin
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 MINIO ?= .venv-s3/minio/bin/minio
 
-.PHONY: demo test test-s3 test-libraries lint conformance fuzz bench clean
+.PHONY: demo test test-s3 test-libraries lint conformance ecosystem ecosystem-sample ecosystem-tensorflow fuzz bench bench-untuned clean
 
 demo: .venv/demo.stamp
 	$(DEV)/python examples/mnist.py
@@ -32,6 +34,17 @@ lint: .venv/dev.stamp
 conformance: .venv-peers/tensorflow.stamp
 	$(PEERS)/pytest -n auto conformance
 
+# Keras's and Sonnet's own tests. ARGS may be `--only keras` or `--only sonnet`.
+ecosystem: .venv-ecosystem/suites.stamp
+	$(ECOSYSTEM)/python -m ecosystem $(ARGS)
+
+ecosystem-sample: .venv-ecosystem/suites.stamp
+	$(ECOSYSTEM)/python -m ecosystem --sample $(ARGS)
+
+# Checks which of them fail on real TensorFlow too.
+ecosystem-tensorflow: .venv-ecosystem-tf/suites.stamp
+	$(ECOSYSTEM_TF)/python -m ecosystem $(ARGS)
+
 fuzz: .venv/dev.stamp
 	cache=$$(mktemp -d) && trap 'rm -r "$$cache"' EXIT && \
 	THALWEG_CACHE_DIR=$$cache $(DEV)/python -m tests.compiler.random_programs 0 5000
@@ -39,8 +52,11 @@ fuzz: .venv/dev.stamp
 bench: .venv-peers/bench.stamp
 	$(PEERS)/python -m benchmarks $(ARGS)
 
+bench-untuned: .venv-peers/bench.stamp
+	$(PEERS)/python -m benchmarks --untuned $(ARGS)
+
 clean:
-	rm -rf .venv .venv-peers .venv-s3 .venv-libraries build
+	rm -rf .venv .venv-peers .venv-s3 .venv-libraries .venv-ecosystem .venv-ecosystem-tf build
 
 %/bin/pip:
 	$(PYTHON) -m venv $*
@@ -68,6 +84,14 @@ clean:
 .venv-libraries/libraries.stamp: pyproject.toml $(wildcard integration/libraries*.txt) | $(LIBRARIES)/pip
 	$(LIBRARIES)/pip install --quiet --no-compile --editable '.[keras]' --requirement integration/libraries.txt
 	$(LIBRARIES)/pip install --quiet --no-compile --no-deps --requirement integration/libraries-no-deps.txt
+	touch $@
+
+.venv-ecosystem/suites.stamp: pyproject.toml ecosystem/requirements.txt | $(ECOSYSTEM)/pip
+	$(ECOSYSTEM)/pip install --quiet --no-compile --editable . --requirement ecosystem/requirements.txt
+	touch $@
+
+.venv-ecosystem-tf/suites.stamp: ecosystem/requirements.txt | $(ECOSYSTEM_TF)/pip
+	$(ECOSYSTEM_TF)/pip install --quiet --no-compile 'tensorflow-cpu==2.22.*' --requirement ecosystem/requirements.txt
 	touch $@
 
 .venv-peers/tensorflow.stamp: pyproject.toml conformance/requirements.txt | $(PEERS)/pip

@@ -19,6 +19,7 @@ def skip_if_backend(backend, reason):
 
 def pytest_addoption(parser):
     parser.addoption("--outcomes", help="a file to which each test's outcome is appended")
+    parser.addoption("--share", default="0/1", help="K/N: deal the tests into N shares by their ids, and run share K")
 
 
 def pytest_configure(config):
@@ -26,12 +27,15 @@ def pytest_configure(config):
         import thalweg
 
         thalweg.install()
-    if (path := config.getoption("outcomes")) and not hasattr(config, "workerinput"):
+    if path := config.getoption("outcomes"):
         config.pluginmanager.register(Recorder(path))
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if not item.nodeid.endswith(NAME_A_HOST)]
+def pytest_collection_modifyitems(config, items):
+    share, shares = map(int, config.getoption("share").split("/"))
+    items[:] = [x for x in items if digest(x.nodeid) % shares == share and not x.nodeid.endswith(NAME_A_HOST)]
+    # Sonnet's doctests leave its layers patched, and in half precision.
+    items.sort(key=lambda item: "doctest_test.py" in item.nodeid)
 
 
 def pytest_collectstart(collector):
@@ -44,9 +48,14 @@ def seeded_in_an_empty_folder(request, monkeypatch, tmp_path):
     seed(request.node.nodeid)
 
 
+def digest(name):
+    """A number below 2**31 that depends only on the name."""
+    return zlib.crc32(name.encode()) >> 1
+
+
 def seed(name):
     """Many tests draw unseeded inputs. This gives each the same ones, whatever ran before it."""
-    number = zlib.crc32(name.encode()) >> 1
+    number = digest(name)
     random.seed(number)
     np.random.seed(number)
     if tf := sys.modules.get("tensorflow"):
