@@ -221,3 +221,9 @@ def test_initializers():
         tf.constant_initializer(1)([4], **part)
     with pytest.raises(ValueError, match="string"):
         tf.zeros_initializer()([4], tf.string)
+
+
+def test_a_whole_float_is_a_seed():
+    assert tf.compat.v1.random.get_seed(124.0) == tf.compat.v1.random.get_seed(124)
+    with pytest.raises(TypeError):
+        tf.random.uniform([1], seed=0.5)

@@ -43,12 +43,16 @@ def _seeding(graph: Graph | None) -> Any:
     return _graphs[graph]
 
 
+def _whole(seed: Any) -> int:
+    return int(seed) if isinstance(seed, float) and seed.is_integer() else operator.index(seed)
+
+
 def set_seed(seed: int | None) -> None:
     """Sets the global seed, and starts all seeded streams again.
 
     A function keeps the seeds that it was traced with. Inside one, this only affects the ops that are traced after it.
     """
-    _seeding(context.graph).seed = seed = None if seed is None else operator.index(seed)
+    _seeding(context.graph).seed = seed = None if seed is None else _whole(seed)
     if context.graph is None:
         _eager_op_seeds.seed(seed)
         rewind_streams()
@@ -59,7 +63,7 @@ def _pair(seeding: _Seeding, seed: int | None) -> tuple[int, int]:
         seed = _eager_op_seeds.randrange(_MODULUS + 1) if seeding is _eager else seeding.ops_seeded
         seeding.ops_seeded += 1
     first = (_DEFAULT_GLOBAL_SEED if seeding.seed is None else seeding.seed) % _MODULUS
-    second = operator.index(seed) % _MODULUS
+    second = _whole(seed) % _MODULUS
     return first, second if first or second else _MODULUS  # two zeros mean "unseeded"
 
 
