@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 LARGE = 2**18  # elements of work from which an eager op goes to the compiler
 _SHORT_ROW = 32
 SHAPE_LIKE = 32  # integer inputs of up to this many elements may be shapes, axes or paddings
+_INFERENCES_KEPT = 128
 
 
 def no_work(*inputs: Any, **attrs: Any) -> int:
@@ -50,6 +51,7 @@ class BoundOp:
         self._ranks = {i: (a.name, op.ranks[a.name]) for i, a in enumerate(arguments) if a.name in op.ranks}
         self._programs: Lru[Specialiser] | None = None
         self._needs_values = False
+        self._inferred: dict[Hashable, list[tuple[TensorShape, Array | None]]] = {}
         self.shared_as: Any = None  # its key in the op's `bound_ops`
 
     def with_gradient(self, name: str) -> BoundOp:
@@ -165,18 +167,51 @@ class BoundOp:
 
     def infer(self, inputs: Sequence[Tensor]) -> list[tuple[TensorShape, Array | None]]:
         """Each output's static shape, and what is known of its value."""
+        key = _static_key(inputs)
+        if (inferred := self._inferred.get(key)) is not None:
+            return inferred
         try:
             with Graph(abstract=True).building() as graph:
                 nodes = [
                     _abstract(graph, x, self._ranks[i][1] if i in self._ranks else None) for i, x in enumerate(inputs)
                 ]
                 results = self.lower(graph, nodes)
-            return [(to_static_shape(x.shape), x.known) for x in results]
-        except sizes.NotStatic:
+            inferred = [(to_static_shape(x.shape), x.known) for x in results]
+        except sizes.NotStatic:  # a rule may look at more than the key holds
             shapes = self.op.shape(*self.grouped(inputs), **self.parameters) if self.op.shape else None
-        if self.single or shapes is None:
-            shapes = [shapes] * len(self.output_dtypes)
-        return [(as_shape(shape), None) for shape in shapes]
+            if self.single or shapes is None:
+                shapes = [shapes] * len(self.output_dtypes)
+            return [(as_shape(shape), None) for shape in shapes]
+        if key is not None:
+            if len(self._inferred) >= _INFERENCES_KEPT:
+                self._inferred.clear()
+            self._inferred[key] = inferred
+        return inferred
+
+
+def value_key(known: Array) -> Hashable | None:
+    """What stands for a few numbers, or partly known sizes, in a cache's key. None for any other array."""
+    if known.size > SHAPE_LIKE:
+        return None
+    if not known.dtype.hasobject:
+        return known.dtype, known.shape, known.tobytes()
+    items = tuple([None if item is UNKNOWN else item if type(item) is int else () for item in known.flat])
+    return None if () in items else (known.shape, items)
+
+
+def _static_key(inputs: Sequence[Tensor]) -> Hashable | None:
+    """All that a meaning can learn about these tensors while they are traced, if that is little."""
+    key: list[Any] = []
+    for x in inputs:
+        if type(x) is not SymbolicTensor:
+            return None
+        if x._known is None:
+            key += x._shape._dims, None
+        elif (value := value_key(x._known)) is None:
+            return None
+        else:
+            key += x._shape._dims, value
+    return tuple(key)
 
 
 def _unrepeated(array: Array) -> Array:

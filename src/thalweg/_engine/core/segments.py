@@ -45,29 +45,41 @@ def _may_hold_sizes(x: SymbolicTensor) -> bool:
     return x._dtype in dtypes.INDICES and (x.shape.num_elements() or 0) <= SHAPE_LIKE
 
 
-class _Segment:
+class _Step:
+    """Some of a runner's operations: what they read and write, and which values nothing needs after them."""
+
+    def __init__(
+        self, runner: Runner, stop: int, inputs: Sequence[SymbolicTensor], outputs: Sequence[SymbolicTensor]
+    ) -> None:
+        self.stop, self.inputs, self.outputs = stop, inputs, outputs
+        self.reads, self.writes = list(map(place, inputs)), list(map(place, outputs))
+        self.finished = {x for x in self.reads if runner.last_use[x] < stop}
+
+
+class _Segment(_Step):
     """Consecutive operations that are compiled together."""
 
     def __init__(self, runner: Runner, start: int, stop: int, sizes: frozenset[Place] = frozenset()) -> None:
-        self.start, self.stop, self.sizes, self._runner = start, stop, sizes, runner
+        self.start, self.sizes, self._runner = start, sizes, runner
         self.operations = runner.operations[start:stop]
         own = set(self.operations)
-        self.inputs = list({place(x): x for op in self.operations for x in op.inputs if x.op not in own}.values())
-        self.inputs = [x for x in self.inputs if place(x) not in runner.constants]
-        self.outputs = [x for op in self.operations for x in op.outputs if runner.last_use.get(place(x), 0) >= stop]
+        outside = {place(x): x for op in self.operations for x in op.inputs if x.op not in own}
+        inputs = [x for at, x in outside.items() if at not in runner.constants]
+        outputs = [x for op in self.operations for x in op.outputs if runner.last_use.get(place(x), 0) >= stop]
+        super().__init__(runner, stop, inputs, outputs)
         self._programs: Lru[tuple[Specialiser, list[Any]]] = Lru(16)
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
         arguments: list[Any] = []
         forms: list[Any] = []  # how each input is passed
-        for x, value in zip(self.inputs, values):
-            if x._dtype is dtypes.resource and not getattr(value.item(), "is_opaque", False):
-                forms.append(("handle", value.item()))  # an iterator is opaque: programs neither see nor keep it
+        for x, at, value in zip(self.inputs, self.reads, values):
+            if x._dtype is dtypes.resource and not getattr(resource := value.item(), "is_opaque", False):
+                forms.append(("handle", resource))  # an iterator is opaque: programs neither see nor keep it
             elif _is_composite(x, value):
                 leaves, structure = nest.split(value.item(), expand_composites=True)
                 forms.append(("composite", (structure, len(leaves))))
                 arguments += map(np.asarray, leaves)
-            elif place(x) in self.sizes and value.size <= SHAPE_LIKE:
+            elif at in self.sizes and value.size <= SHAPE_LIKE:
                 forms.append(("sizes", value.shape))
                 arguments.append(Sizes(tuple(value.ravel().tolist()), value.dtype))
             else:
@@ -134,15 +146,15 @@ class _Segment:
             if place(x) not in seen and _may_hold_sizes(x):
                 seen.add(place(x))
                 waiting += x.op.inputs if x.op in own else ()
-        return seen & set(map(place, self.inputs))
+        return seen.intersection(self.reads)
 
 
-class _EagerStep:
+class _EagerStep(_Step):
     """One operation that runs by itself."""
 
     def __init__(self, runner: Runner, index: int) -> None:
-        self._operation, self.stop = runner.operations[index], index + 1
-        self.inputs, self.outputs = self._operation.inputs, self._operation.outputs
+        self._operation = operation = runner.operations[index]
+        super().__init__(runner, index + 1, operation.inputs, operation.outputs)
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
         tensors = [EagerTensor(value, x._dtype) for value, x in zip(values, self.inputs)]
@@ -174,12 +186,13 @@ class Runner:
             except Stalled:  # raised while lowering, before anything ran
                 self.whole = None
         steps = self._plan() if self._steps is None else self._steps
-        values = self.constants | {place(x): array for x, array in zip(self._body().inputs, arrays)}
+        values = self.constants.copy()
+        values.update(zip(self._inputs, arrays))
         position = 0
         while position < len(self.operations):
             step = steps[position]
             try:
-                results = step.run([values[x.op, x.value_index] for x in step.inputs])
+                results = step.run([values[x] for x in step.reads])
             except Stalled as stall:
                 assert isinstance(step, _Segment)
                 self._revise(steps, step, stall.operation)
@@ -190,11 +203,10 @@ class Runner:
                         value.item().abandon()
                 raise
             position = step.stop
-            for x in step.inputs:
-                if self.last_use[x.op, x.value_index] < position:
-                    values.pop((x.op, x.value_index), None)
-            values.update(zip(map(place, step.outputs), results))
-        return [values[place(x)] for x in self._body().outputs]
+            for x in step.finished:
+                del values[x]
+            values.update(zip(step.writes, results))
+        return [values[x] for x in self._outputs]
 
     def _plan(self) -> dict[int, _Segment | _EagerStep]:
         body = self._body()
@@ -208,7 +220,8 @@ class Runner:
         self.constants: dict[Place, Any] = {place(x): static_value(x) for x in known}
         self.operations = [op for op in needed if op.bound.op is not raw.Const]
         self.last_use = {place(x): index for index, op in enumerate(self.operations) for x in op.inputs}
-        self.last_use |= dict.fromkeys(map(place, body.outputs), len(self.operations))
+        self._inputs, self._outputs = list(map(place, body.inputs)), list(map(place, body.outputs))
+        self.last_use |= dict.fromkeys(self._outputs, len(self.operations))
         self._steps = {0: _Segment(self, 0, len(self.operations))}
         return self._steps
 
@@ -230,4 +243,4 @@ def run(body: FuncGraph, arrays: Sequence[Array]) -> list[Array]:
     """Runs a graph that an op holds, such as a loop's body. Its programs are kept with the graph."""
     if "runner" not in vars(body):
         vars(body)["runner"] = Runner(body, with_passes=False)
-    return vars(body)["runner"]([np.asarray(array) for array in arrays])
+    return vars(body)["runner"](list(map(np.asarray, arrays)))

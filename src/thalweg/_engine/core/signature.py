@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 import re
@@ -83,15 +84,22 @@ _CONVERTERS: dict[Any, Callable[[Any], Any]] = {
 }  # fmt: skip
 
 
+@functools.cache
+def _taken_apart(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(annotation), typing.get_args(annotation)
+
+
 def _convert_attr(annotation: Any, value: Any) -> Any:
-    origin, parameters = typing.get_origin(annotation), typing.get_args(annotation)
+    if annotation in _CONVERTERS:
+        return _CONVERTERS[annotation](value)
+    origin, parameters = _taken_apart(annotation)
     if origin is tuple:
         return tuple(_convert_attr(parameters[0], item) for item in value)
     if origin is Literal:
         if _text(value) not in parameters:
             raise BadOperand(f"{_text(value)!r} is not one of {', '.join(parameters)}")
         return _text(value)
-    return _CONVERTERS[annotation](value) if annotation in _CONVERTERS else value
+    return value
 
 
 class Signature:

@@ -18,7 +18,13 @@ from thalweg._engine.ops.reductions import as_type, doubled
 from thalweg._engine.ops.rules import like_input, no_work
 from thalweg._engine.ops.shapes import axis_in
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.graph import Node, fill_value
 from thalweg._engine.routines.folding import scan
+
+
+def _repeated_integer(x: Value) -> Any:
+    """The one integer that a node is known to be filled with, or None."""
+    return fill_value(x) if type(x) is Node and x.dtype.kind in "iu" else None
 
 
 def _cumulative(name: str, combine: Any, identity: float, allowed: Collection[DType]) -> RawOp:
@@ -33,6 +39,11 @@ def _cumulative(name: str, combine: Any, identity: float, allowed: Collection[DT
     def op(x: Value, axis: Value, *, exclusive: bool = False, reverse: bool = False) -> Value:
         index = axis_in(axis, x.ndim)
         blocks = p.reshape(p.widened(x), (math.prod(x.shape[:index]), x.shape[index], math.prod(x.shape[index + 1 :])))
+        if combine is p.add and (step := _repeated_integer(x)) is not None:  # as in a causal mask; no host call
+            counts = p.iota(length := x.shape[index], np.int64)
+            counts = p.constant(length - int(exclusive), np.int64) - counts if reverse else counts + int(not exclusive)
+            totals = p.reshape(p.cast(counts, x.dtype) * step, (1, length, 1))
+            return p.reshape(p.broadcast_to(totals, blocks.shape), x.shape)
         function = partial(scan, combine, identity, exclusive, reverse)
         return p.cast(p.reshape(p.host_value(function, [blocks], blocks.dtype, blocks.shape), x.shape), x.dtype)
 

@@ -15,7 +15,7 @@ from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.primitives import Value
-from thalweg._engine.primitives.graph import NumpyType
+from thalweg._engine.primitives.graph import NumpyType, building
 from thalweg._engine.routines.philox import BLOCKS_AT_ONCE, SMALLEST_UNIFORM, Words, block, fill, paired, per_block
 
 Source = Value
@@ -54,7 +54,11 @@ def skipped(source: Source, blocks: Value) -> Source:
 
 def _lanes(source: Source, count: Size, dtype: NumpyType) -> Words:
     """The bits for the first number of each block, for the second, and so on."""
-    words = block(advanced(elements(source), p.iota(sizes.ceil_div(count, per_block(dtype)), np.uint64)))
+    offsets = p.iota(sizes.ceil_div(count, per_block(dtype)), np.uint64)
+    if (graph := building()) is not None and graph.abstract:  # only the shapes matter, and the rounds are many
+        words: Words = [graph.input(offsets.dtype, offsets.shape)] * 4
+    else:
+        words = block(advanced(elements(source), offsets))
     return paired(words, dtype.kind == "f") if dtype.itemsize == 8 else [p.cast(word, _UINT32) for word in words]
 
 

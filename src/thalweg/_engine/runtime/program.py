@@ -19,6 +19,7 @@ from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
 from thalweg._engine.runtime.prologue import Prologue, Prologues, storages_of
+from thalweg._engine.runtime.warming import warming
 
 
 class Program:
@@ -79,6 +80,8 @@ class Program:
                 operands = [graph.inputs[-1], *(buffer.source for buffer in region.schedule.arguments)]
                 steps.append(Step(region.bind(symbol_values), operands, list(stage.outputs)))
         run = interpreter.runnable(graph.inputs, steps, graph.outputs)
+        if prologue is None and not symbol_values:
+            run = warming(graph, run)
         if prologue is None and not locks:
             return run
 
