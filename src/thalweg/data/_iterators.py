@@ -16,6 +16,8 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.spec import TensorSpec
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.core.trackable import Trackable
+from thalweg._engine.functional.lists.optionals import Maybe
+from thalweg._engine.ops.variants import boxed
 from thalweg._engine.pipelines import iterators
 from thalweg.data._elements import HolderSpec, Layout
 from thalweg.data._optional import Optional, OptionalSpec
@@ -92,7 +94,10 @@ class Iterator(CompositeTensor, Trackable):
 
     def get_next_as_optional(self) -> Optional:
         """The next element in an Optional, which is empty at the end."""
-        variant = raw.IteratorGetNextAsOptional(self._iterator_resource, **self._layout.attrs)
+        if context.graph is not None or self._cursor is None:
+            variant = raw.IteratorGetNextAsOptional(self._iterator_resource, **self._layout.attrs)
+        else:
+            variant = EagerTensor(boxed(Maybe.of(self._cursor.element())), dtypes.variant)
         return Optional._of(variant, OptionalSpec(self._layout))
 
     def _resource(self) -> iterators.Cursor:

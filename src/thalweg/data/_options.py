@@ -122,7 +122,7 @@ class DistributeOptions(_Group):
 
 
 class OptimizationOptions(_Group):
-    """Without `apply_default_optimizations`, no function is vectorised.
+    """Without `apply_default_optimizations`, no function is vectorised unless it only moves data.
 
     Without that or `map_parallelization`, only the maps that ask for threads get them. The rest name rewrites of
     TensorFlow's, which change no element, and are only stored.

@@ -178,7 +178,8 @@ class Ahead:
             began = time.perf_counter()  # only the work could be shared out
         items: list[Item] = self._work(job) if self._work else [job]
         if self._trials and self._threads:
-            is_slow = time.perf_counter() - began > _WORTH_A_THREAD + _bytes_in(items) / _BYTES_A_SECOND
+            excess = time.perf_counter() - began - _WORTH_A_THREAD
+            is_slow = excess > 0 and excess > _bytes_in(items) / _BYTES_A_SECOND
             self._trials = self._trials - 1 if is_slow else _TRIAL_JOBS
         return items
 

@@ -20,10 +20,12 @@ from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.functional.control import bodies
 from thalweg._engine.functional.vectorise.mapping import run_batched
 from thalweg._engine.ops import streams
+from thalweg._engine.pipelines.alike import first_alike
 from thalweg._engine.pipelines.block import Block, Element, bytes_in, rows_for
 
 _FEWEST_ROWS = 4  # fewer don't repay a second compilation
 _FEWEST_TO_PROBE = 32  # fewer don't repay a trial call
+_MOVES = frozenset({"Placeholder", "Const", "Identity", "Reshape", "GatherV2"})
 _FAILURES = errors.OpError, BadOperand, errors.Unsupported, MemoryError
 
 
@@ -81,6 +83,8 @@ class _Facts:
         # If so, nobody can tell when it ran, or for how many elements at once.
         self.is_pure = not self.seeded and not any(map(_can_be_seen, operations_in(body)))
         self.is_quiet = self.is_pure and not self.streams  # so on any thread too, in any order
+        # If so, vectorising can't change a bit, and goes on even where the options refuse optimisations.
+        self.only_moves = all(operation.type in _MOVES for operation in body.get_operations())
         self.batched: dict[int, _Batched | None] = {}  # by the number of inputs that differ between elements
         self.lock = threading.RLock()
 
@@ -117,6 +121,8 @@ class Callback:
     """A closed graph, and the values of its last inputs."""
 
     def __init__(self, body: FuncGraph, captured: Sequence[Array]) -> None:
+        if "facts" not in vars(body):
+            body = first_alike(body)
         self.body, self.captured = body, list(captured)
         self._arity = len(body.inputs) - len(captured)
         if [x.dtype.numpy for x in body.inputs[max(self._arity, 0) :]] != [x.dtype for x in captured]:
@@ -168,9 +174,9 @@ class Callback:
 
     def share_of(self, block: Block, run: Any) -> int:
         """How many of a block's elements to give to one call of `at_once`."""
-        if block.size < _FEWEST_ROWS or not run.vectorise or (batched := self._for_blocks()) is None:
+        if block.size < _FEWEST_ROWS or not (run.vectorise or self.facts.only_moves):
             return 1
-        if len(block.columns) != self._arity:
+        if (batched := self._for_blocks()) is None or len(block.columns) != self._arity:
             return 1
         rows = min(block.size, rows_for(batched.row_bytes(block.element(0))))
         if batched.is_open and rows >= _FEWEST_TO_PROBE:

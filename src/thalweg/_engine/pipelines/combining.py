@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.pipelines.block import Block
+from thalweg._engine.pipelines.block import Block, Element
 from thalweg._engine.pipelines.stage import INFINITE, UNKNOWN, Item, Stage, State, Transform, dataset_op
 
 _CHOICES_AT_ONCE = 256
@@ -39,6 +39,15 @@ class Zip(Stage):
         blocks = [block for x in self.inputs if (block := x.whole())]
         return _side_by_side(blocks) if len(blocks) == self.count else None
 
+    def without_constants(self) -> tuple[Stage, Element]:
+        inputs, constants = list(self.inputs), Element()
+        while len(inputs) > 1 and not self.access and (element := inputs[-1].constant()) is not None:
+            constants[:0] = element
+            inputs.pop()
+        if len(inputs) == self.count:
+            return self, []
+        return inputs[0] if len(inputs) == 1 else Zip(inputs), constants
+
     def start(self) -> None:
         self.stages = [x.open(self.run) for x in self.inputs]
 
@@ -52,16 +61,16 @@ class Zip(Stage):
                 blocks[stage] = block
             except errors.OpError as error:
                 failures.append(error)
-        size = 1 if failures else min([block.size for block in blocks.values()])  # the others stay in step
+        joined = None if failures else _side_by_side(blocks.values())
         for stage, block in blocks.items():
-            stage.put_back(block.size - size)
+            stage.put_back(block.size - (joined.size if joined else 1))  # after a failure, the others stay in step
         del failures[1:]
-        return self.hold(failures) if failures else _side_by_side(list(blocks.values()))
+        return joined or self.hold(failures)
 
 
-def _side_by_side(blocks: list[Block]) -> Block:
+def _side_by_side(blocks: Collection[Block]) -> Block:
     size = min([block.size for block in blocks])
-    return Block([column for block in blocks for column in block.part(0, size).columns], size)
+    return Block([x if block.size == size else x[:size] for block in blocks for x in block.columns], size)
 
 
 @dataset_op("ConcatenateDataset(input_dataset: variant, another_dataset: variant)")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -76,8 +76,9 @@ class Buffered(Relay):
     ahead: Ahead
 
     def produce(self) -> Block | None:
-        items = self.ahead.get()
-        return None if items is None else self.hold(items)
+        if (items := self.ahead.get()) is None:
+            return None
+        return items[0] if len(items) == 1 and isinstance(items[0], Block) else self.hold(items)
 
     def save(self) -> State:
         items = self.run.saving.enter_context(self.ahead.paused())
@@ -130,12 +131,18 @@ class Map(Buffered):
         )
 
 
+def _mapped(input: Stage, f: FuncGraph, captured: list[Array], *options: Any) -> Map:
+    """Constants that are zipped in, such as a table to gather from, are passed once for a whole block."""
+    varying, constants = input.without_constants()
+    return Map(varying, Callback(f, [*constants, *captured]), *options)
+
+
 MAP_HINTS = {"use_inter_op_parallelism": True, "preserve_cardinality": False}
 
 
 @dataset_op("MapDataset(input_dataset: variant, other_arguments: *Targuments)", MAP_HINTS)
 def _map(input: Stage, captured: list[Array], *, f: FuncGraph, force_synchronous: bool = False) -> Stage:
-    return Map(input, Callback(f, captured), 0 if force_synchronous else None)
+    return _mapped(input, f, captured, 0 if force_synchronous else None)
 
 
 @dataset_op(
@@ -145,7 +152,7 @@ def _map(input: Stage, captured: list[Array], *, f: FuncGraph, force_synchronous
 def _parallel_map(
     input: Stage, captured: list[Array], calls: int, *, f: FuncGraph, deterministic: Determinism = "default"
 ) -> Stage:
-    return Map(input, Callback(f, captured), check_parallelism(calls), deterministic)
+    return _mapped(input, f, captured, check_parallelism(calls), deterministic)
 
 
 @dataset_op("FilterDataset(input_dataset: variant, other_arguments: *Targuments)")

@@ -9,7 +9,7 @@ import numpy as np
 
 from thalweg._engine.base import errors
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.pipelines.block import Block
+from thalweg._engine.pipelines.block import Block, Element
 from thalweg._engine.pipelines.shuffling import Shuffle
 from thalweg._engine.pipelines.stage import INFINITE, UNKNOWN, Stage, Transform, dataset_op
 
@@ -92,6 +92,10 @@ class Repeat(Transform):
     def cardinality(self) -> int:
         total = self.input.cardinality()
         return 0 if not (total and self.count) else INFINITE if self.count < 0 else max(total * self.count, total)
+
+    def constant(self) -> Element | None:
+        whole = self.input.whole() if self.count < 0 else None
+        return whole.element(0) if whole and whole.size == 1 else None
 
     def start(self) -> None:
         self.epoch, self.is_fresh = 0, True

@@ -125,6 +125,14 @@ class Stage:
         """All the elements, if the description holds them."""
         return None
 
+    def constant(self) -> Element | None:
+        """The element, if the description gives the same one for ever."""
+        return None
+
+    def without_constants(self) -> tuple[Stage, Element]:
+        """A description of the elements' first components, and the remaining ones, which are the same in all."""
+        return self, []
+
     def start(self) -> None:
         """Sets up the state. Open other stages with `self.run`."""
 
