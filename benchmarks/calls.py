@@ -162,17 +162,19 @@ CALLS = {
     "eager conv2d, 16x56x56x48 by 3x3x48": (conv2d, {PYTORCH: conv2d_torch}),
     "trivial tf.function": (trivial_function, {JAX: trivial_function_jax}),
     "10,000 turns of a scalar loop with a branch": (scalar_loop, {}),
+    MATMUL: (matmul, {JAX: matmul_jax, PYTORCH: matmul_torch}),
+}
+DATA = {
     "tf.data: 20,000 images, shuffle, map, batch, prefetch": (image_pipeline, {}),
     "checkpoint of 100 MB, write and read, without fsync": (partial(checkpoint, durable=False), {}),
     "checkpoint of 100 MB, write and read, with fsync": (partial(checkpoint, durable=True), {}),
     "tf.data: 20,000 TFRecords, batch, parse_example": (reading.examples, {}),
     "tf.data: 128 JPEG photos, decode, resize, batch": (reading.photos, {}),
-    MATMUL: (matmul, {JAX: matmul_jax, PYTORCH: matmul_torch}),
 }
 
 
 def run(framework, name):
-    ours, others = CALLS[name]
+    ours, others = (CALLS | DATA)[name]
     call = others.get(framework, ours)(frameworks.load(framework))
     result = call()
     tensors = result if isinstance(result, list | tuple) else [result]

@@ -1,4 +1,4 @@
-"""Inference at batch 1, from a NumPy array to a NumPy array."""
+"""Inference, from a NumPy array to a NumPy array."""
 
 from benchmarks import exports, frameworks, measure
 from benchmarks.runtimes import RUNTIMES
@@ -13,12 +13,11 @@ def model_file(framework, name):
 
 
 def prepare(framework, name):
-    folder = exports.export(name)
+    exports.export(name)
     if framework in RUNTIMES:
-        inputs, _ = exports.recorded(folder)
         target = model_file(framework, name)
         target.parent.mkdir(exist_ok=True)
-        RUNTIMES[framework].convert(str(folder), inputs[0].shape, str(target))
+        RUNTIMES[framework].convert(name, str(target))
     return {}
 
 

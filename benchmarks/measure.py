@@ -13,6 +13,13 @@ def median_seconds(call, warm_up=0.3, duration=1.0, at_least=11):
     return samples[len(samples) // 2]
 
 
+def mean_seconds(call, warm_up=0.3, duration=2.0):
+    """The mean time of `call()` once it has settled, which counts the rare slow calls too."""
+    _samples(call, 1, warm_up, at_least=3)
+    samples = _samples(call, 1, duration, at_least=11)
+    return sum(samples) / len(samples)
+
+
 def _samples(call, group, duration, at_least):
     samples = []
     deadline = time.perf_counter() + duration
@@ -26,14 +33,15 @@ def _samples(call, group, duration, at_least):
 
 def milestone():
     """The time now, on a clock that the parent shares, and the peak resident memory so far."""
-    return {"reached_at": time.time(), "megabytes": _peak_megabytes()}
+    # ru_maxrss starts at the parent's peak, whereas exec resets VmHWM.
+    return {"reached_at": time.time(), "megabytes": megabytes("VmHWM")}
 
 
-def _peak_megabytes():
-    # ru_maxrss starts at the parent's peak, whereas exec resets VmHWM. Only Linux has it.
+def megabytes(field):
+    """One of Linux's figures for this process's memory. Elsewhere it is None."""
     try:
         with open("/proc/self/status") as status:
-            return next(int(line.split()[1]) * 1024 / 1e6 for line in status if line.startswith("VmHWM:"))
+            return next(int(line.split()[1]) * 1024 / 1e6 for line in status if line.startswith(f"{field}:"))
     except FileNotFoundError:
         return None
 

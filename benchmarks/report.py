@@ -7,19 +7,29 @@ from benchmarks.frameworks import PEERS, TENSORFLOW, TF_XLA, THALWEG
 
 
 def table(spec, rows):
-    """Each ratio is a peer's figure over Thalweg's, so above 1 Thalweg is ahead."""
     columns = [name for name in (*PEERS, THALWEG) if any(name in results for results in rows.values())]
-    lines, all_ratios = [], []
+    lines = {}
     for name, results in rows.items():
-        figures = {key: result[spec.key] * spec.scale for key, result in results.items() if _counts(result, spec.key)}
-        ratios = [_ratio(figures, (TENSORFLOW, TF_XLA)), _ratio(figures, PEERS)]
-        all_ratios.append(ratios)
-        cells = [_cell(results.get(column), figures.get(column), figures.values()) for column in columns]
-        lines.append([name, *cells, *map(_times, ratios)])
+        figures = _figures(spec, results)
+        lines[name] = [_cell(results.get(column), figures.get(column), figures.values()) for column in columns]
+    if spec.ratios:
+        lines = {
+            name: [*lines.get(name, [""] * len(columns)), *map(times, pair)]
+            for name, pair in ratios(spec, rows).items()
+        }
+        columns += ["vs TensorFlow's better", "vs best peer"]
+    return _markdown(spec.title, ["", *columns], [[name, *cells] for name, cells in lines.items()])
+
+
+def ratios(spec, rows):
+    """By row, TensorFlow's better figure and the best peer's, each over Thalweg's. Above 1 Thalweg is ahead."""
+    pairs = {
+        name: [_ratio(_figures(spec, results), peers) for peers in ((TENSORFLOW, TF_XLA), PEERS)]
+        for name, results in rows.items()
+    }
     if spec.mean and len(rows) > 1:
-        means = [geometric_mean(ratios) if all(ratios) else None for ratios in zip(*all_ratios)]
-        lines.append(["geometric mean", *[""] * len(columns), *map(_times, means)])
-    return _markdown(spec.title, ["", *columns, "vs TensorFlow's better", "vs best peer"], lines)
+        pairs["geometric mean"] = [geometric_mean(each) if all(each) else None for each in zip(*pairs.values())]
+    return pairs
 
 
 def matmul_rates(results, peak):
@@ -34,13 +44,18 @@ def matmul_rates(results, peak):
     return _markdown(title, ["", "GFLOP/s", "share of peak"], lines)
 
 
-def problems(rows):
+def problems(group, rows):
     for name, results in rows.items():
         for framework, result in results.items():
             if "error" in result:
-                yield f"- {name}, {framework}: no result. {result['error']}"
-            elif result.get("correct") is False:
-                yield f"- {name}, {framework}: wrong answer."
+                when = " in some runs" if "process_seconds" in result else ""
+                yield f"- {group}/{name}, {framework}: no result{when}. {result['error']}"
+            if result.get("correct") is False:
+                yield f"- {group}/{name}, {framework}: wrong answer."
+
+
+def _figures(spec, results):
+    return {name: result[spec.key] * spec.scale for name, result in results.items() if _counts(result, spec.key)}
 
 
 def _counts(result, key):
@@ -61,10 +76,10 @@ def _cell(result, figure, row):
 
 
 def _number(value):
-    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+    return f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
-def _times(ratio):
+def times(ratio):
     return f"{_number(ratio)}x" if ratio else ""
 
 

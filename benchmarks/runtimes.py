@@ -1,6 +1,6 @@
 """The inference runtimes that need a converted model: how to convert one, and how to load the result.
 
-Each is converted for a fixed batch of one, which lets it fold its shape arithmetic.
+Each is converted for a fixed batch size, which lets it fold its shape arithmetic.
 """
 
 from collections.abc import Callable
@@ -8,28 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import frameworks, measure
+from benchmarks import exports, frameworks, measure
 
 
 class Runtime(NamedTuple):
     suffix: str
-    convert: Callable  # (SavedModel folder, input shape, target file)
+    convert: Callable  # (the export's name, target file)
     load: Callable  # target file -> function from array to array
 
 
-def _frozen(folder, shape):
+def _frozen(name):
+    """The Keras model, traced afresh. Its export leaves the batch size open, and a loop then fails to convert."""
     import tensorflow as tf
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    model = tf.saved_model.load(folder)
-    function = tf.function(lambda x: model.signatures["serving_default"](inputs=x))
-    return convert_variables_to_constants_v2(function.get_concrete_function(tf.TensorSpec(shape)))
+    model, (x, _) = exports.build(name)
+    function = tf.function(lambda x: model(x, training=False)).get_concrete_function(tf.TensorSpec(x.shape))
+    return convert_variables_to_constants_v2(function, lower_control_flow=False)
 
 
-def _to_litert(folder, shape, target):
+def _to_litert(name, target):
     import tensorflow as tf
 
-    flatbuffer = tf.lite.TFLiteConverter.from_concrete_functions([_frozen(folder, shape)]).convert()
+    flatbuffer = tf.lite.TFLiteConverter.from_concrete_functions([_frozen(name)]).convert()
     with open(target, "wb") as file:
         file.write(flatbuffer)
 
@@ -57,10 +58,10 @@ def _erfc_to_onnx(graph, node, *_):
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
-def _to_onnx(folder, shape, target):
+def _to_onnx(name, target):
     import tf2onnx
 
-    function = _frozen(folder, shape)
+    function = _frozen(name)
     tf2onnx.convert.from_graph_def(
         function.graph.as_graph_def(),
         input_names=[function.inputs[0].name],
@@ -79,10 +80,12 @@ def _load_onnx(path):
     return lambda x: session.run(None, {name: x})[0]
 
 
-def _to_openvino(folder, shape, target):
+def _to_openvino(name, target):
     import openvino
 
-    openvino.save_model(openvino.convert_model(folder, input=list(shape)), target, compress_to_fp16=False)
+    folder = exports.export(name)
+    (x, _), _ = exports.recorded(folder)
+    openvino.save_model(openvino.convert_model(str(folder), input=list(x.shape)), target, compress_to_fp16=False)
 
 
 def _load_openvino(path):

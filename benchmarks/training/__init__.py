@@ -8,6 +8,7 @@ To profile a workload, or try another size:
 
 from benchmarks import frameworks, measure
 from benchmarks.training import tensorflow_api, workloads
+from benchmarks.untuned import training as untuned
 
 CHECKED_STEPS = 5
 
@@ -27,7 +28,7 @@ def build(framework, workload):
 
 
 def run(framework, name):
-    step = build(framework, workloads.BUILDERS[name]())
+    step = build(framework, (workloads.BUILDERS | untuned.BUILDERS)[name]())
     losses = [step()]
     first = measure.milestone()
     losses += [step() for _ in range(CHECKED_STEPS - 1)]

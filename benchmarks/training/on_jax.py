@@ -5,7 +5,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON
+from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON, TABLE_RATE
 
 
 class Ops:
@@ -46,19 +46,27 @@ class Ops:
 
 
 def build(workload):
+    dtype = next(iter(workload.layers.values()))[0].dtype
+    jax.config.update("jax_enable_x64", dtype == "float64")
+    forward = partial(workload.loss, Ops())
+
     @partial(jax.jit, donate_argnums=0)
     def update(state, x, y):
-        layers, m, v, t = state
-        loss, gradients = jax.value_and_grad(partial(workload.loss, Ops()))(layers, x, y)
+        layers, m, v, t, table = state
+        if table is None:
+            loss, gradients = jax.value_and_grad(forward)(layers, x, y)
+        else:
+            loss, (gradients, rows) = jax.value_and_grad(forward, (0, 1))(layers, table[x], y)
+            table = table.at[x].add(-TABLE_RATE * rows)
         t += 1
         rate, correction = LEARNING_RATE / (1 - BETA_1**t), 1 / jnp.sqrt(1 - BETA_2**t)
         m = jax.tree.map(lambda m, g: BETA_1 * m + (1 - BETA_1) * g, m, gradients)
         v = jax.tree.map(lambda v, g: BETA_2 * v + (1 - BETA_2) * g * g, v, gradients)
         layers = jax.tree.map(lambda w, m, v: w - rate * m / (jnp.sqrt(v) * correction + ADAM_EPSILON), layers, m, v)
-        return (layers, m, v, t), loss
+        return (layers, m, v, t, table), loss
 
     trees = [jax.tree.map(make, workload.layers) for make in (jnp.array, jnp.zeros_like, jnp.zeros_like)]
-    state = (*trees, jnp.float32(0))
+    state = (*trees, jnp.zeros((), dtype), jax.tree.map(jnp.array, workload.table))
     inputs, targets = jnp.array(workload.inputs), jnp.array(workload.targets)
 
     def step():

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch.nn import functional
 
-from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON
+from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON, TABLE_RATE
 
 
 class Ops:
@@ -54,11 +54,22 @@ def build(workload, compiled=False):
     if not targets.is_floating_point():
         targets = targets.long()
 
-    def step():
+    def step(x=inputs):
         optimizer.zero_grad()
-        loss = forward(inputs, targets)
+        loss = forward(x, targets)
         loss.backward()
         optimizer.step()
         return loss.item()
 
-    return step
+    if workload.table is None:
+        return step
+    table, ids = torch.tensor(workload.table), inputs.long()
+
+    # Indexing by hand spares PyTorch the making of a sparse tensor.
+    def sparse_step():
+        rows = functional.embedding(ids, table).requires_grad_()
+        loss = step(rows)
+        table.index_add_(0, ids.flatten(), rows.grad.flatten(0, -2), alpha=-TABLE_RATE)
+        return loss
+
+    return sparse_step

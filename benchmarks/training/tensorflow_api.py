@@ -1,6 +1,6 @@
 """The training step in TensorFlow's low-level API. `tf` is either `tensorflow` or `thalweg`."""
 
-from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON
+from benchmarks.training.workloads import ADAM_EPSILON, BETA_1, BETA_2, LEARNING_RATE, NORM_EPSILON, TABLE_RATE
 
 
 class Ops:
@@ -52,14 +52,19 @@ def build(tf, workload, jit_compile=None):
     ops = Ops(tf)
     layers = {name: [tf.Variable(array) for array in arrays] for name, arrays in workload.layers.items()}
     variables = [variable for layer in layers.values() for variable in layer]
-    moments = [[tf.Variable(tf.zeros(variable.shape)) for _ in range(2)] for variable in variables]
-    count = tf.Variable(0.0)
+    moments = [[tf.Variable(tf.zeros(variable.shape, variable.dtype)) for _ in range(2)] for variable in variables]
+    count = tf.Variable(0.0, dtype=variables[0].dtype)
+    table = None if workload.table is None else tf.Variable(workload.table)
 
     @tf.function(jit_compile=jit_compile)
     def step(x, y):
         with tf.GradientTape() as tape:
-            loss = workload.loss(ops, layers, x, y)
-        gradients = tape.gradient(loss, variables)
+            loss = workload.loss(ops, layers, x if table is None else tf.nn.embedding_lookup(table, x), y)
+        if table is None:
+            gradients = tape.gradient(loss, variables)
+        else:
+            rows, *gradients = tape.gradient(loss, [table, *variables])
+            table.scatter_sub(tf.IndexedSlices(TABLE_RATE * rows.values, rows.indices))
         t = count.assign_add(1.0)
         rate, correction = LEARNING_RATE / (1 - BETA_1**t), 1 / tf.sqrt(1 - BETA_2**t)
         for variable, gradient, (m, v) in zip(variables, gradients, moments):
