@@ -12,7 +12,9 @@ from unittest import mock
 import numpy as np
 
 import thalweg as tf
+from thalweg._engine.compiler import strips
 from thalweg._engine.runtime import program, specialiser
+from thalweg._engine.targets.cpu import codegen
 
 # Of the largest expected element, or of 1 if that is more. Integers must be equal.
 TOLERANCE = {"float32": 2e-4, "float64": 1e-10}
@@ -227,6 +229,21 @@ def all_sizes_symbolic():
         yield
 
 
+def without_strips():
+    return mock.patch.object(strips._Chain, "pays", False)
+
+
+@contextlib.contextmanager
+def strips_wherever_possible():
+    """Small programs would get none."""
+    with (
+        mock.patch.multiple(strips, _LEAST_WORK=0, _ROWS=(1, 1), _ROWS_IN_A_LOOP=(1, 1), _ROWS_TO_PACK=(1, 1)),
+        mock.patch.object(codegen, "cores", lambda: strips.Cores(threads=1, near_bytes=256)),
+        mock.patch.object(strips._Chain, "pays", True),
+    ):
+        yield
+
+
 def check(seed):
     def traced(jit_compile):
         return outcome(seed, lambda step: tf.function(step, autograph=False, jit_compile=jit_compile))
@@ -237,6 +254,9 @@ def check(seed):
     if seed % 4 == 0:
         with all_sizes_symbolic():
             ways["symbolic"] = traced(True)
+    if seed % 4 == 1:
+        with strips_wherever_possible():
+            np.testing.assert_equal(traced(True), ways["compiled"], f"seed {seed}, in strips")
     for way, got in ways.items():
         for index, (x, y) in enumerate(zip(got, want, strict=True)):
             tolerance = TOLERANCE[y.dtype.name] * np.abs(y).max(initial=1)

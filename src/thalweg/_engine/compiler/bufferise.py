@@ -11,9 +11,10 @@ from thalweg._engine.base.sizes import Shape
 from thalweg._engine.compiler import layout as layouts
 from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
 from thalweg._engine.compiler.partition import Stage, is_hoisted
-from thalweg._engine.compiler.schedule import Access, Buffer, Role, Step
-from thalweg._engine.primitives import assembly, control, effects, indexing, reductions
-from thalweg._engine.primitives.elementwise import COPY, barrier
+from thalweg._engine.compiler.schedule import Access, Buffer, Role, Shift, Step
+from thalweg._engine.compiler.stretches import Stretches
+from thalweg._engine.primitives import assembly, control, effects, indexing, reductions, winograd
+from thalweg._engine.primitives.elementwise import COPY, add, barrier
 from thalweg._engine.primitives.graph import CONSTANT, Effect, Kind, Node, Primitive, uniform_value
 
 
@@ -128,9 +129,32 @@ class _Builder:
         right = (
             self._readable(b, (batch, depth, columns), packable) if node.primitive is reductions.DOT else self._dense(b)
         )
-        self._compute(node, (batch, rows, depth, columns), [self._readable(a, (batch, rows, depth)), right])
-        if node.primitive is reductions.PACKED_DOT:
-            self.steps[-1].params = {"width": b.shape[-1]}
+        left, extents = self._readable(a, (batch, rows, depth)), (batch, rows, depth, columns)
+        params = {"width": b.shape[-1]} if node.primitive is reductions.PACKED_DOT else {}
+        parts = Stretches.of((left.layout.factor(extents[:3]) or [])[2]).parts(node.size)
+        result = self.leaf(node, Role.TEMPORARY).whole()
+        if parts == 1:
+            self._step(node.primitive, params, extents, [left, right], result)
+            return
+        partials = Buffer(Role.TEMPORARY, node.dtype, parts * node.size).whole()
+        self._step(node.primitive, params | {"parts": parts}, extents, [left, right], partials)
+        self._step(reductions.REDUCE, {"combine": add, "block": None}, (1, parts, node.size), [partials], result)
+
+    def _by_rows(self, node: Node) -> Access:
+        """The node in memory, with its last axis dense."""
+        return self._readable(node, node.shape, lambda *parts: stride_of(parts[-1]) == 1)
+
+    def _pack_filters(self, node: Node, filters: Node) -> None:
+        self._compute(node, filters.shape, [self._by_rows(filters)])
+
+    def _winograd(self, node: Node, windows: Node, other: Node) -> None:
+        extents = (*windows.shape[:3], windows.shape[-1], node.shape[-1])
+        is_forward = node.primitive is winograd.CONVOLVE
+        self._compute(
+            node, extents, [self._by_rows(windows), self._dense(other) if is_forward else self._by_rows(other)]
+        )
+        if is_forward:
+            self.steps[-1].params = {"width": other.shape[-1]}
 
     def _barrier(self, node: Node, x: Node) -> None:
         self._compute(node, (node.size,), [self._places[x]])
@@ -198,32 +222,71 @@ class _Builder:
         step.after = self._last_check + self._writes_since_check
         self._last_check, self._writes_since_check = [step], []
 
-    def _while(self, node: Node, *operands: Node) -> None:
-        count = len(node.params["graphs"][0].outputs)
-        carried = [Buffer(Role.TEMPORARY, x.dtype, x.size) for x in operands[:count]]
-        for x, buffer in zip(operands, carried):
+    def _carried(self, initial: Sequence[Node]) -> list[Buffer]:
+        buffers = [Buffer(Role.TEMPORARY, x.dtype, x.size) for x in initial]
+        for x, buffer in zip(initial, buffers):
             self._store(self._places[x], buffer, Layout.dense(x.size))
-        self._control(node, [buffer.whole() for buffer in carried], carried, operands[count:])
+        return buffers
+
+    def _while(self, node: Node, *operands: Node) -> None:
+        carried = self._carried(operands[: control.changing_inputs(node)])
+        self._control(node, [buffer.whole() for buffer in carried], carried, operands[len(carried) :])
 
     def _switch(self, node: Node, index: Node, *operands: Node) -> None:
         results = [Buffer(Role.TEMPORARY, x.dtype, x.size, assembled=True) for x in node.params["graphs"][0].outputs]
         self._control(node, [self._dense(index)], results, operands)
 
-    def _control(self, node: Node, own: list[Access], results: list[Buffer], arguments: Sequence[Node]) -> None:
-        """Adds a step whose first operand steers it, and whose bodies write into `results`."""
+    def _scan(self, node: Node, *operands: Node) -> None:
+        turns, count, changing = node.params["turns"], node.params["carried"], control.changing_inputs(node)
+        carried, own, rows = self._carried(operands[:count]), [], []
+        for x in operands[count:changing]:
+            extents = (turns, math.prod(x.shape[1:]))
+            own.append(self._readable(x, extents, lambda along, _: len(along) == 1))
+            (buffer, layout), ((along,), within) = own[-1], own[-1].layout.factor(extents) or []
+            row = Buffer(Role.SHIFTED, x.dtype, extents[1], Shift(buffer, layout.offset, along.stride))
+            rows.append(Access(row, Layout.of(0, within)))
+        outputs = node.params["graphs"][0].outputs[count:]
+        stacks = [Buffer(Role.TEMPORARY, x.dtype, turns * x.size, assembled=True) for x in outputs]
+        own += [buffer.whole() for buffer in (*carried, *stacks)]
+        step = self._control(node, own, [*carried, *stacks], operands[changing:], rows, stacks)
+        step.extents = (turns,)
+        step.shifted += [row.buffer for row in rows]
+
+    def _as_row(self, node: Node, stack: Buffer) -> Buffer:
+        """Puts a node of a scan's body in this turn's row of a stack. A temporary is computed there to begin with."""
+        access = self._places[node]
+        if access.buffer.role is not Role.TEMPORARY or not access.is_whole:
+            access = self._store(access, Buffer(Role.TEMPORARY, node.dtype, node.size), Layout.dense(node.size)).result
+        access.buffer.role, access.buffer.source = Role.SHIFTED, Shift(stack, 0, node.size)
+        return access.buffer
+
+    def _control(
+        self,
+        node: Node,
+        own: list[Access],
+        results: list[Buffer],
+        arguments: Sequence[Node],
+        rows: Sequence[Access] = (),
+        stacks: Sequence[Buffer] = (),
+    ) -> Step:
+        """Adds a step whose bodies write into `results`. The first operand of a while or switch steers it."""
         borrowed = [self._places[x] for x in arguments]
         step = self._step(node.primitive, {}, (), own + borrowed, None)
         for graph in node.params["graphs"]:
             body = _Builder()
-            carried = len(graph.inputs) - len(borrowed)
+            carried = len(graph.inputs) - len(rows) - len(borrowed)
             for x, buffer in zip(graph.inputs[:carried], results):
                 body.leaf(x, Role.CARRIED, buffer)
-            for x, (outer, layout) in zip(graph.inputs[carried:], borrowed):
+            body._places |= zip(graph.inputs[carried:], rows)
+            for x, (outer, layout) in zip(graph.inputs[carried + len(rows) :], borrowed):
                 role, source = (Role.BORROWED, outer) if outer.in_memory else (outer.role, outer.source)
                 body._places[x] = Access(Buffer(role, outer.dtype, outer.count, source), layout)
             for inner in graph.nodes:
                 body.add(inner)
-            for x, buffer in zip(graph.outputs, results):
+            overwritten = results[: len(results) - len(stacks)]
+            for x, stack in zip(graph.outputs[len(overwritten) :], stacks):
+                step.shifted.append(body._as_row(x, stack))
+            for x, buffer in zip(graph.outputs, overwritten):
                 body._store(body._places[x], Buffer(Role.CARRIED, x.dtype, x.size, buffer), Layout.dense(x.size))
             step.bodies.append(body.steps)
         for buffer in results:
@@ -231,6 +294,7 @@ class _Builder:
         self._results[node] = results
         if node.effect is not Effect.PURE:
             self._may_stop(step)
+        return step
 
 
 def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
@@ -253,6 +317,9 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.DOT: _Builder._dot,
     reductions.PACKED_DOT: _Builder._dot,
     reductions.PACK: _Builder._pack,
+    winograd.PACK_FILTERS: _Builder._pack_filters,
+    winograd.CONVOLVE: _Builder._winograd,
+    winograd.FILTER_GRADIENT: _Builder._winograd,
     barrier: _Builder._barrier,
     indexing.gather: _Builder._gather,
     indexing.scatter: _Builder._scatter,
@@ -261,6 +328,7 @@ _HANDLERS: dict[Primitive, Callable[..., None]] = {
     effects.WRITE: _Builder._write,
     effects.CHECK: _Builder._check,
     control.WHILE: _Builder._while,
+    control.SCAN: _Builder._scan,
     control.SWITCH: _Builder._switch,
 }
 SCHEDULABLE = frozenset({*_HANDLERS, assembly.SIZE, assembly.IOTA, effects.READ})  # besides elementwise primitives

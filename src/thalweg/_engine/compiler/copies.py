@@ -6,14 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Step
+from thalweg._engine.compiler.schedule import MUTABLE, Buffer, Kernel, Role, Step
 from thalweg._engine.primitives.elementwise import COPY
-
-_MUTABLE = (Role.VARIABLE, Role.CARRIED)
 
 
 def _overwritten_by(kernel: Kernel) -> set[object]:
-    return {step.result.buffer.source for step in kernel.stored if step.result.buffer.role in _MUTABLE}
+    return {step.result.buffer.source for step in kernel.stored if step.result.buffer.role in MUTABLE}
 
 
 def with_snapshots(kernels: list[Kernel]) -> list[Kernel]:
@@ -24,7 +22,7 @@ def with_snapshots(kernels: list[Kernel]) -> list[Kernel]:
         writes = _overwritten_by(kernel)
         reduced = math.prod(kernel.anchor.extents) if kernel.anchor and kernel.anchor.is_reduction else None
         for step, x in kernel.loads():
-            if x.buffer.role in _MUTABLE:
+            if x.buffer.role in MUTABLE:
                 # A kernel may update in place if it reads each element once, where it then writes it. A reduction may
                 # pass over its operands several times.
                 in_place = step.is_elementwise and x.is_whole and step.extents[0] != reduced
@@ -48,7 +46,8 @@ def _whole_copy(kernel: Kernel) -> tuple[Buffer, Buffer] | None:
     return None
 
 
-def _memory_of(buffer: Buffer) -> object:
+def memory_of(buffer: Buffer) -> object:
+    """Something that is the same for all buffers with the same memory."""
     return buffer.owner.source if buffer.owner.role is Role.VARIABLE else buffer.owner
 
 
@@ -65,7 +64,7 @@ def without_needless_copies(kernels: Sequence[Kernel]) -> list[Kernel]:
         origin = taken_from.get(source, source)
         if target.role is not Role.TEMPORARY or not source.in_memory or last_use[source] > time:
             return False
-        if origin.role not in _MUTABLE:
+        if origin.role not in MUTABLE:
             return origin.role is Role.TEMPORARY
         coming = [write for write in writes[origin.source] if write > time]
         written_back = bool(coming) and (_whole_copy(kernels[coming[0]]) or (None,))[0] is target
@@ -81,7 +80,7 @@ def without_needless_copies(kernels: Sequence[Kernel]) -> list[Kernel]:
             if may_take(source, target, time):
                 taken_from[target] = taken_from.get(source, source)
                 target.role, target.source = Role.BORROWED, source
-            if _memory_of(source) is _memory_of(target):
+            if memory_of(source) is memory_of(target):
                 continue
         kept.append(kernel)
     return kept

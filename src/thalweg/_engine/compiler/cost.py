@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from thalweg._engine.base.sizes import Size
-from thalweg._engine.primitives import control, reductions, views
+from thalweg._engine.primitives import control, reductions, views, winograd
 from thalweg._engine.primitives.graph import CONSTANT, Kind, Node
 
 # In elements: about what NumPy handles in the time of one call, and in 40 microseconds.
@@ -17,8 +17,10 @@ def repays_compiling(nodes: Iterable[Node]) -> bool:
     for node in nodes:
         if node.primitive.kind is Kind.CONTROL:
             bodies = (graph.nodes for graph in node.params["graphs"])
-            if node.primitive is control.WHILE or any(map(repays_compiling, bodies)):
+            if node.primitive is not control.SWITCH or any(map(repays_compiling, bodies)):
                 return True
+        if node.primitive in (winograd.CONVOLVE, winograd.FILTER_GRADIENT):
+            return True
         if node.primitive in (reductions.DOT, reductions.PACKED_DOT):
             products = node.size * node.operands[0].shape[-1]
             elements += _CALL + products * _WORTHWHILE // _BLAS_THREADS_FROM

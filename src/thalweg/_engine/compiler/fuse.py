@@ -10,20 +10,22 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Sequence
 
-from thalweg._engine.base.sizes import Shape
+from thalweg._engine.base.sizes import Shape, typical
 from thalweg._engine.compiler import copies
 from thalweg._engine.compiler.bufferise import bufferise
 from thalweg._engine.compiler.layout import Layout
 from thalweg._engine.compiler.partition import Stage
 from thalweg._engine.compiler.schedule import Access, Kernel, Role, Schedule, Step
+from thalweg._engine.compiler.strips import Cores, with_strips
 
 _MOST_STEPS = 256  # in one kernel; it bounds the time that LLVM takes
+_LARGE, _LATER = 2**18, 16  # elements, and steps
 
 
-def fuse(stage: Stage) -> Schedule:
+def fuse(stage: Stage, cores: Cores) -> Schedule:
     """The kernels that compute a native stage."""
     steps, arguments, results = bufferise(stage)
-    return Schedule(_kernels(steps), arguments, results)
+    return Schedule(with_strips(_kernels(steps), cores), arguments, results)
 
 
 def _kernels(steps: Sequence[Step]) -> list[Kernel]:
@@ -58,11 +60,10 @@ def _fits(step: Step, anchor: Step | None, home: dict[Step, Kernel], together: C
     if anchor is None:
         return all(x.is_whole for x in inside)
     if anchor.is_product:
-        batch, rows, _, columns = anchor.extents
         if step is anchor:
             return not inside
         aligned = step.is_elementwise and all(x.is_whole for x in inside)
-        return aligned and all(_splits(x, (batch * rows, columns), True) for x in outside)
+        return aligned and all(_splits(x, anchor.result_extents, True) for x in outside)
     if not anchor.is_reduction or not (step.is_elementwise or step.is_reduction):
         return False
     outer, length, inner = anchor.extents
@@ -78,6 +79,17 @@ def _fits(step: Step, anchor: Step | None, home: dict[Step, Kernel], together: C
     return aligned and all(_splits(x, extents, False) for x in outside)
 
 
+def _is_better_stored(step: Step) -> bool:
+    """A test of a large array, such as ReLU's for its gradient, is cheaper to keep than the array."""
+    arrays = [x for x in step.operands if x.buffer.in_memory]
+    if step.result.buffer.dtype != bool or len(arrays) != 1 or typical(step.extents[0]) < _LARGE:
+        return False
+    buffer = arrays[0].buffer
+    is_wide = buffer.role is Role.TEMPORARY and not buffer.assembled and buffer.dtype.itemsize >= 4
+    is_old = is_wide and len(buffer.readers) > 1 and buffer.writers[0].position + _LATER < step.position
+    return is_old and arrays[0].is_whole
+
+
 def _sink(steps: Sequence[Step]) -> dict[Step, Kernel]:
     home: dict[Step, Kernel] = {}
     for step in reversed(steps):
@@ -90,6 +102,7 @@ def _sink(steps: Sequence[Step]) -> dict[Step, Kernel]:
                 and (kernel.anchor is None or kernel.anchor.is_reduction)
                 and all(x.is_whole for reader in buffer.readers for x in reader.operands if x.buffer is buffer)
                 and _fits(step, kernel.anchor, home, ())
+                and not _is_better_stored(step)
             ):
                 home[step] = kernel
                 kernel.steps.append(step)
@@ -124,10 +137,8 @@ def _merge(kernels: Sequence[Kernel], home: dict[Step, Kernel]) -> bool:
     if sum(len(kernel.steps) for kernel in kernels) > _MOST_STEPS:
         return False
     for kernel in kernels:
-        if anchor and anchor.is_product and kernel.anchor is None:
-            batch, rows, _, columns = anchor.extents
-            if kernel.steps[0].extents != (batch * rows * columns,):
-                return False
+        if anchor and anchor.is_product and kernel.anchor is None and not _suits_epilogue(kernel, anchor):
+            return False
         unchecked = kernel is kernels[-1] or kernel.anchor is not anchor
         if unchecked and not all(_fits(step, anchor, home, kernels) for step in kernel.steps):
             return False
@@ -136,6 +147,13 @@ def _merge(kernels: Sequence[Kernel], home: dict[Step, Kernel]) -> bool:
         home.update(dict.fromkeys(kernel.steps, kernels[0]))
     kernels[0].anchor = anchor
     return True
+
+
+def _suits_epilogue(kernel: Kernel, product: Step) -> bool:
+    """A long chain is better off alone than on short rows, which leave lanes empty."""
+    extents = product.result_extents
+    narrow = typical(extents[-1]) < 48 and typical(extents[-1]) % 16 and len(kernel.steps) > 8
+    return kernel.steps[0].extents == (math.prod(extents),) and not narrow
 
 
 def _order(kernels: Iterable[Kernel], home: dict[Step, Kernel]) -> list[Kernel]:

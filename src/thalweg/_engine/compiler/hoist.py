@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from thalweg._engine.primitives import effects, reductions
+from thalweg._engine.primitives import effects, reductions, winograd
 from thalweg._engine.primitives.graph import (
     CONSTANT,
     FOLD_LIMIT,
@@ -16,8 +16,10 @@ from thalweg._engine.primitives.graph import (
     uniform_value,
 )
 
+PACKINGS = (reductions.PACK, winograd.PACK_FILTERS)  # native code gives the same bits for these, and sooner
 
-def invariant_nodes(graph: Graph) -> dict[Node, int]:
+
+def invariant_nodes(graph: Graph, packings: bool = True) -> dict[Node, int]:
     """The nodes that depend only on constants and unwritten variables, with the elements that each has in memory."""
     written = {node.params["storage"] for node in graph.nodes if node.primitive is effects.WRITE}
     stored: dict[Node, int] = {}
@@ -30,14 +32,14 @@ def invariant_nodes(graph: Graph) -> dict[Node, int]:
                 continue
             if node.primitive.kind is Kind.VIEW:
                 stored[node] = consumed
-            elif node.primitive is reductions.PACK or node.size <= 4 * consumed + FOLD_LIMIT:
+            elif packings if node.primitive in PACKINGS else node.size <= 4 * consumed + FOLD_LIMIT:
                 stored[node] = node.size  # a result far larger than its operands is quicker to recompute than to load
     return stored
 
 
-def hoist(graph: Graph) -> tuple[Graph, Graph]:
+def hoist(graph: Graph, packings: bool) -> tuple[Graph, Graph]:
     """Returns the prologue, and a graph that takes the list of the prologue's results as an extra, last input."""
-    invariant = invariant_nodes(graph)
+    invariant = invariant_nodes(graph, packings)
     prologue, main = Graph(), Graph()
     early: dict[Node, Node] = {}
     late = {node: main.input(node.dtype, node.shape) for node in graph.inputs}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -31,12 +32,13 @@ def _needs_of(node: Node, used: set[int], needs: _Needs) -> tuple[list[int], lis
     graphs = node.params["graphs"]
     if node.primitive is control.SWITCH:
         return sorted(used), sorted(set().union(*(_live_inputs(graph, used, needs) for graph in graphs)))
-    carried, count = used | {0}, len(graphs[0].outputs)
-    while True:  # a carried value is needed if a needed one depends on it
-        inputs = _live_inputs(graphs[0], carried, needs) | carried
-        if (grown := {index for index in inputs if index < count}) == carried:
-            return sorted(carried), sorted(inputs)
-        carried = grown
+    count = node.params.get("carried", len(graphs[0].outputs))
+    outputs = used | {0} if node.primitive is control.WHILE else used
+    while True:  # a carried value is needed if a needed result depends on it
+        inputs = _live_inputs(graphs[0], outputs, needs) | {index for index in outputs if index < count}
+        if (grown := outputs | {index for index in inputs if index < count}) == outputs:
+            return sorted(outputs), sorted(inputs)
+        outputs = grown
 
 
 def _kept_operands(node: Node, inputs: list[int]) -> tuple[Node, ...]:
@@ -49,6 +51,11 @@ def _trim(graph: Graph, needs: _Needs) -> None:
         if node in needs:
             results, inputs = needs[node]
             node.operands = _kept_operands(node, inputs)
+            if node.primitive is control.SCAN:
+                carried, changing = (
+                    bisect_left(inputs, n) for n in (node.params["carried"], control.changing_inputs(node))
+                )
+                node.params = node.params | {"carried": carried, "scanned": changing - carried}
             for body in node.params["graphs"]:
                 body.inputs, body.outputs = [body.inputs[i] for i in inputs], [body.outputs[i] for i in results]
                 _trim(body, needs)

@@ -15,7 +15,8 @@ _SKEW = 3 * CACHE_LINE
 class MemoryPlan:
     """When each temporary is needed. That is the same for all sizes; the offsets are not."""
 
-    def __init__(self, kernels: Sequence[Kernel]) -> None:
+    def __init__(self, kernels: Sequence[Kernel], role: Role = Role.TEMPORARY) -> None:
+        self._role = role
         self._lifetimes: dict[Buffer, list[int]] = {}
         self._clock = itertools.count()
         self._visit(kernels)
@@ -30,7 +31,7 @@ class MemoryPlan:
     def _touch(self, kernel: Kernel) -> None:
         time = next(self._clock)
         for buffer in kernel.buffers():
-            if buffer.owner.role is Role.TEMPORARY:
+            if buffer.owner.role is self._role:
                 self._lifetimes.setdefault(buffer.owner, [time, time])[1] = time
 
     def place(self, symbol_values: Sequence[int]) -> tuple[dict[Buffer, int], int]:

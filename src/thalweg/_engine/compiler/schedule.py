@@ -10,8 +10,11 @@ from typing import Any, NamedTuple
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Layout
-from thalweg._engine.primitives import reductions
-from thalweg._engine.primitives.graph import Kind, NumpyType, Primitive
+from thalweg._engine.primitives import reductions, winograd
+from thalweg._engine.primitives.graph import NOTHING, Kind, NumpyType, Primitive
+
+# The step of a kernel that runs its body once for each strip. It is never a node.
+STRIPS = Primitive("strips", lambda: None, lambda: NOTHING, Kind.CONTROL)
 
 
 class Role(enum.Enum):
@@ -22,10 +25,15 @@ class Role(enum.Enum):
     VARIABLE = enum.auto()  # the Storage
     RESULT = enum.auto()  # allocated for each call, and returned; the node
     TEMPORARY = enum.auto()  # in the arena, or only in registers
+    PRIVATE = enum.auto()  # a temporary of one strip, in its thread's working space
     BORROWED = enum.auto()  # in another buffer, such as one from around a loop; that buffer
     CARRIED = enum.auto()  # likewise, but a loop or branch overwrites it with its result
+    SHIFTED = enum.auto()  # in another buffer, at a place that moves with each turn of a scan, or each strip; a Shift
     LITERAL = enum.auto()  # nowhere: every element is this number or size
     COUNTER = enum.auto()  # nowhere: each element is its own offset
+
+
+MUTABLE = (Role.VARIABLE, Role.CARRIED)
 
 
 @dataclasses.dataclass(eq=False)
@@ -52,8 +60,24 @@ class Buffer:
             buffer = buffer.source
         return buffer
 
+    @property
+    def span(self) -> int:
+        """About how many bytes there are in this buffer, or in the one that it moves through."""
+        owner = self.owner
+        return (
+            owner.source.buffer.span if owner.role is Role.SHIFTED else sizes.typical(self.count) * self.dtype.itemsize
+        )
+
     def whole(self) -> Access:
         return Access(self, Layout.dense(self.count))
+
+
+class Shift(NamedTuple):
+    """Where a buffer starts within another, in elements, and how far it moves each time."""
+
+    buffer: Buffer
+    start: Size
+    stride: Size
 
 
 class Access(NamedTuple):
@@ -71,8 +95,8 @@ class Access(NamedTuple):
 class Step:
     """One primitive, applied to views.
 
-    `extents` is its iteration space: (count,) if elementwise, (outer, length, inner) for a reduction or gather, and
-    (batch, rows, depth, columns) for a matrix product.
+    `extents` is its iteration space: (count,) if elementwise, (outer, length, inner) for a reduction or gather,
+    (batch, rows, depth, columns) for a matrix product, and (images, height, width, channels, features) for Winograd's.
     """
 
     primitive: Primitive
@@ -84,6 +108,9 @@ class Step:
     position: int  # in program order
     after: list[Step] = dataclasses.field(default_factory=list, repr=False)  # effects that come first
     bodies: list[list[Step]] = dataclasses.field(default_factory=list, repr=False)  # of a loop or branch
+    shifted: list[Buffer] = dataclasses.field(
+        default_factory=list, repr=False
+    )  # what it moves for each run of its body
 
     @property
     def is_elementwise(self) -> bool:
@@ -95,12 +122,20 @@ class Step:
 
     @property
     def is_product(self) -> bool:
-        return self.primitive in (reductions.DOT, reductions.PACKED_DOT)
+        return self.primitive in (reductions.DOT, reductions.PACKED_DOT, winograd.CONVOLVE)
 
     @property
     def result(self) -> Access:
         assert self.target is not None
         return self.target
+
+    @property
+    def result_extents(self) -> Shape:
+        """How a product's kernel counts its results."""
+        if self.primitive is winograd.CONVOLVE:
+            return *self.extents[:3], self.extents[4]
+        batch, rows, _, columns = self.extents
+        return self.params.get("parts", 1) * batch * rows, columns
 
     @property
     def blocks(self) -> Size:

@@ -76,6 +76,11 @@ def _scatter_nothing(node: Node, x: Node, indices: Node, rows: Node) -> Node | N
     return x if indices.size == 0 else None
 
 
+@_rule(indexing.scatter)
+def _replace_the_only_row(node: Node, x: Node, indices: Node, rows: Node) -> Node | None:
+    return rows if not node.params["add"] and x.shape[0] == 1 == indices.size and uniform_value(indices) == 0 else None
+
+
 @_rule(p.add)
 def _add_only_the_scattered_rows(node: Node, *operands: Node) -> Node | None:
     """Keeps the gradient of indexing in a loop from costing a whole array each turn."""
@@ -155,7 +160,7 @@ def _rewritten(graph: Graph) -> Graph:
         if primitive is effects.WRITE:
             values[node.params["storage"]] = operands[0]
         if primitive.kind is Kind.CONTROL:
-            return primitive(*operands, graphs=tuple(map(_rewritten, node.params["graphs"])))
+            return primitive(*operands, **node.params | {"graphs": tuple(map(_rewritten, node.params["graphs"]))})
         if node.effect is not Effect.PURE:
             return None
         key = _constant_key(node) if primitive is CONSTANT else (primitive, *operands, *node.params.values())

@@ -39,6 +39,16 @@ def _run_while(*operands: Value, graphs: Sequence[Any]) -> list[Value]:
     return values
 
 
+def _run_scan(*operands: Value, graphs: Sequence[Any], turns: int, carried: int, scanned: int) -> list[Value]:
+    values, rows = list(operands[:carried]), []
+    for turn in range(turns):
+        own = [x[turn, ...] for x in operands[carried : carried + scanned]]
+        results = graphs[0]([*values, *own, *operands[carried + scanned :]])
+        values = results[:carried]
+        rows.append(results[carried:])
+    return [*values, *map(np.stack, zip(*rows))]
+
+
 def _run_switch(index: Value, *operands: Value, graphs: Sequence[Any]) -> list[Value]:
     return graphs[index](operands)
 
@@ -48,6 +58,17 @@ def _run_switch(index: Value, *operands: Value, graphs: Sequence[Any]) -> list[V
 WHILE = Primitive("while", _run_while, lambda *operands, graphs: NOTHING, Kind.CONTROL)
 # Operands: an int32 that is the index of a graph, and then the arguments of every graph.
 SWITCH = Primitive("switch", _run_switch, lambda *operands, graphs: NOTHING, Kind.CONTROL)
+# A loop of a known number of turns, which only the compiler makes. Operands: the `carried` values; `scanned` arrays,
+# of which each turn gets the next row; and the invariant ones. The graph gives the carried values anew, and then a row
+# of each of the other results.
+SCAN = Primitive("scan", _run_scan, lambda *operands, graphs, turns, carried, scanned: NOTHING, Kind.CONTROL)
+
+
+def changing_inputs(loop: Node) -> int:
+    """How many of a loop's first inputs differ from turn to turn."""
+    if loop.primitive is SCAN:
+        return loop.params["carried"] + loop.params["scanned"]
+    return len(loop.params["graphs"][0].outputs)
 
 
 def _traced(function: Callable[[list[Node]], Sequence[Value]], like: Sequence[Node]) -> Graph:

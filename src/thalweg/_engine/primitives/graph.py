@@ -309,6 +309,20 @@ def rewrite(graph: Graph, replace: Callable[[Graph, Node, Sequence[Node]], Node 
     return result
 
 
+def rewrite_deeply(graph: Graph, replace: Callable[[Graph, Node, Sequence[Node]], Node | None]) -> Graph:
+    """`rewrite`, which also reaches into loops and branches. `replace` sees those with their graphs rewritten."""
+
+    def replace_within(result: Graph, node: Node, operands: Sequence[Node]) -> Node | None:
+        if node.primitive.kind is not Kind.CONTROL:
+            return replace(result, node, operands)
+        graphs = tuple(rewrite_deeply(inner, replace) for inner in node.params["graphs"])
+        rebuilt = Node(node.primitive, node.operands, node.params | {"graphs": graphs}, NOTHING, node.origin)
+        new = replace(result, rebuilt, operands)
+        return append_copy(result, rebuilt, operands) if new is None else new
+
+    return rewrite(graph, replace_within)
+
+
 def append_copy(graph: Graph, node: Node, operands: Iterable[Node]) -> Node:
     """Adds a copy of a node, on other operands of the same types."""
     copy = Node(node.primitive, tuple(operands), node.params, (node.dtype, node.shape), node.origin)

@@ -14,12 +14,12 @@ import numpy as np
 
 from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.base.sizes import Size
+from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import assembly, elementwise, views
 from thalweg._engine.primitives.graph import Node, NumpyType, Primitive, Typed, Value, is_for_numpy, on_numpy
 
 # A row is summed by all of a vector's lanes at once, so it can be that much longer for the same rounding error.
-_ROW_BLOCK, _COLUMN_BLOCK = 8192, 256
+ROW_BLOCK, _LONGEST_COLUMN, _COLUMN_BLOCK = 8192, 256, 64
 _MOST_COPIED = 2**16  # elements
 DOUBLED: dict[NumpyType, Any] = {np.dtype(np.float32): np.float64, np.dtype(np.complex64): np.complex128}
 
@@ -31,7 +31,7 @@ def _reduce(x: Value, combine: Primitive, block: int | None) -> Value:
     return ufunc.reduceat(x, np.arange(0, x.shape[1], block), 1, x.dtype)
 
 
-def _reduce_rule(x: Node, combine: Primitive, block: int | None) -> Typed:
+def _reduce_rule(x: Node, combine: Primitive, block: Size | None) -> Typed:
     outer, length, inner = x.shape
     return x.dtype, (outer, 1 if block is None else sizes.ceil_div(length, block), inner)
 
@@ -53,14 +53,22 @@ def identity_of(combine: Primitive, dtype: NumpyType) -> Any:
     return 1 if combine in (elementwise.multiply, elementwise.bitwise_and) else 0
 
 
-def _reduce_run(combine: Primitive, x: Value, outer: Size, length: Size, inner: Size) -> Value:
+def _column_block(axes: Shape) -> Size:
+    """Over a batch of images, blocks hold whole rows or images. So kernels can nest their loops, or run by image."""
+    if len(axes) < 3 or axes[-1] > _LONGEST_COLUMN:
+        return _COLUMN_BLOCK
+    unit = axes[-1] * axes[-2] if axes[-1] < 16 and axes[-1] * axes[-2] <= _LONGEST_COLUMN else axes[-1]
+    return unit if unit >= _COLUMN_BLOCK else 4 * unit if unit >= 16 else 16 * unit
+
+
+def _reduce_run(combine: Primitive, x: Value, outer: Size, axes: Shape, inner: Size) -> Value:
+    length = math.prod(axes)
     if length == 0:
         return assembly.full((outer, 1, inner), identity_of(combine, x.dtype), x.dtype)
     x = views.RESHAPE(x, shape=(outer, length, inner))
-    block = _ROW_BLOCK if inner == 1 else _COLUMN_BLOCK
-    if not length > block:
+    if not length > (ROW_BLOCK if inner == 1 else _LONGEST_COLUMN):
         return x if length == 1 else REDUCE(x, combine=combine, block=None)
-    partials = REDUCE(x, combine=combine, block=block)
+    partials = REDUCE(x, combine=combine, block=ROW_BLOCK if inner == 1 else _column_block(axes))
     if combine is elementwise.add and x.dtype in DOUBLED:
         partials = elementwise.cast(partials, DOUBLED[x.dtype])
     return elementwise.cast(REDUCE(partials, combine=combine, block=None), x.dtype)
@@ -72,9 +80,9 @@ def reduce(combine: Primitive, x: Value, axis: int | Iterable[int] | None = None
     axes = tuple({views.axis_of(a, x.ndim) for a in listed})
     length = math.prod([x.shape[axis] for axis in axes])
     is_window = x.ndim > 4 and len(axes) > 1 and x.ndim - 1 not in axes
-    if is_window and is_for_numpy() and 1 < length <= _COLUMN_BLOCK and x.size <= _MOST_COPIED:
+    if is_window and is_for_numpy() and 1 < length <= _LONGEST_COLUMN and x.size <= _MOST_COPIED:
         return _reduce_taps(combine, x, sorted(axes), keepdims)
-    reduced = _reduce_short if type(length) is int and 0 < length <= _COLUMN_BLOCK else _reduce_runs
+    reduced = _reduce_short if type(length) is int and 0 < length <= _LONGEST_COLUMN else _reduce_runs
     return elementwise.cast(reduced(elementwise.widened(x), combine=combine, axes=axes, keepdims=keepdims), x.dtype)
 
 
@@ -94,7 +102,7 @@ def _reduce_runs(x: Value, *, combine: Primitive, axes: tuple[int, ...], keepdim
         while start and (start - 1 in axes or (start < stop and shape[start - 1] == 1)):
             start -= 1
         if start < stop:
-            x = _reduce_run(combine, x, math.prod(shape[:start]), math.prod(shape[start:stop]), math.prod(shape[stop:]))
+            x = _reduce_run(combine, x, math.prod(shape[:start]), tuple(shape[start:stop]), math.prod(shape[stop:]))
             shape[start:stop] = [1] * (stop - start)
         stop = max(start - 1, 0)
     kept = tuple(size for i, size in enumerate(shape) if keepdims or i not in axes)

@@ -10,10 +10,14 @@ from typing import Any
 from thalweg._engine.base import settings
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler import hoist
+from thalweg._engine.compiler.batching import with_batched_products
+from thalweg._engine.compiler.convolutions import with_winograd
 from thalweg._engine.compiler.cost import repays_compiling
 from thalweg._engine.compiler.fuse import fuse
+from thalweg._engine.compiler.liveness import trim_control
 from thalweg._engine.compiler.packing import pack_weights
 from thalweg._engine.compiler.partition import partition
+from thalweg._engine.compiler.scans import with_scans
 from thalweg._engine.compiler.simplify import simplify
 from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
@@ -48,14 +52,17 @@ class Program:
     def _compile(self, graph: Graph) -> None:
         # Programs that only ever interpret don't pay for loading LLVM.
         target = importlib.import_module("thalweg._engine.targets.cpu.region")
-        if self._prologues.packing_pays:
-            graph = pack_weights(graph, target.codegen.panel_width)
-        prologue, self._graph = hoist.hoist(graph)
+        panel_width, weights_last = target.codegen.panel_width, self._prologues.packing_pays
+        if any(node.primitive.kind is Kind.CONTROL for node in graph.nodes):
+            graph = simplify(with_batched_products(simplify(with_scans(graph, target.codegen.is_native))))
+        graph = pack_weights(with_winograd(graph, panel_width), panel_width, weights_last)
+        trim_control(graph)
+        prologue, self._graph = hoist.hoist(graph, weights_last)
         self._prologue = self._prologues.get(self._show("prologue", prologue))
         for stage in partition(self._show("after the prologue", self._graph), target.codegen.is_native):
             region = None
             if stage.native and (self._always_compile or repays_compiling(stage.nodes)):
-                schedule = fuse(stage)
+                schedule = fuse(stage, target.codegen.cores())
                 settings.debug("stages", f"{self._name}: kernels", schedule.__str__)
                 region = target.Region(schedule, self._name)
             self.stages.append((stage, region))

@@ -6,7 +6,8 @@ import weakref
 from typing import Any
 
 from thalweg._engine.base import arrays
-from thalweg._engine.primitives import effects, reductions
+from thalweg._engine.compiler.hoist import PACKINGS
+from thalweg._engine.primitives import effects
 from thalweg._engine.primitives.graph import CONSTANT, FOLD_LIMIT, Graph
 from thalweg._engine.runtime import interpreter
 
@@ -28,7 +29,7 @@ class Prologue:
         steps = [interpreter.numpy_step(node, ()) for node in graph.nodes if node.primitive is not CONSTANT]
         self._run = interpreter.runnable((), steps, graph.outputs)
         self._latest: tuple[list[int] | None, tuple[Any, ...]] = None, ()
-        self._packs = any(node.primitive is reductions.PACK for node in graph.nodes)
+        self._packs = any(node.primitive in PACKINGS for node in graph.nodes)
         self._uses = self._poor_runs = 0
         for storage in self._storages:
             with storage.lock:

@@ -222,6 +222,11 @@ class Pointer(NamedTuple):
             value = f.intrinsic(name, vector, source, f.value(align, INT32), mask, f.value(0, vector))
         return value.to(self.element) if self.element.kind == "b" else value
 
+    def prefetch(self) -> None:
+        """Asks for the line to be brought near. It is only a hint, so any address will do."""
+        f = self.address.f
+        f.intrinsic("prefetch.p0", None, self.address, *(f.value(n, INT32) for n in (0, 2, 1)))
+
     def store(self, value: Any, mask: Val | None = None, stride: Any = 1) -> None:
         """Stores a scalar, or a vector's elements `stride` apart."""
         f, align = self.address.f, self._stored.bits // 8
@@ -379,6 +384,10 @@ class Function:
         operands = self.matched(*items)
         type = operands[0].type
         return self.pure(type, self._declared(f"{name}.{type.suffix}", type, operands), *operands)
+
+    def multiply_add(self, x: Val, y: Val, total: Val) -> Val:
+        """`x * y + total`. For floats, it is rounded once where the processor can do that."""
+        return self.math("fmuladd", x, y, total) if total.type.kind == "f" else x * y + total
 
     def intrinsic(self, name: str, result: Type | None, *arguments: Val) -> Any:
         """Any other LLVM intrinsic."""

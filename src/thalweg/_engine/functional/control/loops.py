@@ -14,12 +14,13 @@ from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.raw_op import dispatch, raw_op
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 from thalweg._engine.functional.control import bodies
-from thalweg._engine.functional.control.counters import Counters, step_between
+from thalweg._engine.functional.control.counters import Counters
 from thalweg._engine.functional.lists import layouts, packed
 from thalweg._engine.functional.lists.layouts import Fixed, Listed
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.variants import boxed, leave_shapes_to_rule
 from thalweg._engine.primitives import Value
+from thalweg._engine.primitives.counting import step_between
 from thalweg._engine.primitives.graph import building
 
 _MAX_ATTEMPTS = 8  # two are usual for a loop with lists

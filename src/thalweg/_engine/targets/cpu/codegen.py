@@ -9,19 +9,23 @@ from collections.abc import Hashable, Sequence
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, Symbolic
 from thalweg._engine.compiler.bufferise import SCHEDULABLE
-from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Schedule, Step
-from thalweg._engine.primitives import control, effects, indexing, reductions
+from thalweg._engine.compiler.memory import MemoryPlan
+from thalweg._engine.compiler.schedule import STRIPS, Access, Buffer, Kernel, Role, Schedule, Step
+from thalweg._engine.compiler.strips import Cores
+from thalweg._engine.primitives import control, effects, indexing, reductions, winograd
 from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, uniform_value
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position
 from thalweg._engine.targets.cpu.indexing import emit_gather, emit_scatter
-from thalweg._engine.targets.cpu.machine import Machine, host
+from thalweg._engine.targets.cpu.machine import NEAR_BYTES, Machine, host
 from thalweg._engine.targets.cpu.maps import emit_map
-from thalweg._engine.targets.cpu.products import choose_tile, emit_product
+from thalweg._engine.targets.cpu.products import emit_product
 from thalweg._engine.targets.cpu.reductions import emit_reduction
-from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val, Variable
+from thalweg._engine.targets.cpu.tiles import choose_tile
+from thalweg._engine.targets.cpu.winograd import emit_convolution, emit_filter_gradient, emit_packing
+from thalweg._engine.targets.language import ADDRESS, BYTE, INDEX, Function, Module, Pointer, Type, Val, Variable
 
 _CHUNK_CYCLES = 3000  # less work than this is not worth handing to another thread
 _POLL_CYCLES = 50_000_000  # between chances for signal handlers to run: some tens of milliseconds
@@ -29,6 +33,9 @@ _EMITTERS = {
     reductions.REDUCE: emit_reduction,
     reductions.DOT: emit_product,
     reductions.PACKED_DOT: emit_product,
+    winograd.PACK_FILTERS: emit_packing,
+    winograd.CONVOLVE: emit_convolution,
+    winograd.FILTER_GRADIENT: emit_filter_gradient,
     indexing.gather: emit_gather,
     indexing.scatter: emit_scatter,
 }
@@ -72,6 +79,11 @@ def panel_width(dot: Node) -> int | None:
     return choose_tile(host(), Type.of(dot.dtype), sizes.typical(dot.shape[-2]), sizes.typical(dot.shape[-1])).width
 
 
+def cores() -> Cores:
+    """What the compiler needs to know of the host, to choose strips."""
+    return Cores(host().threads, NEAR_BYTES)
+
+
 @dataclasses.dataclass
 class Code:
     """A region's IR, and what its caller must know."""
@@ -88,7 +100,7 @@ class Code:
 
 
 def _emit_check(f: KernelFunction, kernel: Kernel, number: int) -> Work:
-    evaluator = Evaluator(f, kernel, Position((1,), [], Piece(0)), {})
+    evaluator = Evaluator(f, kernel, Position((1,), [], Piece(0)))
     ok, *details = map(evaluator.operand, kernel.main_step.operands)
     context = Pointer(f.context, INDEX)
     with f.when(~ok):
@@ -99,8 +111,10 @@ def _emit_check(f: KernelFunction, kernel: Kernel, number: int) -> Work:
 
 
 class _RegionFunction(Function):
-    def __init__(self, machine: Machine, timed: bool) -> None:
-        super().__init__(Module(), ADDRESS)
+    """`(context)` runs kernels in order: a region's, or those of one strip."""
+
+    def __init__(self, module: Module, machine: Machine, timed: bool) -> None:
+        super().__init__(module, ADDRESS)
         self.code, self._machine, self._timed = Code(), machine, timed
         self._context = Pointer(self.parameters[0], INDEX)
         self._written: dict[Hashable, tuple[str, Work, list[int | Symbolic]]] = {}
@@ -120,11 +134,13 @@ class _RegionFunction(Function):
         self.return_if(self._context.at(convention.STATUS).load().differs(0))
 
     def run(self, kernels: Sequence[Kernel]) -> Size:
-        """Emits the kernels in order, and returns roughly how many cycles they take, apart from their loops."""
+        """Emits the kernels in order, and returns roughly how many cycles they take, apart from while loops."""
         cycles: Size = 0
         for kernel in kernels:
             if kernel.main_step.primitive is control.WHILE:
                 self._loop(kernel)
+            elif kernel.main_step.primitive is control.SCAN:
+                cycles += self._scan(kernel)
             elif kernel.main_step.primitive is control.SWITCH:
                 index = self._scalar(kernel.main_step.operands[0])
                 for number, body in enumerate(kernel.bodies):
@@ -135,16 +151,59 @@ class _RegionFunction(Function):
         return cycles
 
     def _loop(self, kernel: Kernel) -> None:
-        self.code.loops = True
         with self.repeat() as leave_if:
             leave_if(~self._scalar(kernel.main_step.operands[0]))
-            cycles = self.run(kernel.bodies[0]) + 10
-            self._cycles_to_poll.set(self._cycles_to_poll.get() - cycles)
-            with self.when(self._cycles_to_poll.get() < 0):
-                self._cycles_to_poll.set(_POLL_CYCLES)
-                with self.when(self._context.at(convention.POLL).load().differs(0)):
-                    self.call(self._address(convention.POLL))
-                self._stop_if_told()
+            self._turn(kernel)
+
+    def _scan(self, kernel: Kernel) -> Size:
+        with self.loop(0, kernel.main_step.extents[0]) as turn:
+            for buffer in kernel.main_step.shifted:
+                whole, start, stride = buffer.source
+                first = Pointer(self._address(self.code.slot(whole.owner)), Type.of(buffer.dtype))
+                place = Pointer(self._context.at(self.code.slot(buffer)).address, ADDRESS)
+                place.store(first.at(turn * stride + start).address)
+            return kernel.main_step.extents[0] * self._turn(kernel)
+
+    def _turn(self, kernel: Kernel) -> Size:
+        self.code.loops = True
+        cycles = self.run(kernel.bodies[0]) + 10
+        self._cycles_to_poll.set(self._cycles_to_poll.get() - cycles)
+        with self.when(self._cycles_to_poll.get() < 0):
+            self._cycles_to_poll.set(_POLL_CYCLES)
+            with self.when(self._context.at(convention.POLL).load().differs(0)):
+                self.call(self._address(convention.POLL))
+            self._stop_if_told()
+        return cycles
+
+    def _emit_strips(self, f: KernelFunction, kernel: Kernel) -> Work:
+        """A work item is a strip. It runs on one thread, with a context of its own."""
+        strip, shifted = (
+            _RegionFunction(self.module, self._machine._replace(threads=1), self._timed),
+            kernel.main_step.shifted,
+        )
+        cycles = strip.run(kernel.bodies[0])
+        offsets, private_bytes = MemoryPlan(kernel.bodies[0], Role.PRIVATE).place(())
+        count, scratch = convention.FIXED_SLOTS + len(strip.code.slots), f.scratch(BYTE)
+        numbers = Pointer(f.effect(ADDRESS, f"alloca i64, i64 {count}", depth=0), INDEX)
+        addresses = numbers._replace(element=ADDRESS)
+        for slot in (convention.STATUS, convention.POLL, convention.SCRATCH_STRIDE):
+            numbers.at(slot).store(0)
+        addresses.at(convention.SCRATCH).store(scratch.at(private_bytes).address)
+        timers = {key: slot for key, slot in strip.code.slots.items() if isinstance(key, Kernel)}
+        for key, slot in strip.code.slots.items():
+            if not isinstance(key, Buffer):
+                numbers.at(slot).store(0 if isinstance(key, Kernel) else key)
+            elif key in offsets:
+                addresses.at(slot).store(scratch.at(offsets[key]).address)
+        with f.loop(f.first, f.stop) as item:
+            for buffer in filter(strip.code.slots.__contains__, shifted):
+                whole, _, stride = buffer.source
+                addresses.at(strip.code.slots[buffer]).store(f.pointer(whole).at(item * stride).address)
+            f.call(strip, numbers.address)
+        for timed, slot in timers.items():
+            total = Pointer(f.context, INDEX).at(self.code.slot(timed)).address
+            f.effect(INDEX, f"atomicrmw add {total}, {numbers.at(slot).load()} monotonic")
+        return Work(kernel.main_step.extents[0], sizes.typical(cycles), private_bytes + strip.code.scratch_bytes)
 
     def _kernel_function(self, kernel: Kernel) -> tuple[str, Work, Sequence[Buffer | Symbolic]]:
         """The function's name, how its work divides, and its arguments. A network's layers often share one."""
@@ -152,6 +211,9 @@ class _RegionFunction(Function):
         if kernel.main_step.primitive is effects.CHECK:
             self.code.checks.append(kernel.main_step)
             work = _emit_check(f, kernel, len(self.code.checks))
+            return f.finish(), work, list(f.arguments)
+        if kernel.main_step.primitive is STRIPS:
+            work = self._emit_strips(f, kernel)
             return f.finish(), work, list(f.arguments)
         key, buffers = kernel.pattern()
         if key not in self._written:
@@ -187,7 +249,7 @@ class _RegionFunction(Function):
 
 def generate(schedule: Schedule, machine: Machine, timed: bool = False) -> Code:
     """The code for a schedule. If timed, it adds each kernel's clock ticks to that kernel's slot."""
-    region = _RegionFunction(machine, timed)
+    region = _RegionFunction(Module(), machine, timed)
     region.run(schedule.kernels)
     region.finish("region")
     region.code.source = str(region.module)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
-from thalweg._engine.base.sizes import Shape
+from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Levels, stride_of
 from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Role, Step
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu.convention import KernelFunction
-from thalweg._engine.targets.language import INDEX, Function, Type, Val
+from thalweg._engine.targets.language import INDEX, Function, Pointer, Type, Val
 
 
 class Piece(NamedTuple):
@@ -68,6 +69,13 @@ def offset_of(levels: Levels, index: Any) -> Any:
     return total + index * levels[0].stride if levels else 0
 
 
+class Shifted(NamedTuple):
+    """An index a constant distance from another, along an axis on which every view has one stride."""
+
+    base: Any
+    by: int
+
+
 class Position(NamedTuple):
     """A place in a loop nest: indices along some extents, and then a piece of the last."""
 
@@ -75,23 +83,46 @@ class Position(NamedTuple):
     indices: Sequence[Any]
     piece: Piece
 
-    def locate(self, access: Access) -> tuple[Any, Any]:
-        """The offset of the view's element here, and the stride between its lanes."""
+    def _offsets(self, access: Access) -> tuple[Any, Size, Size]:
+        """The offset of the view's element here, as a computed part and a constant one; and the lanes' stride."""
         parts = access.layout.factor(self.extents)
         assert parts is not None
-        offset = access.layout.offset
+        computed, constant = 0, access.layout.offset
         for part, index in zip(parts, (*self.indices, self.piece.start), strict=True):
-            offset = offset + offset_of(part, index)
+            if isinstance(index, Shifted):
+                index, constant = index.base, constant + offset_of(part, index.by)
+            if isinstance(index, Val):
+                computed = computed + offset_of(part, index)
+            else:
+                constant += offset_of(part, index)
         stride = stride_of(parts[-1]) if self.piece.lanes else 0
         assert stride is not None
-        return offset, stride
+        return computed, constant, stride
+
+    def locate(self, f: KernelFunction, access: Access) -> tuple[Pointer, Size]:
+        """The view's element here, and the stride between its lanes. Equal places get equal addresses."""
+        computed, constant, stride = self._offsets(access)
+        return f.pointer(access.buffer).at(computed).at(constant), stride
+
+    def counts(self, f: KernelFunction, access: Access) -> Val:
+        """The offsets themselves."""
+        computed, constant, stride = self._offsets(access)
+        first = f.value(computed) + constant
+        return f.lane_numbers(self.piece.lanes, INDEX) * stride + first if stride != 0 else first
 
 
 class Evaluator:
-    """Computes a kernel's steps at one position. `values` holds the results that are already in registers."""
+    """Computes a kernel's steps at one position. `values` holds the results that are already in registers.
 
-    def __init__(self, f: KernelFunction, kernel: Kernel, position: Position, values: dict[Buffer, Val]) -> None:
-        self._f, self._kernel, self._position, self.values = f, kernel, position, values
+    Evaluators of nearby positions, with equal pieces, may share `fetched`, so that each address is loaded once.
+    """
+
+    def __init__(
+        self, f: KernelFunction, kernel: Kernel, position: Position, fetched: dict[Any, Val] | None = None
+    ) -> None:
+        self._f, self._kernel, self._position = f, kernel, position
+        self._fetched = {} if fetched is None else fetched
+        self.values: dict[Buffer, Val] = {}
         self.loaded: dict[Access, Val] = {}
         self._results: dict[Step, Val] = {}
 
@@ -111,11 +142,13 @@ class Evaluator:
         f, buffer, (_, lanes, mask) = self._f, access.buffer, self._position.piece
         if buffer.role is Role.LITERAL:
             return f.value(buffer.source, Type.of(buffer.dtype))
-        offset, stride = self._position.locate(access)
         if buffer.role is Role.COUNTER:
-            counts = f.lane_numbers(lanes, INDEX) * stride + offset if lanes and stride != 0 else offset
-            return f.value(counts).to(Type.of(buffer.dtype))
-        return f.pointer(buffer).at(offset).load(lanes, mask, stride)
+            return self._position.counts(f, access).to(Type.of(buffer.dtype))
+        place, stride = self._position.locate(f, access)
+        key = place.address.name, place.element, repr(stride)
+        if key not in self._fetched:
+            self._fetched[key] = place.load(lanes, mask, stride)
+        return self._fetched[key]
 
     def compute(self, steps: Iterable[Step]) -> None:
         """Evaluates elementwise steps, in order."""
@@ -134,13 +167,19 @@ class Evaluator:
         _, lanes, mask = self._position.piece
         for step in steps:
             if step in self._kernel.stored:
-                offset, stride = self._position.locate(step.result)
-                self._f.pointer(step.result.buffer).at(offset).store(self._results[step].widen(lanes), mask, stride)
+                place, stride = self._position.locate(self._f, step.result)
+                place.store(self._results[step].widen(lanes), mask, stride)
 
 
 def cycles_per_vector(kernel: Kernel, steps: Sequence[Step]) -> float:
     """A rough cost of evaluating some of a kernel's steps once."""
     return 2 * len(kernel.buffers()) + sum(elementwise.cost(step.primitive) for step in steps) / 2
+
+
+def useful_unroll(kernel: Kernel, steps: Sequence[Step]) -> int:
+    """How many vectors to evaluate at once. That hides latency, but a long chain takes long to compile."""
+    cycles = cycles_per_vector(kernel, steps)
+    return 4 if cycles < 16 else 2 if cycles < 64 and sizes.typical(math.prod(kernel.main_step.extents)) >= 2**15 else 1
 
 
 def accesses(kernel: Kernel, steps: Sequence[Step]) -> list[Access]:

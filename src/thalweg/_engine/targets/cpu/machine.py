@@ -10,6 +10,9 @@ from llvmlite import binding as llvm
 from thalweg._engine.base import settings
 from thalweg._engine.targets.language import Type
 
+# About how much a core can keep in its own cache, beside what streams through it.
+NEAR_BYTES = 2**19
+
 
 class Machine(NamedTuple):
     """All that generated code depends on."""

@@ -22,7 +22,7 @@ def common_run(parts: Sequence[Levels], count: Size) -> Size:
     return functools.reduce(sizes.common_divisor, (part[-1].size for part in parts if len(part) > 1), count)
 
 
-def _inner_extents(layouts: Sequence[Layout], count: Size, most_elements: float) -> list[Size]:
+def inner_extents(layouts: Sequence[Layout], count: Size, most_elements: float) -> list[Size]:
     """Loops, outermost first, within which offsets need no division."""
     extents: list[Size] = []
     while count != 1:
@@ -59,16 +59,15 @@ def _emit_blocks(f: KernelFunction, kernel: Kernel, extents: Shape, axis: int, t
         )
         blocks = {}
         for number, x in enumerate(transposed):
-            source = f.pointer(x.buffer)
+            source, stride = Position(extents, indices, Piece(begin, lanes)).locate(f, x)
             blocks[x] = f.scratch(source.element).at(number * room // x.buffer.dtype.itemsize)
-            offset, stride = Position(extents, indices, Piece(begin, lanes)).locate(x)
             turn = transposer(f.module, source.element, f.machine.lanes(source.element), _BLOCK, whole=False)
-            f.call(turn, blocks[x].address, source.at(offset).address, stride, columns, rows)
+            f.call(turn, blocks[x].address, source.address, stride, columns, rows)
         with f.loop(0, rows) as row:
 
             def body(piece: Piece) -> None:
                 here = [index + row if i == axis else index for i, index in enumerate(indices)]
-                evaluator = Evaluator(f, kernel, Position(extents, here, piece._replace(start=begin + piece.start)), {})
+                evaluator = Evaluator(f, kernel, Position(extents, here, piece._replace(start=begin + piece.start)))
                 evaluator.loaded |= {x: block.at(row * _BLOCK + piece.start).load(lanes) for x, block in blocks.items()}
                 evaluator.compute(kernel.steps)
                 evaluator.store(kernel.steps)
@@ -81,12 +80,12 @@ def _emit_blocks(f: KernelFunction, kernel: Kernel, extents: Shape, axis: int, t
 def emit_map(f: KernelFunction, kernel: Kernel) -> Work:
     """Evaluates the steps at every position."""
     (count,), layouts = kernel.steps[0].extents, [x.layout for x in accesses(kernel, kernel.steps)]
-    nest = _inner_extents(layouts, count, math.inf)
+    nest = inner_extents(layouts, count, math.inf)
     extents = (count // math.prod(nest), *nest)
     axis, transposed = _transposed_loads(kernel, extents)
     if transposed:
         return _emit_blocks(f, kernel, extents, axis, transposed)
-    return _emit_runs(f, kernel, count, _inner_extents(layouts, count, _ITEM_ELEMENTS))
+    return _emit_runs(f, kernel, count, inner_extents(layouts, count, _ITEM_ELEMENTS))
 
 
 def _emit_runs(f: KernelFunction, kernel: Kernel, count: Size, inner: Sequence[Size]) -> Work:
@@ -100,7 +99,7 @@ def _emit_runs(f: KernelFunction, kernel: Kernel, count: Size, inner: Sequence[S
         begin = item % segments * _ITEM_ELEMENTS if split else 0
 
         def body(piece: Piece) -> None:
-            evaluator = Evaluator(f, kernel, Position(extents, indices, piece._replace(start=begin + piece.start)), {})
+            evaluator = Evaluator(f, kernel, Position(extents, indices, piece._replace(start=begin + piece.start)))
             evaluator.compute(kernel.steps)
             evaluator.store(kernel.steps)
 

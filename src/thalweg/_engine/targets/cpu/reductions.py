@@ -6,24 +6,39 @@ is spread back. Vectors run along `inner`, or along the axis itself when `inner`
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from thalweg._engine.base import sizes
-from thalweg._engine.compiler.schedule import Buffer, Kernel, Step
-from thalweg._engine.primitives.reductions import identity_of
+from thalweg._engine.base.sizes import Size
+from thalweg._engine.compiler.layout import Layout, Levels
+from thalweg._engine.compiler.schedule import MUTABLE, Access, Buffer, Kernel, Step
+from thalweg._engine.primitives.elementwise import add, multiply
+from thalweg._engine.primitives.reductions import ROW_BLOCK, identity_of
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position, accesses, cycles_per_vector, sweep
-from thalweg._engine.targets.cpu.maps import common_run
+from thalweg._engine.targets.cpu.evaluation import (
+    Evaluator,
+    Piece,
+    Position,
+    Shifted,
+    accesses,
+    cycles_per_vector,
+    sweep,
+)
+from thalweg._engine.targets.cpu.maps import common_run, inner_extents
 from thalweg._engine.targets.language import Type, Val, Variable
 
 _UNROLLED_LENGTH = 9  # covers 3x3 windows
 _COLUMN_VECTORS = 4
+_COSTLY = 20  # instructions, from which a row's later passes load a step's result instead of computing it again
 
-# Calls its argument with an evaluator for each position along the axis, and that position's mask.
-Walk = Callable[[Callable[[Evaluator, Val | None], None]], None]
+# `visit(number, evaluator, mask)` handles one position along the axis, for the result of that number.
+Visit = Callable[[int, Evaluator, Val | None], None]
+Walk = Callable[[Visit], None]  # visits every position
 
 
 class _Passes:
@@ -42,33 +57,58 @@ class _Passes:
             ready[step.result.buffer] = self._pass[step] + step.is_reduction
         self.count = max(self._pass[step] for step in self.full) + 1
 
-    def _needed_by(self, goals: Sequence[Step]) -> list[Step]:
+    def costly(self) -> list[Step]:
+        """The full steps that take long, and that a later pass needs again."""
+        again = {
+            step for later in self.full for step in self._needed_by([later], ()) if self._pass[step] < self._pass[later]
+        }
+        return [step for step in self.full if step in again and elementwise.cost(step.primitive) >= _COSTLY]
+
+    def _needed_by(self, goals: Sequence[Step], known: Collection[Buffer]) -> list[Step]:
         """The full elementwise steps that the goals need. Recomputing those of earlier passes saves storing them."""
         needed, buffers = [], set[Buffer]()
         for step in reversed(self.full):
-            if step in goals or (step.is_elementwise and step.result.buffer in buffers):
+            buffer = step.result.buffer
+            if step in goals or (step.is_elementwise and buffer in buffers and buffer not in known):
                 buffers.update(x.buffer for x in step.operands)
                 needed.append(step)
-        return [step for step in reversed(needed) if step.is_elementwise]
+        return [step for step in reversed(needed) if step.is_elementwise and step.result.buffer not in known]
 
-    def emit(self, once: Evaluator, lanes: int, walk: Walk, is_row: bool) -> None:
-        """Emits all passes, with accumulators of so many lanes."""
+    def emit(self, onces: Sequence[Evaluator], lanes: int, walk: Walk, is_row: bool) -> None:
+        """Emits all passes, for one result with each of `onces`, with accumulators of so many lanes."""
         for number in range(self.count + 1):
-            once.compute(step for step in self.small if self._pass[step] == number)
+            for once in onces:
+                once.compute(step for step in self.small if self._pass[step] == number)
             goals = [s for s in self.full if self._pass[s] == number and (s.is_reduction or s in self._kernel.stored)]
             if goals:
-                for step, total in self._one_pass(goals, once, lanes, walk).items():
-                    once.provide(step, _across_lanes(step, total.get()) if is_row else total.get())
-        once.store(step for step in self._kernel.steps if step.is_reduction or step in self.small)
+                for once, totals in zip(onces, self._one_pass(goals, onces, lanes, walk, is_row)):
+                    for step, total in totals.items():
+                        once.provide(step, _across_lanes(step, total.get()) if is_row else total.get())
+        for once in onces:
+            once.store(step for step in self._kernel.steps if step.is_reduction or step in self.small)
 
-    def _one_pass(self, goals: Sequence[Step], once: Evaluator, lanes: int, walk: Walk) -> dict[Step, Variable]:
-        f, needed = self._f, self._needed_by(goals)
-        totals = {step: Variable(_identity(f, step).widen(lanes)) for step in goals if step.is_reduction}
+    def _factors(self, step: Step) -> Sequence[Access]:
+        """The operands of the product that a step sums, if nothing else needs that product."""
+        buffer = step.operands[0].buffer
+        source = next((x for x in self.full if x.result.buffer is buffer and x not in self._kernel.stored), None)
+        is_product = source and source.primitive is multiply and buffer.dtype.kind == "f" and buffer.dtype.itemsize >= 4
+        return source.operands if source and is_product and step.params["combine"] is add else ()
 
-        def visit(here: Evaluator, mask: Val | None) -> None:
-            here.values.update(once.values)
-            here.compute(step for step in needed if step.result.buffer not in here.values)
-            for step, total in totals.items():
+    def _one_pass(
+        self, goals: Sequence[Step], onces: Sequence[Evaluator], lanes: int, walk: Walk, is_row: bool
+    ) -> list[dict[Step, Variable]]:
+        f, reductions = self._f, [step for step in goals if step.is_reduction]
+        totals = [{step: Variable(_identity(f, step).widen(lanes)) for step in reductions} for _ in onces]
+        factors = {step: self._factors(step) for step in reductions if not is_row}
+
+        def visit(number: int, here: Evaluator, mask: Val | None) -> None:
+            here.values.update(onces[number].values)
+            here.compute(self._needed_by(goals, here.values))
+            for step, total in totals[number].items():
+                if factors.get(step):
+                    x, y = map(here.operand, factors[step])
+                    total.set(f.multiply_add(x, y, total.get()))
+                    continue
                 value = here.operand(step.operands[0]).widen(here.lanes)
                 if mask is not None:
                     value = f.select(mask, value, _identity(f, step))
@@ -102,72 +142,137 @@ def _block_range(f: KernelFunction, anchor: Step, block_index: Any) -> tuple[Any
     return begin, block if sizes.divides(block, length) else f.smaller(f.value(length) - begin, block)
 
 
-def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes) -> tuple[Any, int]:
+def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes) -> Work:
     (outer, length, _), blocks, lanes = anchor.extents, anchor.blocks, f.machine.lanes()
     in_registers = isinstance(length, int) and length <= lanes * f.machine.registers // 4
+    room = (ROW_BLOCK + lanes) * 8  # bytes for a row of any dtype
+    costly = [] if in_registers or anchor.params["block"] else passes.costly()
     with f.loop(f.first, f.stop) as item:
         begin, count = _block_range(f, anchor, item % blocks)
         kept: list[Evaluator] = []
+        saved: set[Buffer] = set()
 
-        def walk(visit: Callable[[Evaluator, Val | None], None]) -> None:
+        def walk(visit: Visit) -> None:
+            earlier = set(saved)
+
             def body(piece: Piece) -> None:
                 if not (in_registers and kept):  # a short row is one piece, which later passes reuse
                     position = Position((outer, length), [item // blocks], piece._replace(start=begin + piece.start))
-                    kept[:] = [Evaluator(f, kernel, position, {})]
-                visit(kept[0], piece.mask)
+                    kept[:] = [Evaluator(f, kernel, position)]
+                places = {
+                    x: f.scratch(Type.of(x.dtype)).at(number * room // x.dtype.itemsize + piece.start)
+                    for number, x in enumerate(step.result.buffer for step in costly)
+                }
+                kept[0].values |= {x: place.load(piece.lanes) for x, place in places.items() if x in earlier}
+                visit(0, kept[0], piece.mask)
+                for x, place in places.items():
+                    if x in kept[0].values and x not in earlier:
+                        place.store(kept[0].values[x].widen(piece.lanes))
+                        saved.add(x)
 
             unroll = sizes.ceil_div(length, lanes) if in_registers else 1
             sweep(f, count, lanes, body, unroll, whole=sizes.divides(lanes, length), narrow=False)
 
-        passes.emit(Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)), {}), lanes, walk, is_row=True)
-    return outer * blocks, sizes.ceil_div(sizes.typical(anchor.params["block"] or length), lanes) + 2
+        passes.emit([Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)))], lanes, walk, is_row=True)
+    vectors = sizes.ceil_div(sizes.typical(anchor.params["block"] or length), lanes) + 2
+    return Work(outer * blocks, vectors * cycles_per_vector(kernel, passes.full), room * len(costly))
 
 
-def _emit_columns(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes) -> tuple[Any, int]:
-    (outer, length, inner), blocks, lanes = anchor.extents, anchor.blocks, f.machine.lanes()
-    views = accesses(kernel, kernel.steps)
-    factored = [x.layout.factor((math.prod(level.size for level in x.layout.levels) // inner, inner)) for x in views]
-    run = common_run([parts[1] for parts in factored if parts], inner)
-    runs, span = inner // run, lanes * _COLUMN_VECTORS
-    # Where there are few rows of results, threads share out the columns too.
-    split = sizes.typical(outer * blocks * runs) < 16 * f.machine.threads and sizes.typical(run) > span
-    segments = sizes.ceil_div(run, span) if split else 1
-    unrolled = isinstance(length, int) and length <= _UNROLLED_LENGTH
-    with f.loop(f.first, f.stop) as item:
-        row, run_index = item // (runs * segments), item // segments % runs
-        begin, count = _block_range(f, anchor, row % blocks)
-        first_column = item % segments * span if split else 0
+class _Columns:
+    """A work item is some neighbouring rows of results, by a run of `inner` or a segment of one."""
 
-        def body(piece: Piece) -> None:
-            piece = piece._replace(start=first_column + piece.start)
-            kept: dict[int, Evaluator] = {}
+    def __init__(self, f: KernelFunction, kernel: Kernel, passes: _Passes) -> None:
+        self.f, self.kernel, self.passes, self.anchor = f, kernel, passes, kernel.main_step
+        (self.outer, self.length, inner), self.blocks = self.anchor.extents, self.anchor.blocks
+        totals = [step.result for step in passes.full if step.is_reduction]
+        full = [x.layout.factor(self.anchor.extents) or [] for x in accesses(kernel, passes.full) if x not in totals]
+        once = [x.layout.factor((self.outer * self.blocks, inner)) or [] for x in accesses(kernel, passes.small)]
+        self.run = common_run([parts[-1] for parts in full + once], inner)
+        self.runs = inner // self.run
+        self.nest = self._nest([parts[1] for parts in full])
+        self.width, self.together = self._neighbours([parts[0] for parts in full + once])
+        # Where there are few rows of results, threads share out the columns too.
+        self.span = f.machine.lanes() * _COLUMN_VECTORS
+        few = sizes.typical(self.outer * self.blocks * self.runs) < 16 * f.machine.threads * self.together
+        self.segments = sizes.ceil_div(self.run, self.span) if few and sizes.typical(self.run) > self.span else None
 
-            def at(index: Any) -> Evaluator:
-                return Evaluator(
-                    f, kernel, Position((outer, length, runs, run), [row // blocks, index, run_index], piece), {}
+    def _nest(self, parts: Sequence[Levels]) -> list[Size]:
+        """Inner loops along the axis, within which offsets need no division. A block holds a whole number of them."""
+        nest, block = (
+            inner_extents([Layout(0, part) for part in parts], self.length, math.inf),
+            self.anchor.params["block"],
+        )
+        while block and nest and not sizes.divides(math.prod(nest), block):
+            del nest[0]
+        return nest
+
+    def _neighbours(self, parts: Sequence[Levels]) -> tuple[Size, int]:
+        """The length of the runs of evenly spaced windows, and how many to work on at once, sharing their loads.
+
+        The last ones of a run may overlap those before them, so nothing may be updated in place.
+        """
+        width = common_run(parts, self.outer)
+        slides = any(len(part) > 1 for part in parts) and self.blocks == 1 and isinstance(width, int)
+        in_place = any(step.result.buffer.role in MUTABLE for step in self.kernel.stored)
+        if not slides or in_place or len(self.passes.full) > 2 or len(self.passes.small) > 8:
+            return 1, 1
+        return width, sizes.ceil_div(width, sizes.ceil_div(width, self.f.machine.registers // 4))
+
+    def emit(self) -> Work:
+        f, segments, lanes = self.f, self.segments or 1, self.f.machine.lanes()
+        groups = sizes.ceil_div(self.width, self.together)
+        with f.loop(f.first, f.stop) as item:
+            group, run = item // (self.runs * segments), item // segments % self.runs
+            place = f.smaller(group % groups * self.together, self.width - self.together) if self.width > 1 else 0
+            first, columns = 0, self.run
+            if self.segments:
+                first = item % segments * self.span
+                columns = (
+                    self.span if sizes.divides(self.span, self.run) else f.smaller(f.value(self.run) - first, self.span)
                 )
 
-            def walk(visit: Callable[[Evaluator, Val | None], None]) -> None:
-                if unrolled:
-                    for index in range(length):
-                        visit(kept.setdefault(index, at(index)), None)
-                else:
-                    with f.loop(0, count) as index:
-                        visit(at(begin + index), None)
+            def body(piece: Piece) -> None:
+                self._piece(group // groups, place, run, piece._replace(start=first + piece.start))
 
-            once = Evaluator(f, kernel, Position((outer * blocks, runs, run), [row, run_index], piece), {})
-            passes.emit(once, piece.lanes, walk, is_row=False)
+            is_short = self.together > 1 or (isinstance(self.length, int) and self.length <= _UNROLLED_LENGTH)
+            sweep(f, columns, lanes, body, 1 if is_short else _COLUMN_VECTORS, whole=sizes.divides(lanes, self.run))
+        vectors = _COLUMN_VECTORS if self.segments else sizes.ceil_div(sizes.typical(self.run), lanes)
+        vectors *= self.together * sizes.typical(self.anchor.params["block"] or self.length)
+        cycles = vectors * (cycles_per_vector(self.kernel, self.passes.full) if self.together == 1 else 1)
+        return Work(self.outer * self.blocks // self.width * groups * self.runs * segments, cycles)
 
-        columns = (
-            run if not split else span if sizes.divides(span, run) else f.smaller(f.value(run) - first_column, span)
-        )
-        sweep(f, columns, lanes, body, 1 if unrolled else _COLUMN_VECTORS, whole=sizes.divides(lanes, run))
-    vectors = _COLUMN_VECTORS if split else sizes.ceil_div(sizes.typical(run), lanes)
-    return outer * blocks * runs * segments, vectors * sizes.typical(anchor.params["block"] or length)
+    def _piece(self, row: Val, place: Any, run: Val, piece: Piece) -> None:
+        f, kernel, unit = self.f, self.kernel, math.prod(self.nest)
+        places = [Shifted(place, k) for k in range(self.together)]
+        extents = (self.outer // self.width, self.width, self.length // unit, *self.nest, self.runs, self.run)
+        begin, count = _block_range(f, self.anchor, row % self.blocks)
+        rolled = len(self.nest)
+        while (
+            rolled and isinstance(self.nest[rolled - 1], int) and math.prod(self.nest[rolled - 1 :]) <= _UNROLLED_LENGTH
+        ):
+            rolled -= 1
+        has_loops = rolled or self.length != unit
+        kept: dict[Any, Evaluator] = {}
+
+        def walk(visit: Visit) -> None:
+            fetched: dict[Any, Val] = {}
+            if has_loops:
+                kept.clear()
+            with contextlib.ExitStack() as loops:
+                lead = begin // unit + loops.enter_context(f.loop(0, count // unit))
+                indices = [lead, *(loops.enter_context(f.loop(0, n)) for n in self.nest[:rolled])]
+                for taps, number in itertools.product(
+                    itertools.product(*map(range, self.nest[rolled:])), range(len(places))
+                ):
+                    position = Position(extents, [row // self.blocks, places[number], *indices, *taps, run], piece)
+                    visit(number, kept.setdefault((taps, number), Evaluator(f, kernel, position, fetched)), None)
+
+        results, shared = (self.outer * self.blocks // self.width, self.width, self.runs, self.run), dict[Any, Val]()
+        onces = [Evaluator(f, kernel, Position(results, [row, at, run], piece), shared) for at in places]
+        self.passes.emit(onces, piece.lanes, walk, is_row=False)
 
 
 def emit_reduction(f: KernelFunction, kernel: Kernel) -> Work:
     """Evaluates the reductions, and the steps before and after them."""
     anchor, passes = kernel.main_step, _Passes(f, kernel)
-    items, vectors = (_emit_rows if anchor.extents[2] == 1 else _emit_columns)(f, kernel, anchor, passes)
-    return Work(items, vectors * cycles_per_vector(kernel, passes.full))
+    return _emit_rows(f, kernel, anchor, passes) if anchor.extents[2] == 1 else _Columns(f, kernel, passes).emit()

@@ -1,0 +1,184 @@
+"""The register tile that every contraction runs, and the elementwise steps that follow it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from thalweg._engine.base import sizes
+from thalweg._engine.base.arrays import CACHE_LINE
+from thalweg._engine.base.sizes import Size, ceil_div
+from thalweg._engine.compiler.layout import Levels
+from thalweg._engine.compiler.schedule import Kernel
+from thalweg._engine.targets.cpu.convention import KernelFunction
+from thalweg._engine.targets.cpu.evaluation import (
+    Evaluator,
+    Piece,
+    Position,
+    accesses,
+    cycles_per_vector,
+    sweep,
+    useful_unroll,
+)
+from thalweg._engine.targets.cpu.machine import NEAR_BYTES, Machine
+from thalweg._engine.targets.language import ADDRESS, BOOL, BYTE, INDEX, Function, Module, Pointer, Type, Val, Variable
+
+_MOST_ROWS = 12  # in a tile: each may need an address register
+
+
+class Tile(NamedTuple):
+    """The accumulators: rows of vectors."""
+
+    rows: int
+    vectors: int
+    lanes: int
+
+    @property
+    def width(self) -> int:
+        return self.vectors * self.lanes
+
+    @property
+    def cycles(self) -> float:
+        """For one step of depth, with two multiply-adds and two loads a cycle, and a latency of four."""
+        return max(self.rows * self.vectors / 2, (self.rows + self.vectors) / 1.6, 4) + 0.3
+
+
+@functools.lru_cache(1024)
+def choose_tile(
+    machine: Machine, element: Type, rows: int, columns: int, width: int | None = None, depth: int = 512, run: int = 0
+) -> Tile:
+    """The tile that covers a result in the fewest cycles. A `run` is how many rows at a time are evenly spaced."""
+    lanes = machine.lanes(element)
+
+    def cycles(tile: Tile) -> float:
+        addressing = 16 + 6 * tile.rows * bool(run % tile.rows)
+        return ceil_div(rows, tile.rows) * ceil_div(columns, tile.width) * (depth * tile.cycles + addressing)
+
+    tiles = [
+        Tile(height, vectors, lanes)
+        for vectors in ([width // lanes] if width else range(1, 5))
+        for height in range(1, (machine.registers - vectors - 1) // vectors + 1)
+        if height <= _MOST_ROWS or (height <= 16 and run and not run % height)
+    ]
+    return min(tiles, key=cycles)
+
+
+class Ahead(NamedTuple):
+    """Memory to ask for while a tile runs: a line for each step of depth, `stride` bytes apart."""
+
+    start: Pointer
+    stride: Any
+
+    @classmethod
+    def share(cls, following: Pointer, depth: Any, tile: Tile, number: Any, tiles: int) -> Ahead:
+        """One tile's share, of `tiles`, of the packed rows that the next ones will read."""
+        stride = min(ceil_div(tile.width * following.element.bits // 8, tiles), CACHE_LINE)
+        return cls(Pointer(following.address, BYTE).at(number * depth * stride), stride)
+
+
+def multiply(
+    tile: Tile,
+    c: Pointer,
+    a: Sequence[Pointer],
+    row_stride: Size | None,
+    depth: Levels,
+    b: Pointer,
+    b_stride: Any,
+    add: Val | None = None,
+    ahead: Ahead | None = None,
+) -> None:
+    """Sets a dense tile `c` to a product, or adds one to it where `add` holds.
+
+    `a` is one address for each row, or just the first if rows are `row_stride` apart. The sizes in `depth` may be
+    values. They are passed as arguments, so that products of different sizes share the code.
+    """
+    f, strides = c.address.f, [level.stride for level in depth]
+    code = _register_tile(f.module, c.element, tile, row_stride, strides, add is not None, ahead is not None)
+    optional = [*[add] * (add is not None), *((ahead.start.address, ahead.stride) if ahead else ())]
+    f.call(code, c.address, b.address, b_stride, *optional, *(x.size for x in depth), *(x.address for x in a))
+
+
+def _register_tile(
+    module: Module, element: Type, tile: Tile, row_stride: Size | None, strides: Sequence[Size], adds: bool, asks: bool
+) -> Function:
+    addresses = tile.rows if row_stride is None else 1
+    optional = [*[BOOL] * adds, *[ADDRESS, INDEX] * asks]
+    f = Function(module, ADDRESS, ADDRESS, INDEX, *optional, *[INDEX] * len(strides), *[ADDRESS] * addresses)
+    (c, b, b_stride), counts = f.parameters[:3], f.parameters[3 + len(optional) : -addresses]
+    rows = [Pointer(address, element) for address in f.parameters[-addresses:]]
+    totals = [[Variable(f.value(0, element.by(tile.lanes))) for _ in range(tile.vectors)] for _ in range(tile.rows)]
+    b_row, wanted = Variable(b), Variable(f.parameters[3 + adds]) if asks else None
+    with contextlib.ExitStack() as loops:
+        offset = sum(loops.enter_context(f.loop(0, count)) * stride for count, stride in zip(counts, strides))
+        here = Pointer(b_row.get(), element)
+        right = [here.at(j * tile.lanes).load(tile.lanes) for j in range(tile.vectors)]
+        b_row.set(here.at(b_stride).address)
+        if wanted:
+            (line := Pointer(wanted.get(), BYTE)).prefetch()
+            wanted.set(line.at(f.parameters[4 + adds]).address)
+        for i, row in enumerate(totals):
+            left = (rows[i].at(offset) if row_stride is None else rows[0].at(offset).at(i * row_stride)).load()
+            for total, vector in zip(row, right):
+                total.set(f.multiply_add(left, vector, total.get()))
+    places = [
+        (total, Pointer(c, element).at(i * tile.width + j * tile.lanes))
+        for i, row in enumerate(totals)
+        for j, total in enumerate(row)
+    ]
+    if adds:
+        with f.when(f.parameters[3]):
+            for total, place in places:
+                total.set(total.get() + place.load(tile.lanes))
+    for total, place in places:
+        place.store(total.get())
+    return f
+
+
+def for_panel(f: Function, columns: Size, width: int, panel: Any, body: Callable[[Any], None]) -> None:
+    """Emits `body(count)` for how many of the columns a panel holds, which is constant where it can be."""
+    if sizes.divides(width, columns):
+        body(width)
+    elif not isinstance(columns, int):
+        body(f.smaller(f.value(columns) - panel * width, width))
+    elif columns < width:
+        body(columns)
+    else:
+        with f.when(f.value(panel) < columns // width):
+            body(width)
+        with f.when(f.value(panel).equals(columns // width)):
+            body(columns % width)
+
+
+class Epilogue:
+    """Takes a product's results from the first-level cache, through the kernel's other steps, to memory."""
+
+    def __init__(self, f: KernelFunction, kernel: Kernel, tile: Tile) -> None:
+        self._f, self._kernel, self._tile = f, kernel, tile
+        self._steps = [step for step in kernel.steps if step is not kernel.anchor]
+        self._extents = kernel.main_step.result_extents
+        self.cycles = cycles_per_vector(kernel, self._steps)
+        self._unroll = min(tile.vectors, useful_unroll(kernel, self._steps))
+        views = [*accesses(kernel, self._steps), *[kernel.main_step.result] * (kernel.anchor in kernel.stored)]
+        self.distant = [x for x in dict.fromkeys(views) if x.buffer.in_memory and x.buffer.span > NEAR_BYTES // 2]
+
+    def ask_for(self, indices: Sequence[Any], panel: Any) -> None:
+        """Starts fetching the lines of large buffers that a row will load or store."""
+        position = Position(self._extents, indices, Piece(panel * self._tile.width, self._tile.lanes))
+        for x in self.distant:
+            place, stride = position.locate(self._f, x)
+            for column in range(0, self._tile.width * (stride == 1), CACHE_LINE // x.buffer.dtype.itemsize):
+                place.at(column).prefetch()
+
+    def finish(self, results: Pointer, indices: Sequence[Any], panel: Any, columns: Any) -> None:
+        """Handles one row of a panel."""
+
+        def body(piece: Piece) -> None:
+            placed = piece._replace(start=panel * self._tile.width + piece.start)
+            evaluator = Evaluator(self._f, self._kernel, Position(self._extents, indices, placed))
+            evaluator.provide(self._kernel.main_step, results.at(piece.start).load(piece.lanes))
+            evaluator.compute(self._steps)
+            evaluator.store(self._kernel.steps)
+
+        sweep(self._f, columns, self._tile.lanes, body, self._unroll)
