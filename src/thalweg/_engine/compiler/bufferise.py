@@ -129,9 +129,12 @@ class _Builder:
         right = (
             self._readable(b, (batch, depth, columns), packable) if node.primitive is reductions.DOT else self._dense(b)
         )
-        left, extents = self._readable(a, (batch, rows, depth)), (batch, rows, depth, columns)
-        params = {"width": b.shape[-1]} if node.primitive is reductions.PACKED_DOT else {}
-        parts = Stretches.of((left.layout.factor(extents[:3]) or [])[2]).parts(node.size)
+        left, group = self._readable(a, (batch, rows, depth)), node.dtype.itemsize // a.dtype.itemsize
+        if layouts.in_words(left.layout, group) is None:
+            left = self._copy(a)
+        extents, layout = (batch, rows, depth // group, columns), layouts.in_words(left.layout, group)
+        params = {} if node.primitive is reductions.DOT else {"width": b.shape[-1], "types": node.params.get("types")}
+        parts = Stretches.of(((layout and layout.factor(extents[:3])) or [])[2]).parts(node.size)
         result = self.leaf(node, Role.TEMPORARY).whole()
         if parts == 1:
             self._step(node.primitive, params, extents, [left, right], result)
@@ -314,8 +317,7 @@ def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
 
 _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.REDUCE: _Builder._reduce,
-    reductions.DOT: _Builder._dot,
-    reductions.PACKED_DOT: _Builder._dot,
+    **dict.fromkeys(reductions.PRODUCTS, _Builder._dot),
     reductions.PACK: _Builder._pack,
     winograd.PACK_FILTERS: _Builder._pack_filters,
     winograd.CONVOLVE: _Builder._winograd,

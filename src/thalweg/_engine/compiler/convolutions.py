@@ -9,11 +9,10 @@ from collections.abc import Sequence
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base.sizes import Shape, ceil_div
-from thalweg._engine.compiler import layout as layouts
 from thalweg._engine.compiler.hoist import invariant_nodes
-from thalweg._engine.compiler.layout import Layout
+from thalweg._engine.compiler.layout import layout_of
 from thalweg._engine.compiler.packing import PanelWidth
-from thalweg._engine.primitives import views, winograd
+from thalweg._engine.primitives import winograd
 from thalweg._engine.primitives.graph import Graph, Kind, Node, rewrite_deeply
 from thalweg._engine.primitives.reductions import DOT
 
@@ -23,23 +22,9 @@ _FEWEST_SQUARES, _FEWEST_FOR_NEW_FILTERS = 32, 128
 _PARTS, _CHANNELS_FOR_A_THREAD = 8, 64
 
 
-def _window_layout(node: Node) -> Layout | None:
-    """The layout that a node will have, if it is a view of sliding windows."""
-    chain = []
-    while node.primitive.kind is Kind.VIEW:
-        chain.append(node)
-        node = node.operands[0]
-    if not any(view.primitive is views.WINDOWS for view in chain):
-        return None
-    layout: Layout | None = Layout.dense(node.size)
-    for view in reversed(chain):
-        layout = layout and layouts.viewed(layout, view)
-    return layout
-
-
 def _as_windows(a: Node, transposed: bool, fewest_squares: int) -> Shape | None:
     """[n, height, width, 3, 3, channels], if a matrix is such windows, and enough of them."""
-    layout = _window_layout(a)
+    layout = layout_of(a) if a.primitive.kind is Kind.VIEW else None
     parts = layout and layout.factor(a.shape)
     if not parts:
         return None

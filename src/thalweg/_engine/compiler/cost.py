@@ -21,7 +21,7 @@ def repays_compiling(nodes: Iterable[Node]) -> bool:
                 return True
         if node.primitive in (winograd.CONVOLVE, winograd.FILTER_GRADIENT):
             return True
-        if node.primitive in (reductions.DOT, reductions.PACKED_DOT):
+        if node.primitive in reductions.PRODUCTS:
             products = node.size * node.operands[0].shape[-1]
             elements += _CALL + products * _WORTHWHILE // _BLAS_THREADS_FROM
         elif node.primitive is reductions.REDUCE:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import views
-from thalweg._engine.primitives.graph import Node
+from thalweg._engine.primitives.graph import Kind, Node
 
 
 class Level(NamedTuple):
@@ -141,3 +141,25 @@ def viewed(layout: Layout, view: Node) -> Layout | None:
         Level(params["taps"], stride * params["dilation"]),
     )
     return Layout.of(layout.offset, _flat(parts))
+
+
+def layout_of(node: Node) -> Layout | None:
+    """The layout that a node will have, if it is a view of something dense."""
+    chain = []
+    while node.primitive.kind is Kind.VIEW:
+        chain.append(node)
+        node = node.operands[0]
+    layout: Layout | None = Layout.dense(node.size)
+    for view in reversed(chain):
+        layout = layout and viewed(layout, view)
+    return layout
+
+
+def in_words(layout: Layout, group: int) -> Layout | None:
+    """The layout of the words that each hold a group of neighbouring elements, if the view is made of such."""
+    if group == 1:
+        return layout
+    *outer, (size, stride) = layout.levels or (Level(1, 1),)
+    if stride != 1 or not all(_divides(group, n) for n in (layout.offset, size, *(level.stride for level in outer))):
+        return None
+    return Layout.of(layout.offset // group, [*((n, step // group) for n, step in outer), (size // group, 1)])

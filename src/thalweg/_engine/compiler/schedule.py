@@ -122,7 +122,7 @@ class Step:
 
     @property
     def is_product(self) -> bool:
-        return self.primitive in (reductions.DOT, reductions.PACKED_DOT, winograd.CONVOLVE)
+        return self.primitive in (*reductions.PRODUCTS, winograd.CONVOLVE)
 
     @property
     def result(self) -> Access:

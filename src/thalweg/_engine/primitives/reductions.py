@@ -151,9 +151,19 @@ def _packed_dot(a: Value, panels: Value, columns: int) -> Value:
     return a @ np.concatenate(np.moveaxis(panels, -3, 0), -1)[..., :columns]
 
 
+def _word_dot(a: Value, panels: Value, columns: int, types: tuple[str, str]) -> Value:
+    left = np.ascontiguousarray(a).view(types[0]).astype(panels.dtype)
+    right = np.ascontiguousarray(panels.mT).view(types[1]).mT.astype(panels.dtype)
+    return _packed_dot(left, right, columns)
+
+
 DOT = Primitive("dot", _dot, _dot_rule)  # [..., m, k] by [..., k, n], with equal leading axes
 PACK = Primitive("pack", _pack, _pack_rule)  # cuts [..., k, n] into panels of columns: [..., panels, k, width]
 PACKED_DOT = Primitive("packed_dot", _packed_dot, lambda a, panels, columns: (a.dtype, (*a.shape[:-1], columns)))
+# Like PACKED_DOT, for two narrow `types`. Each element of the panels is a word, which holds neighbours along the depth.
+# The left operand has narrow elements, or such words.
+WORD_DOT = Primitive("word_dot", _word_dot, lambda a, panels, columns, types: (panels.dtype, (a.shape[0], columns)))
+PRODUCTS = (DOT, PACKED_DOT, WORD_DOT)
 
 
 def matmul(a: Value, b: Value) -> Value:

@@ -31,8 +31,7 @@ _CHUNK_CYCLES = 3000  # less work than this is not worth handing to another thre
 _POLL_CYCLES = 50_000_000  # between chances for signal handlers to run: some tens of milliseconds
 _EMITTERS = {
     reductions.REDUCE: emit_reduction,
-    reductions.DOT: emit_product,
-    reductions.PACKED_DOT: emit_product,
+    **dict.fromkeys(reductions.PRODUCTS, emit_product),
     winograd.PACK_FILTERS: emit_packing,
     winograd.CONVOLVE: emit_convolution,
     winograd.FILTER_GRADIENT: emit_filter_gradient,

@@ -34,6 +34,14 @@ class Machine(NamedTuple):
         return self.is_arm or (self.is_x86 and self.vector_bits >= 256)
 
     @property
+    def word_types(self) -> dict[str, str]:
+        """The dtypes that it can multiply a 32-bit word at a time, and what it wants as the left operand of each."""
+        features = set(self.features.split(","))
+        vnni = "+avx512vnni" in features or ("+avxvnni" in features and self.vector_bits == 256)
+        found = {"int8": "uint8"} if vnni else {"int8": "int8"} if self.is_arm and "+dotprod" in features else {}
+        return found | {"bfloat16": "bfloat16"} if "+avx512bf16" in features else found
+
+    @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
 

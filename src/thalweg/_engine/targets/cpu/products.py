@@ -14,7 +14,7 @@ from typing import Any
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import CACHE_LINE
 from thalweg._engine.base.sizes import Size, ceil_div, typical
-from thalweg._engine.compiler.layout import Level, Levels, stride_of
+from thalweg._engine.compiler.layout import Level, Levels, in_words, stride_of
 from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.compiler.stretches import STRETCH, Stretches
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
@@ -33,8 +33,9 @@ class _Product:
         self.batch, self.rows, self.depth, self.columns = self.step.extents
         self.a, self.b = self.step.operands
         self.parts, self.is_packed = self.step.params.get("parts", 1), "width" in self.step.params
-        self.element = Type.of(self.a.buffer.dtype)
-        self.a_batch, self.a_rows, a_depth = self.a.layout.factor((self.batch, self.rows, self.depth)) or []
+        self.element = Type.of(self.b.buffer.dtype)  # a narrow left operand is read by words too
+        self.a_layout: Any = in_words(self.a.layout, self.b.buffer.dtype.itemsize // self.a.buffer.dtype.itemsize)
+        self.a_batch, self.a_rows, a_depth = self.a_layout.factor((self.batch, self.rows, self.depth)) or []
         self.stretches = Stretches.of(a_depth)
         run = self.a_rows[-1].size if len(self.a_rows) > 1 and isinstance(self.a_rows[-1].size, int) else 0
         width, depth = self.step.params.get("width"), min(typical(self.depth), STRETCH)
@@ -137,7 +138,7 @@ class _Product:
         start, steps = (outer * stretches.cut.size + cut) * stretches.unit, units * stretches.unit
         b, b_stride = self._panel(batch, panel, start, steps)
         a_offset = offset_of(self.a_batch, batch) + offset_of(stretches.outer, outer) + cut * stretches.cut.stride
-        a = f.pointer(self.a.buffer).at(a_offset + self.a.layout.offset)
+        a = Pointer(f.pointer(self.a.buffer).address, self.element).at(a_offset + self.a_layout.offset)
         first_row, last = self._rows_of(block)[0], stretch.equals(stop - 1)
         wraps = stretch.equals(stretches.count - 1)
         following = self._corner(batch, f.select(wraps, panel + 1, panel), f.select(wraps, 0, start + steps))
@@ -230,7 +231,14 @@ class _Product:
             # Unless they are evenly spaced, each row has its own address, and rows past the edge repeat the last.
             rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
             starts = [a.at(offset_of(self.a_rows, r)) for r in rows]
-            multiply(tile, c, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, *rest)
+            multiply(
+                tile,
+                c,
+                starts,
+                stride_of(self.a_rows[-1:]) if evenly_spaced else None,
+                *rest,
+                types=self.step.params.get("types"),
+            )
 
         if evenly_spaced or isinstance(self.rows, int) or self.tile.rows < 4:
             run(self.tile)

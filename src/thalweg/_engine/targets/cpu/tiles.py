@@ -88,20 +88,42 @@ def multiply(
     b_stride: Any,
     add: Val | None = None,
     ahead: Ahead | None = None,
+    types: tuple[str, str] | None = None,
 ) -> None:
     """Sets a dense tile `c` to a product, or adds one to it where `add` holds.
 
     `a` is one address for each row, or just the first if rows are `row_stride` apart. The sizes in `depth` may be
-    values. They are passed as arguments, so that products of different sizes share the code.
+    values. They are passed as arguments, so that products of different sizes share the code. With `types`, each
+    element is a word of narrow values.
     """
     f, strides = c.address.f, [level.stride for level in depth]
-    code = _register_tile(f.module, c.element, tile, row_stride, strides, add is not None, ahead is not None)
+    code = _register_tile(f.module, c.element, tile, row_stride, strides, add is not None, ahead is not None, types)
     optional = [*[add] * (add is not None), *((ahead.start.address, ahead.stride) if ahead else ())]
     f.call(code, c.address, b.address, b_stride, *optional, *(x.size for x in depth), *(x.address for x in a))
 
 
+def _add_words(left: Val, right: Val, total: Val, types: tuple[str, str]) -> Val:
+    """Adds the products of the values in each lane's words."""
+    f, lanes = total.f, total.type.lanes
+    name, narrow = {
+        ("uint8", "int8"): (f"x86.avx512.vpdpbusd.{32 * lanes}", f"<{4 * lanes} x i8>"),
+        ("int8", "int8"): ("aarch64.neon.sdot.v4i32.v16i8", "<16 x i8>"),
+        ("bfloat16", "bfloat16"): (f"x86.avx512bf16.dpbf16ps.{32 * lanes}", f"<{2 * lanes} x bfloat>"),
+    }[types]
+    x, y = (f.pure(total.type, f"bitcast {words} to {narrow}", words) for words in (left.widen(lanes), right))
+    f.module.declarations[name] = f"declare {total.type} @llvm.{name}({total.type}, {narrow}, {narrow})"
+    return f.effect(total.type, f"call {total.type} @llvm.{name}({total}, {narrow} {x.name}, {narrow} {y.name})")
+
+
 def _register_tile(
-    module: Module, element: Type, tile: Tile, row_stride: Size | None, strides: Sequence[Size], adds: bool, asks: bool
+    module: Module,
+    element: Type,
+    tile: Tile,
+    row_stride: Size | None,
+    strides: Sequence[Size],
+    adds: bool,
+    asks: bool,
+    types: tuple[str, str] | None,
 ) -> Function:
     addresses = tile.rows if row_stride is None else 1
     optional = [*[BOOL] * adds, *[ADDRESS, INDEX] * asks]
@@ -121,7 +143,9 @@ def _register_tile(
         for i, row in enumerate(totals):
             left = (rows[i].at(offset) if row_stride is None else rows[0].at(offset).at(i * row_stride)).load()
             for total, vector in zip(row, right):
-                total.set(f.multiply_add(left, vector, total.get()))
+                total.set(
+                    _add_words(left, vector, total.get(), types) if types else f.multiply_add(left, vector, total.get())
+                )
     places = [
         (total, Pointer(c, element).at(i * tile.width + j * tile.lanes))
         for i, row in enumerate(totals)
