@@ -5,7 +5,7 @@ import numpy as np
 import thalweg
 from tests.keras.test_training import LOSSES, run_cases
 
-CASES = [*LOSSES, "convolution", "recurrence_with_sparse_gradients", "sparse_inputs"]
+CASES = [*LOSSES, "convolution", "recurrence_with_sparse_gradients", "sparse_inputs", "two_replicas"]
 
 
 def test_seeded_training(tmp_path):

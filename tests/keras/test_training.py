@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.alias.processes import python
+from thalweg import nest
 
 LOSSES = {
     "arrays": [0.724882, 0.757345],
@@ -22,3 +23,9 @@ def run_cases(folder, library, names):
 def test_seeded_losses(tmp_path):
     for name, result in run_cases(tmp_path, "thalweg", LOSSES).items():
         assert result["history"]["loss"] == pytest.approx(LOSSES[name], rel=1e-5), name
+
+
+def test_two_replicas_train_as_one_does(tmp_path):
+    results = run_cases(tmp_path, "thalweg", ["one_replica", "two_replicas"])
+    one, two = map(nest.flatten, results.values())
+    assert two == pytest.approx(one, rel=1e-4, abs=1e-5)

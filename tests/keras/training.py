@@ -14,6 +14,9 @@ import keras
 import tensorflow as tf
 from keras import layers, optimizers
 
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
 _random = np.random.default_rng(0)
 IMAGES = _random.normal(size=(20, 6, 6, 2)).astype("float32")
 ROWS = IMAGES[:, 0, :, 0]
@@ -75,6 +78,35 @@ def strategy_and_optimiser_options():
         model = perceptron(optimizer=optimizers.LossScaleOptimizer(inner, dynamic_growth_steps=3))
     batches = tf.data.Dataset.from_tensor_slices((ROWS, LABELS)).batch(5)
     return trained(model, strategy.experimental_distribute_dataset(batches), None)
+
+
+def _mirrored(strategy, build, x):
+    """Batches of 8, 8 and 4 rows, all of which two replicas share evenly."""
+    with strategy.scope():
+        model = build()
+    result = trained(model, x, shuffle=False)
+    scores = model.evaluate(x, LABELS, batch_size=8, verbose=0)
+    return result | {"scores": scores, "predictions": model.predict(x[:17], batch_size=8, verbose=0)[:, 0].tolist()}
+
+
+def _normalised():
+    hidden = layers.Dense(5, use_bias=False, kernel_regularizer="l2"), layers.BatchNormalization(synchronized=True)
+    optimizer = optimizers.AdamW(optimizers.schedules.ExponentialDecay(0.05, 2, 0.5), use_ema=True)
+    return classifier(keras.Input([6]), *hidden, optimizer=optimizer, metrics=["accuracy"])
+
+
+def _embedding():
+    hidden = layers.Embedding(9, 3), layers.Flatten()
+    return classifier(keras.Input([4], dtype="int32"), *hidden, optimizer="sgd")
+
+
+def one_replica(devices=("CPU:0",)):
+    strategy = tf.distribute.MirroredStrategy(devices)
+    return [_mirrored(strategy, _normalised, ROWS), _mirrored(strategy, _embedding, TOKENS)]
+
+
+def two_replicas():
+    return one_replica(("CPU:0", "CPU:1"))
 
 
 def _run(name):

@@ -22,7 +22,11 @@ PATHS: dict[str, list[str]] = {
     "__internal__.types": ["thalweg._alias.helpers: Tensor=TensorLike"],
     "compiler.tf2xla.python.xla": ["thalweg._alias.helpers: dynamic_update_slice"],
     "experimental.dtensor": [],  # imported always, and used only for DTensor's layouts
-    "python.eager.context": ["thalweg._alias.helpers: async_wait context", "thalweg: executing_eagerly"],
+    "python.eager.context": [
+        "thalweg._alias.helpers: async_wait context",
+        "thalweg: executing_eagerly",
+        "thalweg.config._devices: _reset_context=reset",
+    ],
     "python.framework.config": [
         "thalweg._alias.helpers: disable_op_determinism is_op_determinism_enabled",
         "thalweg.config.experimental: enable_op_determinism",

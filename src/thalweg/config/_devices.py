@@ -39,6 +39,11 @@ _CPU = PhysicalDevice("/physical_device:CPU:0", "CPU")
 _devices = _Devices()
 
 
+def reset() -> None:
+    """Goes back to one logical device, whose name is not yet known, as in a new process."""
+    vars(_devices).update(vars(_Devices()))
+
+
 def check_physical(device: Any) -> None:
     """Raises ValueError unless `list_physical_devices` lists it."""
     if not isinstance(device, PhysicalDevice) or device != _CPU:

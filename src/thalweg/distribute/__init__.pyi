@@ -7,19 +7,23 @@ from ._current import (
 )
 from ._extended import StrategyExtended as StrategyExtended
 from ._inputs import DistributedDataset as DistributedDataset, DistributedIterator as DistributedIterator
+from ._mirrored import MirroredStrategy as MirroredStrategy
 from ._one_device import OneDeviceStrategy as OneDeviceStrategy
 from ._replicas import ReplicaContext as ReplicaContext
 from ._strategy import Strategy as Strategy, experimental_set_strategy as experimental_set_strategy
 from ._unsupported import (
-    MirroredStrategy as MirroredStrategy,
     MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
     TPUStrategy as TPUStrategy,
 )
 from ._values import (
+    CrossDeviceOps as CrossDeviceOps,
     DistributedValues as DistributedValues,
+    HierarchicalCopyAllReduce as HierarchicalCopyAllReduce,
     InputContext as InputContext,
     InputOptions as InputOptions,
     InputReplicationMode as InputReplicationMode,
+    NcclAllReduce as NcclAllReduce,
     ReduceOp as ReduceOp,
+    ReductionToOneDevice as ReductionToOneDevice,
     RunOptions as RunOptions,
 )

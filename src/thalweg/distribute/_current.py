@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from thalweg import distribute
+from thalweg._engine.core.context import Replica, as_replica
 
 if TYPE_CHECKING:
     from thalweg.distribute._replicas import ReplicaContext
@@ -35,11 +36,14 @@ def outside() -> Place:
 
 
 @contextmanager
-def acting_as(strategy: Strategy, replica: ReplicaContext | None) -> Iterator[None]:
-    """Moves this thread to one of a strategy's replicas, or with None, across them."""
+def acting_as(strategy: Strategy, replica: ReplicaContext | None, updating: int | None = None) -> Iterator[None]:
+    """Moves this thread to a strategy's replica, or with None, across them. `updating` picks one's copies."""
+    group, number = strategy.extended._group, updating if replica is None else replica._id
+    copies = None if group is None or number is None else Replica(group, number, alone=replica is None)
     outer, current.place = current.place, Place(strategy, replica)
     try:
-        yield
+        with as_replica(copies):
+            yield
     finally:
         current.place = outer
 

@@ -26,6 +26,8 @@ class StrategyExtended:
 
     experimental_require_static_shapes = False
     _num_replicas_in_sync = 1
+    _devices: tuple[str, ...] = (CPU,)
+    _group: int | None = None  # a number of its own, if it has several replicas
 
     def __init__(self, container_strategy: Strategy) -> None:
         self._strategy = container_strategy
@@ -44,6 +46,9 @@ class StrategyExtended:
         """Combines the replicas' parts of a whole nest at once, so that they can share collectives."""
         return values
 
+    def _placed(self, value: Any, destinations: Any) -> Any:
+        return value
+
     def _gather(self, values: Any, axis: int) -> Any:
         if any(isinstance(value, IndexedSlices) for value in nest.flatten(values)):
             raise NotImplementedError("IndexedSlices can't be gathered across replicas. Convert them to tensors.")
@@ -52,7 +57,7 @@ class StrategyExtended:
     def _values_from(self, value_fn: Callable[[ValueContext], Any]) -> Any:
         return value_fn(ValueContext())
 
-    def _dataset_from(self, dataset_fn: Callable[[InputContext], Any]) -> Any:
+    def _dataset_from(self, dataset_fn: Callable[[InputContext], Any], options: Any = None) -> Any:
         return self._distribute(dataset_fn(InputContext()))
 
     def _distribute(self, dataset: Any) -> Any:
@@ -68,12 +73,12 @@ class StrategyExtended:
     @property
     def worker_devices(self) -> tuple[str, ...]:
         """The devices on which this process runs replicas."""
-        return (CPU,)
+        return self._devices
 
     @property
     def parameter_devices(self) -> tuple[str, ...]:
         """The devices that hold variables."""
-        return (CPU,)
+        return self._devices
 
     def variable_created_in_scope(self, v: Any) -> bool:
         """Whether the variable was made in this strategy's scope."""
@@ -84,6 +89,12 @@ class StrategyExtended:
         if get_strategy() is not self._strategy:
             raise RuntimeError(f"colocate_vars_with must be used inside the scope of its strategy, {self._strategy!r}.")
         return nullcontext()
+
+    def call_for_each_replica(
+        self, fn: Callable[..., Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
+    ) -> Any:
+        """The older spelling of `Strategy.run`."""
+        return self._strategy.run(fn, args, kwargs)
 
     def value_container(self, value: Any) -> Any:
         """The distributed value of which this one is a part, or else the value itself."""
@@ -98,7 +109,9 @@ class StrategyExtended:
     ) -> list[Any]:
         """`reduce_to` for several values at once."""
         require_across(self._strategy, "reduce_to")
-        return self._reduce(ReduceOp(reduce_op), [value for value, _ in value_destination_pairs])
+        pairs = list(value_destination_pairs)
+        results = self._reduce(ReduceOp(reduce_op), [value for value, _ in pairs])
+        return [self._placed(result, destinations) for result, (_, destinations) in zip(results, pairs)]
 
     def update(
         self,
@@ -110,7 +123,7 @@ class StrategyExtended:
     ) -> Any:
         """Calls `fn(copy, *args, **kwargs)` on each copy of a variable. Without `group`, each result is a tuple."""
         if current.place is not None and (replica := get_replica_context()) is not None:
-            return replica.merge_call(lambda _: self.update(var, fn, args, kwargs, group))
+            return replica.merge_call(lambda _, a, k: self.update(var, fn, a, k, group), (args, kwargs))
         require_across(self._strategy, "update")
         result = self._call_for_each_copy(var, fn, args, kwargs)
         return result if group else nest.map_structure(self._local_results, result)

@@ -10,7 +10,7 @@ from thalweg._engine.core import registry
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.indexed_slices import IndexedSlices
-from thalweg._engine.core.tensor import CPU, Tensor
+from thalweg._engine.core.tensor import Tensor
 from thalweg.distribute._current import acting_as, get_replica_context
 from thalweg.distribute._values import ReduceOp
 
@@ -25,7 +25,7 @@ def call_back(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping
     return function(*args, **(kwargs or {}))
 
 
-def _as_tensors(value: Any) -> Any:
+def as_tensors(value: Any) -> Any:
     return nest.map_structure(lambda x: x if isinstance(x, IndexedSlices) else convert_to_tensor(x), value)
 
 
@@ -52,7 +52,7 @@ class ReplicaContext:
     @property
     def devices(self) -> tuple[str, ...]:
         """The names of the devices that this replica runs on."""
-        return (CPU,)
+        return (self._strategy.extended._devices[self._id],)
 
     def _require_current(self, what: str) -> None:
         if get_replica_context() is not self:
@@ -69,9 +69,9 @@ class ReplicaContext:
     def all_reduce(self, reduce_op: ReduceOp | str, value: Any, options: Any = None) -> Any:
         """The sum or mean, over the replicas, of each tensor in a nest. `options` are hints about communication."""
         self._require_current("all_reduce")
-        return self._strategy.extended._reduce(ReduceOp(reduce_op), _as_tensors(value))
+        return self._strategy.extended._reduce(ReduceOp(reduce_op), as_tensors(value))
 
     def all_gather(self, value: Any, axis: int, options: Any = None) -> Any:
         """Each tensor in a nest, joined along `axis` with those of the other replicas."""
         self._require_current("all_gather")
-        return self._strategy.extended._gather(_as_tensors(value), axis)
+        return self._strategy.extended._gather(as_tensors(value), axis)

@@ -89,6 +89,8 @@ class Strategy:
         """The part of a value that each of this process's replicas holds."""
         return self._extended._local_results(value)
 
+    unwrap = experimental_local_results  # its old name
+
     def experimental_distribute_dataset(self, dataset: Any, options: InputOptions | None = None) -> Any:
         """Something to iterate over, which divides each of the dataset's batches among the replicas."""
         return self._extended._distribute(dataset)
@@ -97,7 +99,7 @@ class Strategy:
         self, dataset_fn: Callable[[InputContext], Any], options: InputOptions | None = None
     ) -> Any:
         """The same, from a function that makes each worker's dataset, with batches of one replica's size."""
-        return self._extended._dataset_from(dataset_fn)
+        return self._extended._dataset_from(dataset_fn, options)
 
     experimental_distribute_datasets_from_function = distribute_datasets_from_function
 

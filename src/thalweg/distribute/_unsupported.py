@@ -1,4 +1,4 @@
-"""Strategies with several replicas. None can be made, but Keras tests for their classes in every `fit`."""
+"""Strategies that reach beyond this process. None can be made, but Keras tests for their classes in every `fit`."""
 
 from typing import Any
 
@@ -10,13 +10,9 @@ class _Unsupported(Strategy):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         message = (
             f"Thalweg doesn't support tf.distribute.{type(self).__name__}. "
-            "Use tf.distribute.get_strategy() or OneDeviceStrategy, whose one replica runs on all cores."
+            "Use MirroredStrategy, or no strategy: one replica runs on all cores."
         )
         raise UnimplementedError(None, None, message)
-
-
-class MirroredStrategy(_Unsupported):
-    """Replicas on several devices of one machine. Not supported."""
 
 
 class MultiWorkerMirroredStrategy(_Unsupported):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 
@@ -19,6 +20,43 @@ class ReduceOp(enum.Enum):
 class DistributedValues:
     """The base class of values with a part for each replica. A strategy with one replica uses plain values instead."""
 
+    def __init__(self, values: Iterable[Any]) -> None:
+        self._values = tuple(values)
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        """The parts, in the order of the replicas."""
+        return self._values
+
+    def __repr__(self) -> str:
+        parts = ",\n".join(f"  {number}: {part!r}" for number, part in enumerate(self._values))
+        return f"{type(self).__name__}:{{\n{parts}\n}}"
+
+
+class CrossDeviceOps:
+    """A way to move values between devices. Replicas here share memory, so no choice changes anything."""
+
+
+@dataclasses.dataclass
+class ReductionToOneDevice(CrossDeviceOps):
+    """Adds the replicas' values on one device."""
+
+    reduce_to_device: Any = None
+
+
+@dataclasses.dataclass
+class NcclAllReduce(CrossDeviceOps):
+    """On GPUs, adds the replicas' values with NCCL."""
+
+    num_packs: int = 1
+
+
+@dataclasses.dataclass
+class HierarchicalCopyAllReduce(CrossDeviceOps):
+    """On GPUs, adds the replicas' values along a tree."""
+
+    num_packs: int = 1
+
 
 class InputReplicationMode(enum.Enum):
     """Whether a function that makes a dataset is called for each worker, or for each replica."""
@@ -28,7 +66,7 @@ class InputReplicationMode(enum.Enum):
 
 
 class InputOptions(NamedTuple):
-    """Where a distributed dataset is read and buffered. With one CPU replica, none of them changes anything."""
+    """Where a distributed dataset is read and buffered. On the CPU, only the mode could change anything."""
 
     experimental_fetch_to_device: bool | None = None
     experimental_replication_mode: InputReplicationMode = InputReplicationMode.PER_WORKER

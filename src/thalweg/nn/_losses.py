@@ -8,6 +8,7 @@ from thalweg._engine.core import raw
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.shapes import shape_of
+from thalweg.distribute._current import get_strategy, in_cross_replica_context
 from thalweg.math import reduce_sum
 from thalweg.nn._axes import merge_batch, move_to_last, split_batch
 from thalweg.nn._casts import cast_like
@@ -80,15 +81,22 @@ def _aligned(weights: Tensor, losses: Tensor) -> Tensor:
     return raw.Reshape(weights, padded[: raw.SelectV2(raw.Abs(raw.Rank(weights) - rank) == 1, rank, raw.Rank(weights))])
 
 
+def _replicas() -> int:
+    count = get_strategy().num_replicas_in_sync
+    if count > 1 and in_cross_replica_context():
+        raise RuntimeError("This gives one replica's share of a loss, so call it inside Strategy.run.")
+    return count
+
+
 def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None) -> Tensor:
-    """The sum of the weighted losses, divided by the batch size: by default, their first axis. No batch gives 0."""
+    """The sum of the weighted losses, divided by the batch size: by default, that of all replicas. No batch gives 0."""
     losses = convert_to_tensor(per_example_loss)
     if sample_weight is not None:
         losses = losses * _aligned(cast_like(sample_weight, losses), losses)
     if global_batch_size is None:
         if losses.shape.rank == 0:
             raise ValueError("per_example_loss must have a batch axis, unless global_batch_size is given.")
-        global_batch_size = shape_of(losses)[0]
+        global_batch_size = shape_of(losses)[0] * _replicas()
     size = convert_to_tensor(global_batch_size)
     if not size.dtype.is_integer:
         raise TypeError(f"global_batch_size must be an integer, not {size.dtype.name}.")
@@ -99,5 +107,6 @@ def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, globa
 
 
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
-    """The sum of the losses, divided among the replicas. There is one replica."""
-    return reduce_sum(regularization_loss)
+    """The sum of the losses, divided among the replicas."""
+    total, count = reduce_sum(regularization_loss), _replicas()
+    return total if count == 1 else total / count

@@ -5,9 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
+import thalweg as tf
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.settings import check_unseeded
 from thalweg._engine.core import raw
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.lifting import init_scope
 from thalweg._engine.core.tensor import Tensor
@@ -16,7 +18,7 @@ from thalweg._engine.core.variable import Variable
 from thalweg._engine.ops.streams import AUTO_SELECT, PHILOX, THREEFRY
 from thalweg.random._algorithms import number_of
 from thalweg.random._scaling import Draw, around, between
-from thalweg.random._stateless import trials
+from thalweg.random._stateless import keyed_drawing, trials
 
 _OPS = {
     "uniform": "StatefulUniform",
@@ -125,9 +127,32 @@ class Generator(AutoTrackable):
 
     def skip(self, delta: Any) -> Tensor:
         """Moves on as a draw of `delta` numbers would, and returns the state from before."""
-        return raw.RngReadAndSkip(*self._operands(), raw.Cast(delta, DstT=dtypes.uint64))
+
+        def skipped() -> Tensor:
+            return raw.RngReadAndSkip(*self._operands(), raw.Cast(delta, DstT=dtypes.uint64))
+
+        strategy = getattr(self._state_var, "_distribute_strategy", None)
+        if strategy is None or context.replica or self._replica():
+            return skipped()
+        with strategy.scope():
+            return strategy.extended.update(self._state_var, lambda _: skipped(), group=False)[0]
+
+    def _replica(self) -> Any:
+        return tf.distribute.get_replica_context() if tf.distribute.has_strategy() else None
+
+    def _distributed_drawing(self, shape: Any, name: str | None) -> Draw:
+        """The copies of the state move together, so each replica hashes the key with its number."""
+        alg, size = self._operands()[1], _state_size(self._alg)
+        state = raw.Bitcast(self.skip(tf.reduce_prod(tf.cast(shape, dtypes.int64))), type=dtypes.uint64)
+        counter, key = state[: size - 1], state[size - 1 : size]
+        if (replica := self._replica()) is not None:
+            number = tf.cast([replica.replica_id_in_sync_group, 0], dtypes.uint64)
+            key = raw.StatelessRandomUniformFullIntV2([1], key, number, alg, dtype=dtypes.uint64)
+        return keyed_drawing(shape, (key, counter, alg), name)
 
     def _drawing(self, shape: Any, name: str | None) -> Draw:
+        if hasattr(self._state_var, "_distribute_strategy"):
+            return self._distributed_drawing(shape, name)
         operands = *self._operands(), shape
         return lambda kind, *bounds, **attrs: getattr(raw, _OPS[kind])(*operands, *bounds, name=name, **attrs)
 

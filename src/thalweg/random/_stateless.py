@@ -27,7 +27,11 @@ def _key(seed: Any, alg: Any) -> tuple[Any, ...]:
 
 
 def _drawing(shape: Any, seed: Any, name: str | None, alg: Any) -> Draw:
-    key = _key(seed, alg)
+    return keyed_drawing(shape, _key(seed, alg), name)
+
+
+def keyed_drawing(shape: Any, key: tuple[Any, ...], name: str | None) -> Draw:
+    """Draws from a key, a counter and an algorithm."""
     return lambda kind, *bounds, **attrs: getattr(raw, KEYED_OPS[kind])(shape, *key, *bounds, name=name, **attrs)
 
 

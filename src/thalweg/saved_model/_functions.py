@@ -60,7 +60,7 @@ class Trace:
 
     def __init__(self, name: str, origin: str) -> None:
         self.name, self.origin = name, origin
-        self._concrete: ConcreteFunction | None = None
+        self._concrete: dict[Any, ConcreteFunction] = {}  # by replica, since a graph holds copies of variables
         self._importing = threading.RLock()
 
     def _import(self) -> ConcreteFunction:
@@ -91,10 +91,10 @@ class Trace:
 
     def concrete(self) -> ConcreteFunction:
         """The imported graph."""
-        if self._concrete is None:
+        if (concrete := self._concrete.get(context.replica)) is None:
             with self._importing, entered(None):
-                self._concrete = self._concrete or self._import()
-        return self._concrete
+                concrete = self._concrete[context.replica] = self._concrete.get(context.replica) or self._import()
+        return concrete
 
     def _as_function(self, graph: FuncGraph, outputs: Sequence[Tensor]) -> ConcreteFunction:
         self.check_supported((self.arguments, self.results))

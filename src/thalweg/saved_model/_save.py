@@ -10,7 +10,8 @@ import numpy as np
 
 from thalweg._engine.base import errors
 from thalweg._engine.checkpoints.saving import snapshot
-from thalweg._engine.core.context import context, entered, name_scope
+from thalweg._engine.checkpoints.values import holder_of, storages_of
+from thalweg._engine.core.context import EXPORTED, REPLICATED, as_replica, context, entered, name_scope
 from thalweg._engine.core.lifting import inside_function
 from thalweg._engine.core.object_graph import ObjectGraph
 from thalweg._engine.core.trackable import Trackable
@@ -55,7 +56,8 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
         raise ValueError("export_dir is empty. For the working directory, give '.'.")
     assets = files.join(export_dir, _constants.ASSETS_DIRECTORY)
     with entered(None), name_scope(""):
-        export = Export(obj, signatures, options, assets)
+        with as_replica(EXPORTED if _has_copies(obj) else None):
+            export = Export(obj, signatures, options, assets)
         if (size := export.meta_graph.ByteSize()) > _LARGEST_MESSAGE:
             raise ValueError(
                 f"The model's graph takes {size} bytes, over the limit of 2 GiB. Make its constants variables."
@@ -64,6 +66,11 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
     if files.is_local(export_dir) and not files.exists(assets):
         files.make_directories(assets, durable=False)  # TensorFlow makes it even if empty, and scripts copy files there
     return export.objects
+
+
+def _has_copies(obj: Any) -> bool:
+    """Whether some variable has several copies. Then functions are traced again, for the one copy that is saved."""
+    return bool(REPLICATED) and any(len(storages_of([holder_of(node)])) > 1 for node in ObjectGraph(obj).nodes)
 
 
 def _write(folder: str, export: Export, options: SaveOptions) -> None:

@@ -66,8 +66,8 @@ def record_if(condition: Any) -> Iterator[None]:
 
 
 def should_record_summaries() -> Tensor:
-    """A bool scalar: whether there is a default writer, and the condition of `record_if` holds."""
-    if defaults.writer is None:
+    """A bool scalar: whether there is a default writer and `record_if` allows it. Only the first replica records."""
+    if defaults.writer is None or (context.replica and context.replica.number):
         return tf.constant(False)
     condition = defaults.condition() if callable(defaults.condition) else defaults.condition
     return tf.convert_to_tensor(True if condition is None else condition, tf.bool)

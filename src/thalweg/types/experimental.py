@@ -10,8 +10,11 @@ from thalweg._engine.core.tensor import Operand
 from thalweg._engine.tracing import concrete
 from thalweg._engine.tracing.function import Function, Method
 from thalweg._listing import listing
+from thalweg.types import _distributed
 
 __dir__ = listing(__name__)
+
+distributed = _distributed
 
 
 TensorLike = Operand | int | float | bool | str | bytes | complex | tuple | list | np.ndarray | np.generic

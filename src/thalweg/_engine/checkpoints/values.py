@@ -95,8 +95,9 @@ def values_of(graph: ObjectGraph) -> list[Value]:
 
 
 def storages_of(tensors: Iterable[Any]) -> list[Storage]:
-    """The storage of those that are eager variables."""
-    return [storage for x in tensors if isinstance(storage := getattr(x, "_storage", None), Storage)]
+    """The storage of those that are eager variables, and of each copy of those that are distributed."""
+    copies = [copy for x in tensors for copy in getattr(x, "_copies", (x,))]
+    return [storage for x in copies if isinstance(storage := getattr(x, "_storage", None), Storage)]
 
 
 @contextlib.contextmanager

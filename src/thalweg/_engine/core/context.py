@@ -3,9 +3,21 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 OBSERVERS: dict[str, Any] = {}  # see observers.py
+REPLICATED: set[bool] = set()  # empty until some strategy has several replicas, so that other programs skip a look-up
+
+
+class Replica(NamedTuple):
+    """Which copy of each distributed variable a thread works on. A trace holds copies, so it serves one replica."""
+
+    group: int | None  # tells strategies apart
+    number: int
+    alone: bool  # whether its updates leave the other copies as they are
+
+
+EXPORTED = Replica(None, 0, True)  # a SavedModel has one copy of each variable
 
 
 class _Context(threading.local):
@@ -14,6 +26,7 @@ class _Context(threading.local):
     plain = True  # no graph, tape or observer: one test for the fast paths
     scope = ""  # the name scope, with its trailing slash
     sessions: tuple[Any, ...] = ()  # the last is the default Session
+    replica: Replica | None = None  # None across replicas, and where there is only one
 
     def set(self, graph: Any, tapes: tuple[Any, ...]) -> None:
         self.graph, self.tapes, self.plain = graph, tapes, graph is None and not tapes and not OBSERVERS
@@ -31,6 +44,16 @@ def entered(graph: Any) -> Iterator[None]:
         yield
     finally:
         context.set(*outer)
+
+
+@contextmanager
+def as_replica(replica: Replica | None) -> Iterator[None]:
+    """Makes this thread work on one replica's copies of variables, or with None, on all of them."""
+    outer, context.replica = context.replica, replica
+    try:
+        yield
+    finally:
+        context.replica = outer
 
 
 def set_base_graph(graph: Any) -> None:

@@ -131,7 +131,7 @@ class Variable(Operand, Trackable, metaclass=_Creating):
         """Makes a variable from a value, or from a function that gives one.
 
         Every later value must fit `shape`, which is the first value's by default, or any if `validate_shape` is false.
-        There is one copy, so `caching_device`, `synchronization` and `aggregation` change no value.
+        `synchronization` and `aggregation` are for a strategy's copies of it. `caching_device` changes no value.
         """
         if experimental_enable_variable_lifting is False:
             raise UnimplementedError(None, None, "Thalweg doesn't support experimental_enable_variable_lifting=False.")
@@ -419,7 +419,8 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     def __reduce__(self) -> tuple[Any, ...]:
         value = EagerTensor(self._storage.read(), self._dtype)
-        state = {key: item for key, item in vars(self).items() if key not in ("_storage", "_handle", "_unique_id")}
+        left_out = "_storage", "_handle", "_unique_id", "_distributed_container"
+        state = {key: item for key, item in vars(self).items() if key not in left_out}
         return _rebuild, (type(self), value, self._shape), state
 
     def __repr__(self) -> str:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from thalweg._engine.base import errors, nest
 from thalweg._engine.base.tracebacks import filtering
 from thalweg._engine.core import registry
-from thalweg._engine.core.context import context
+from thalweg._engine.core.context import REPLICATED, Replica, context
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.lifting import traced_graph
 from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
@@ -67,6 +67,8 @@ class Function(TrackableFunction):
         self._calls = self._cache.calls
         self._only_trace: ConcreteFunction | None = None  # for the input signature
         self._methods: dict[int, Function] = {}
+        self._replica: Replica | None = None  # the one that its traces are for
+        self._variants: dict[Any, Function] = {}  # for others
         self._lock = threading.RLock()
         self._in_progress: list[Request] = []
         self._trace_count = self._kinds_seen = 0
@@ -84,9 +86,18 @@ class Function(TrackableFunction):
             raise ReferenceError(f"The object whose method {self.name} is no longer exists.")
         return types.MethodType(function, instance)
 
+    def _variant(self) -> Function:
+        """The same function, with the traces for the current replica."""
+        if (variant := self._variants.get(context.replica)) is None:
+            variant = Function(self._python, self._options, self._instance)
+            variant._replica, self._variants[context.replica] = context.replica, variant
+        return variant
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if _run_eagerly:
             return self.python_function(*args, **kwargs)
+        if REPLICATED and context.replica != self._replica:
+            return self._variant()(*args, **kwargs)
         key: list[Any] = []
         eager = not kwargs and context.plain  # the commonest call, with nothing but eager tensors, skips a few steps
         if eager:
@@ -179,6 +190,8 @@ class Function(TrackableFunction):
     @filtering
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The trace for these arguments, in which specs may stand for tensors. An input signature needs none."""
+        if REPLICATED and context.replica != self._replica:
+            return self._variant().get_concrete_function(*args, **kwargs)
         tensors: list[Tensor] = []
         if self.input_signature is None:
             request, tensors = self._request(bind(self.__signature__, args, kwargs))
@@ -236,7 +249,7 @@ class Function(TrackableFunction):
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the function has been traced."""
-        return self._trace_count
+        return self._trace_count + sum(variant._trace_count for variant in self._variants.values())
 
     def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
         """The signature of each trace."""
@@ -244,7 +257,14 @@ class Function(TrackableFunction):
 
     def _list_all_concrete_functions(self) -> list[ConcreteFunction]:
         """The traces, oldest first. An input signature is traced if need be. Keras uses this method and the next."""
-        return self._cache.traces() if self.input_signature is None else [self.get_concrete_function()]
+        if self.input_signature is not None:
+            return [self.get_concrete_function()]
+        if not REPLICATED or context.replica == self._replica:
+            return self._cache.traces()
+        sources = [self, *(variant for variant in self._variants.values() if variant._replica)]
+        for args, kwargs in [x.structured_input_signature for source in sources for x in source._cache.traces()]:
+            self.get_concrete_function(*args, **kwargs)
+        return self._variant()._cache.traces()
 
     def _trackable_children(self, save_type: str = CHECKPOINT, **kwargs: Any) -> dict[str, Any]:
         traces = () if save_type == CHECKPOINT else self._list_all_concrete_functions()
