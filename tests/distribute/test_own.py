@@ -42,10 +42,14 @@ def test_assignments_across_replicas_lose_nothing(two):
     assert int(count.assign(7)) == 7 and [x.numpy().tolist() for x in v.values] == [[5, 2]] * 2
 
 
-def test_bad_requests_are_named(two):
+def test_bad_requests_are_named(two, tmp_path):
+    with two.scope():
+        v = tf.Variable(1.0)
+    expanded = tf.saved_model.SaveOptions(experimental_variable_policy="expand_distributed_variables")
     for error, cause, request in (
         (ValueError, "repeat", lambda: tf.distribute.MirroredStrategy(["CPU:0", "/cpu:0"])),
         (ValueError, "Call batch", lambda: two.experimental_distribute_dataset(tf.data.Dataset.range(3))),
+        (tf.errors.UnimplementedError, "EXPAND", lambda: tf.saved_model.save(v, tmp_path, options=expanded)),
         (ValueError, "scope", lambda: two.extended.update(tf.Variable(1.0), print)),
         (tf.errors.UnimplementedError, "cross_device_ops", lambda: tf.distribute.MirroredStrategy(None, object())),
     ):

@@ -21,7 +21,7 @@ from thalweg.saved_model import _checksums, _constants
 from thalweg.saved_model._export import Export
 from thalweg.saved_model._layout import DEBUG_FILE, FINGERPRINT_FILE, GRAPH_FILE, checkpoint_prefix
 from thalweg.saved_model._publishing import publish
-from thalweg.saved_model._save_options import SaveOptions
+from thalweg.saved_model._save_options import SaveOptions, VariablePolicy
 
 _LARGEST_MESSAGE = 2**31 - 2**24  # protobuf's limit, less room for the seal
 
@@ -54,9 +54,12 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
         raise TypeError(f"options must be a tf.saved_model.SaveOptions, not {options!r}.")
     if not os.fspath(export_dir):
         raise ValueError("export_dir is empty. For the working directory, give '.'.")
+    has_copies = _has_copies(obj)
+    if has_copies and options.experimental_variable_policy is VariablePolicy.EXPAND_DISTRIBUTED_VARIABLES:
+        raise errors.UnimplementedError(None, None, "Thalweg doesn't support EXPAND_DISTRIBUTED_VARIABLES.")
     assets = files.join(export_dir, _constants.ASSETS_DIRECTORY)
     with entered(None), name_scope(""):
-        with as_replica(EXPORTED if _has_copies(obj) else None):
+        with as_replica(EXPORTED if has_copies else None):
             export = Export(obj, signatures, options, assets)
         if (size := export.meta_graph.ByteSize()) > _LARGEST_MESSAGE:
             raise ValueError(

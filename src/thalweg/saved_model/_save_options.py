@@ -10,7 +10,7 @@ import thalweg
 
 
 class VariablePolicy(enum.Enum):
-    """What a SavedModel records of where its variables are. Every variable here is one value on one device."""
+    """What a SavedModel records of where its variables are. A distributed variable is saved as one value."""
 
     NONE = None
     SAVE_VARIABLE_DEVICES = "save_variable_devices"
