@@ -1,0 +1,7 @@
+"""Importing this registers the rules of all TFLite ops."""
+
+from thalweg._engine.lite import (  # noqa: F401
+    arrays,
+    elementwise,
+    layers,
+)
