@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import thalweg
 from thalweg._alias import API_LEVEL
-from thalweg._cli import run
+from thalweg._cli import compile, run
 
-_COMMANDS = {"run": run}
+_COMMANDS = {"run": run, "compile": compile}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -192,11 +192,11 @@ def _target(module: str) -> Any:
 
 def threads() -> int:
     """How many threads may run a routine at once. Give each its own row of working space."""
-    return _target("machine").host().threads
+    return _target("machine").running().threads
 
 
 def _compile(body: Callable[..., None], kinds: Sequence[Any], constants: dict[str, Any]) -> _Compiled:
-    machine, slots = _target("machine").host(), iter(range(_ARGUMENTS, 2**16))
+    machine, slots = _target("machine").running(), iter(range(_ARGUMENTS, 2**16))
     f = Routine(Module(), machine)
 
     def argument(kind: Any) -> Any:

@@ -194,7 +194,8 @@ class Pointer(NamedTuple):
         if type(offset) is int and offset == 0:
             return self
         f, offset = self.address.f, self.address.f.value(offset)
-        text = f"getelementptr {self._stored}, {self.address}, {offset}"
+        step = INDEX if self.element.kind == "p" else self._stored  # a 32-bit address has a 64-bit slot too
+        text = f"getelementptr {step}, {self.address}, {offset}"
         return Pointer(f.pure(ADDRESS.by(offset.type.lanes), text, self.address, offset), self.element)
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 from typing import NamedTuple
 
@@ -69,6 +70,14 @@ def _described(limit: int | None) -> Machine:
     )
 
 
-def host() -> Machine:
+def running() -> Machine:
     """This machine, or the narrower one that THALWEG_VECTOR_BITS asks for."""
     return _described(settings.vector_bits())
+
+
+AHEAD_OF_TIME: contextvars.ContextVar[Machine | None] = contextvars.ContextVar("machine", default=None)
+
+
+def host() -> Machine:
+    """Where the program that is being compiled will run: here, unless it is compiled ahead of time."""
+    return AHEAD_OF_TIME.get() or running()

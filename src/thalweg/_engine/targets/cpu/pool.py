@@ -22,7 +22,7 @@ import numpy as np
 
 from thalweg._engine.base import arrays, settings
 from thalweg._engine.targets.cpu import convention, jit
-from thalweg._engine.targets.cpu.machine import Machine, host
+from thalweg._engine.targets.cpu.machine import Machine, running
 from thalweg._engine.targets.language import ADDRESS, BOOL, INDEX, INT32, Function, Module, Pointer, Val, Variable
 
 # The pool's state, in 64-bit words. Words that different threads write are two cache lines apart.
@@ -58,7 +58,7 @@ def _pause(f: Function, machine: Machine) -> None:
 
 
 @contextmanager
-def _subnormals_flushed(f: Function, machine: Machine) -> Iterator[None]:
+def subnormals_flushed(f: Function, machine: Machine) -> Iterator[None]:
     """Treats subnormal numbers as zero, as TensorFlow does: they are a hundred times slower."""
     if machine.is_x86:
         word = Pointer(f.effect(ADDRESS, "alloca i32", depth=0), INT32)
@@ -132,7 +132,7 @@ def _emit_work(module: Module, machine: Machine, help: Function) -> None:
     pool, thread = Pointer(f.parameters[0], INDEX), f.parameters[1]
     idle, seen = Variable(f.value(0)), Variable(f.value(-1))
     own = pool.at(_RANGES + thread * _APART)
-    with _subnormals_flushed(f, machine), f.repeat() as leave_if:
+    with subnormals_flushed(f, machine), f.repeat() as leave_if:
         chunks_left = _atomic_load(own)
         with f.when(((chunks_left & 0xFFFFFFFF) < (chunks_left >> 32)) | chunks_left.differs(seen.get())):
             seen.set(chunks_left)
@@ -154,7 +154,7 @@ def _emit_enter(module: Module, machine: Machine) -> None:
     slot.store(0)
     with f.when(f.effect(BOOL, f"icmp ne {pool}, null")), f.when(_replaced(busy, 0, 1)):
         slot._replace(element=ADDRESS).store(pool)
-    with _subnormals_flushed(f, machine):
+    with subnormals_flushed(f, machine):
         f.call(region, context)
     with f.when(slot.load().differs(0)):
         _atomic_store(busy, 0)
@@ -175,7 +175,7 @@ class Pool:
     """The process's workers. They start with the first region that could use them."""
 
     def __init__(self) -> None:
-        machine = host()
+        machine = running()
         self._threads = machine.threads
         self._library = jit.load(source(machine), machine, ("launch", "work", "enter"))
         self.launch_address: int = self._library["launch"]

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
+import functools
 import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._engine.base import arrays, settings, sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.compiler.memory import MemoryPlan
-from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Schedule
+from thalweg._engine.compiler.schedule import Buffer, Role, Schedule
 from thalweg._engine.primitives.effects import failure_message
 from thalweg._engine.targets.cpu import codegen, convention, interrupts, jit, pool
 from thalweg._engine.targets.cpu.machine import host
@@ -46,12 +47,20 @@ def _take_arena(size: int) -> _Arena:
 class Region:
     """Native code for one stage of a program, for any sizes that pass the program's guards."""
 
-    def __init__(self, schedule: Schedule, name: str) -> None:
-        self.schedule, self.name, self.machine = schedule, name, host()
-        self.timed = settings.debugging("times")
+    def __init__(self, schedule: Schedule, name: str, timed: bool = False) -> None:
+        self.schedule, self.name, self.machine, self.timed = schedule, name, host(), timed
         self.code = codegen.generate(schedule, self.machine, self.timed)
-        self.library = jit.load(self.code.source, self.machine, ["region"])
         self.memory = MemoryPlan(schedule.kernels)
+
+    @functools.cached_property
+    def library(self) -> Any:
+        """The loaded code. That of a region for another machine is never asked for."""
+        return jit.load(self.code.source, self.machine, ["region"])
+
+    @functools.cached_property
+    def with_timers(self) -> Region:
+        """The same kernels. A call gives one more result: the ticks and the runs of each of `code.timed_kernels()`."""
+        return Region(self.schedule, self.name, True)
 
     def slots(self, role: Role) -> list[tuple[int, Buffer]]:
         """The buffers of one role that the code uses."""
@@ -97,6 +106,8 @@ class _Call:
         for key, slot in code.slots.items():
             if isinstance(key, sizes.Symbolic):
                 self._template[slot] = sizes.evaluate(key, symbol_values)
+        timers = [code.slots[codegen.Timer(kernel, runs)] for kernel in code.timed_kernels() for runs in (False, True)]
+        self._timers = np.array(timers, np.intp).reshape(-1, 2) if region.timed else None
         self._frames: list[_Frame] = []  # one for each thread that has called at the same time
 
     def run(self, hoisted: Sequence[Array], *arguments: Array) -> list[Array]:
@@ -123,7 +134,6 @@ class _Call:
             slots[slot] = address(result)
         for slot, storage in self._variables:
             slots[slot] = storage.claim()
-        start = time.perf_counter() if self._region.timed else 0
         if self._loops and threading.current_thread() is threading.main_thread():
             self._run_interruptibly(frame)
         else:
@@ -132,8 +142,8 @@ class _Call:
             _free_arenas.append(arena)
         if status := slots[convention.STATUS]:
             raise frame.caught.pop() if status == convention.CANCELLED else self._failure(status, slots)
-        if start:
-            self._report(slots, time.perf_counter() - start)
+        if self._timers is not None:
+            results.append(_taken(slots, self._timers))
         self._frames.append(frame)
         return results
 
@@ -157,11 +167,9 @@ class _Call:
         cause = failure_message(check.params["message"], details)
         return BadOperand(f"{cause}. In {check.origin}" if check.origin else cause)
 
-    def _report(self, slots: Any, seconds: float) -> None:
-        timers = {key: slot for key, slot in self._region.code.slots.items() if isinstance(key, Kernel)}
-        scale = 1e6 * seconds / max(sum(slots[slot] for slot in timers.values()), 1)
-        lines = [f"{slots[slot] * scale:10.1f} us  {kernel.summary()}" for kernel, slot in timers.items()]
-        title = f"{self._region.name}: one native call, {1e6 * seconds:.1f} us"
-        settings.debug("times", title, lambda: "\n".join(lines))
-        for slot in timers.values():
-            slots[slot] = 0
+
+def _taken(slots: Any, timers: Array) -> Array:
+    """Reads these slots, and zeroes them for the next call."""
+    numbers = np.frombuffer(slots, np.int64)
+    readings, numbers[timers] = numbers[timers], 0
+    return readings

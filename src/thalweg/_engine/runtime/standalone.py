@@ -1,0 +1,63 @@
+"""The compiler's pipeline, for a program that will run on another machine and without Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from thalweg._engine.base.arrays import Array
+from thalweg._engine.compiler.partition import is_hoisted
+from thalweg._engine.primitives import effects
+from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
+from thalweg._engine.runtime.program import Program
+from thalweg._engine.runtime.prologue import Prologues
+from thalweg._engine.targets.cpu.codegen import is_native
+from thalweg._engine.targets.cpu.machine import AHEAD_OF_TIME, Machine
+from thalweg._engine.targets.standalone.entry import Plan
+
+
+def _obstacles(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
+    """The origin of each node that needs the host, and why."""
+    for node in nodes:
+        primitive = node.primitive
+        if primitive is effects.WRITE:
+            yield node.origin, "changes a variable or draws random numbers, and a compiled model keeps no state"
+        elif primitive is effects.CALL:
+            yield node.origin, "runs in Python"
+        elif primitive is CONSTANT or primitive.kind is Kind.VIEW or is_native(node):
+            continue
+        elif inner := [x for graph in node.params.get("graphs", ()) for x in _obstacles(graph.nodes)]:
+            yield from inner
+        else:
+            yield node.origin, f"has no native code for {primitive}({', '.join(map(str, node.operands))})"
+
+
+class StandaloneProgram(Program):
+    """A graph of fixed shapes, compiled for a machine. It can't be run here."""
+
+    def __init__(self, graph: Graph, name: str, machine: Machine) -> None:
+        self._machine, token = machine, AHEAD_OF_TIME.set(machine)
+        try:
+            super().__init__(graph, name, True, Prologues())
+            self.obstacles = list(_obstacles(self._graph.nodes))
+        finally:
+            AHEAD_OF_TIME.reset(token)
+
+    def plan(self) -> Plan:
+        """Runs the prologue. There must be no obstacles, and so there is at most one region."""
+        assert self._prologue is not None and not self.obstacles
+        hoisted = self._prologue.results()[:-1]
+
+        def source(output: Node) -> Node | Array:
+            if output.size == 0:
+                return np.empty(0, output.dtype)
+            node = output
+            while node.primitive.kind is Kind.VIEW:  # only reshapes: the region has copied the other views
+                node = node.operands[0]
+            if node.primitive is CONSTANT:
+                return np.asarray(node.known)
+            return hoisted[node.params["index"]] if is_hoisted(node) else node
+
+        region = next((region for _, region in self.stages if region), None)
+        return Plan(self._machine, region, hoisted, self._graph.inputs[:-1], list(map(source, self._graph.outputs)))
