@@ -8,6 +8,7 @@ from google.protobuf import descriptor_pb2
 from thalweg._engine.formats import schemas
 
 HOMES = ("core.framework", "core.protobuf", "core.example", "core.util", "python.training", "compiler.xla.tsl.protobuf")
+HOMES += ("tsl.profiler.protobuf",)
 
 
 def facts(scope, messages, enums):

@@ -230,7 +230,7 @@ def test_the_debug_setting_shows_each_stage_and_kernel(monkeypatch, capsys):
     monkeypatch.setenv("THALWEG_DEBUG", "all")
     tf.function(lambda x: tf.tanh(x @ x))(normal(100, 100))
     shown = capsys.readouterr().err
-    for text in ("lowered", "simplified", "prologue", "kernels", "define void @region", "us  dot[1, 100, 100, 100]"):
+    for text in ("lowered", "simplified", "prologue", "kernels", "define void @region", "of peak", "MatMul+Tanh"):
         assert text in shown
 
 

@@ -24,7 +24,7 @@ def _renamed(own_name: str, path: str) -> Callable[[ModuleType], None]:
 
 
 def _as_root(module: ModuleType) -> None:
-    vars(module).update({name: private_module(name) for name in ("__internal__", "__operators__", "profiler")})
+    vars(module).update({name: private_module(name) for name in ("__internal__", "__operators__")})
     vars(module).update(__version__=API_LEVEL)
 
 

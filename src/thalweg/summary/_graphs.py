@@ -1,5 +1,6 @@
 """Graphs for TensorBoard's Graphs dashboard: one that is given, or those of the functions called during a trace."""
 
+import contextlib
 import logging
 from typing import Any
 
@@ -20,8 +21,8 @@ class _Trace:
 
     current: "_Trace | None" = None
 
-    def __init__(self, with_graphs: bool) -> None:
-        self.with_graphs = with_graphs
+    def __init__(self, with_graphs: bool, with_profile: bool) -> None:
+        self.with_graphs, self.with_profile = with_graphs, with_profile
         self.graphs: dict[Any, None] = {}
 
 
@@ -46,15 +47,20 @@ def graph(graph_data: Any) -> Tensor:
 
 
 def trace_on(graph: bool = True, profiler: bool = False, profiler_outdir: str | None = None) -> None:
-    """Starts to collect the graphs of the tf.functions that are called, in any thread, for `trace_export`."""
-    if profiler:
-        raise tf.errors.UnimplementedError(None, None, "Thalweg has no profiler, so trace_on needs profiler=False.")
+    """Starts to collect the graphs of the tf.functions that are called, in any thread, for `trace_export`.
+
+    With `profiler`, it also takes a profile, which is written under `profiler_outdir` when the trace ends.
+    """
     if context.graph is not None:
         _warn("tf.summary.trace_on does nothing inside a function or graph.")
     elif _Trace.current is not None:
         _warn("tf.summary.trace_on does nothing, since a trace is on already.")
     else:
-        _Trace.current = trace = _Trace(graph)
+        if profiler and profiler_outdir is None:
+            _warn("tf.summary.trace_on takes no profile, since it was given no profiler_outdir.")
+        elif profiler and profiler_outdir is not None:
+            tf.profiler.experimental.start(profiler_outdir)
+        _Trace.current = trace = _Trace(graph, profiler and profiler_outdir is not None)
         if graph:
             CALL_LOGS["summary"] = trace.graphs
 
@@ -70,6 +76,9 @@ def trace_export(name: str, step: Any = None, profiler_outdir: str | None = None
     if (trace := _Trace.current) is None:
         raise ValueError("There is no trace to export. Call tf.summary.trace_on first.")
 
+    if trace.with_profile and profiler_outdir:
+        _warn("tf.summary.trace_export ignores profiler_outdir. The profile goes where trace_on was told.")
+
     def run_metadata() -> bytes:
         graph_defs = [as_graph_def(graph).SerializeToString() for graph in list(trace.graphs)]
         return b"".join(_field(_FUNCTION_GRAPHS, _field(_PRE_OPTIMIZATION_GRAPH, data)) for data in graph_defs)
@@ -80,6 +89,9 @@ def trace_export(name: str, step: Any = None, profiler_outdir: str | None = None
 
 
 def trace_off() -> None:
-    """Ends any trace, and discards what it collected."""
-    _Trace.current = None
+    """Ends any trace, and discards its graphs. Its profile is written."""
+    trace, _Trace.current = _Trace.current, None
     CALL_LOGS.pop("summary", None)
+    if trace is not None and trace.with_profile:
+        with contextlib.suppress(tf.errors.UnavailableError):  # the program has stopped it already
+            tf.profiler.experimental.stop()

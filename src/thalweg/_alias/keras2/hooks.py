@@ -1,7 +1,6 @@
 """Keras 2's notices to, and questions about, parts of TensorFlow that Thalweg doesn't have. None affects a result."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -23,10 +22,3 @@ def unchanged(target: T) -> T:
 def marking(*args: Any, **kwargs: Any) -> Callable[[T], T]:
     """A decorator that marks a name as deprecated."""
     return unchanged
-
-
-class Trace(nullcontext[Any]):
-    """Labels a step for TensorFlow's profiler, which can't be running."""
-
-    def __init__(self, name: str, **metadata: Any) -> None:
-        super().__init__(self)

@@ -87,7 +87,6 @@ PATHS: dict[str, list[str]] = {
     "python.ops.gen_resource_variable_ops": [],
     "python.ops.variable_scope": [],
     # Only for the tests and scopes that every `fit` passes through
-    "profiler.experimental": [f"{_HOOKS}: Trace"],
     "python.distribute.coordinator": [f"{_ABSENT}: RemoteValue"],
 }
 

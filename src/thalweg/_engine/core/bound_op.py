@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
+from thalweg._engine.base import sizes, timeline
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand, Unsupported
@@ -129,6 +129,12 @@ class BoundOp:
             dtype = self.output_dtypes[0]
             return [EagerTensor(np.asarray(values[0], dtype.numpy), dtype)]
         return [EagerTensor(np.asarray(value, t.numpy), t) for value, t in zip(values, self.output_dtypes)]
+
+    def run_timed(self, inputs: Sequence[EagerTensor], category: str, line: str) -> list[Tensor]:
+        """`run`, for the profiler."""
+        shapes = timeline.shapes_text((x._dtype, x._array.shape) for x in inputs)
+        with timeline.span(category, self.op.name, timeline.Work(shapes, line)):
+            return self.run(inputs)
 
     def _run_compiled(self, arrays: list[Array]) -> Sequence[Array]:
         # Small integer inputs become constants, but only for ops that need them to be: each value costs a program.

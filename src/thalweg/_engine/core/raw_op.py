@@ -14,6 +14,7 @@ from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand, Unsupported
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.origin import user_line
+from thalweg._engine.base.timeline import EAGER, RECORDINGS
 from thalweg._engine.base.tracebacks import filter_traceback
 from thalweg._engine.core import registry
 from thalweg._engine.core.bound_op import LARGE, BoundOp
@@ -228,7 +229,7 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
                     raise out_of_scope(tensor)
             if bound.op.unrolled and context.tapes:
                 return bound.op.unrolled(*bound.grouped(inputs), **bound.parameters)
-            outputs = bound.run(inputs)
+            outputs = bound.run_timed(inputs, EAGER, origin or user_line()) if RECORDINGS else bound.run(inputs)
     except FAULTS as fault:
         raise explain(fault, bound.op.name, inputs, origin) from None
     if (tapes := context.tapes) and bound.op.differentiable:

@@ -19,6 +19,7 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.lru import Lru
+from thalweg._engine.base.timeline import FUNCTION, HOST, RECORDINGS, span
 from thalweg._engine.core import lowering, raw
 from thalweg._engine.core.bound_op import SHAPE_LIKE
 from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
@@ -158,10 +159,11 @@ class _EagerStep(_Step):
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
         tensors = [EagerTensor(value, x._dtype) for value, x in zip(values, self.inputs)]
+        bound, origin = self._operation.bound, self._operation.origin
         try:
-            results: Any = self._operation.bound.run(tensors)
+            results: Any = bound.run_timed(tensors, HOST, origin) if RECORDINGS else bound.run(tensors)
         except FAULTS as fault:
-            raise explain(fault, self._operation.type, tensors, self._operation.origin) from None
+            raise explain(fault, self._operation.type, tensors, origin) from None
         return [tensor._array for tensor in results]
 
 
@@ -179,7 +181,10 @@ class Runner:
         )
         self._steps: dict[int, _Segment | _EagerStep] | None = None
 
-    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+    def __call__(self, arrays: Sequence[Array], is_timed: bool = False) -> list[Array]:
+        if RECORDINGS and not is_timed:
+            with span(FUNCTION, self.name):
+                return self(arrays, True)
         if self.whole is not None:
             try:
                 return self.whole(arrays)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from thalweg._engine.base import settings
+from thalweg._engine.base import settings, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler import hoist
 from thalweg._engine.compiler.batching import with_batched_products
@@ -25,6 +25,10 @@ from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
 from thalweg._engine.runtime.prologue import Prologue, Prologues, storages_of
 from thalweg._engine.runtime.warming import warming
+
+
+def _timing() -> Any:
+    return importlib.import_module("thalweg._engine.runtime.timing")  # few programs are ever profiled
 
 
 class Program:
@@ -69,27 +73,31 @@ class Program:
                 region = target.Region(schedule, self._name)
             self.stages.append((stage, region))
 
-    def _host_steps(self, nodes: Iterable[Node], symbol_values: Sequence[int]) -> list[Step]:
+    def _host_steps(self, nodes: Iterable[Node], symbol_values: Sequence[int], timed: bool) -> list[Step]:
         def step(node: Node) -> Step:
             if node.primitive.kind is not Kind.CONTROL:
                 return interpreter.numpy_step(node, symbol_values)
-            bodies = [self._bodies[graph].bind(symbol_values) for graph in node.params["graphs"]]
-            return Step(partial(node.primitive.numpy, graphs=bodies), node.operands, node)
+            bodies = [self._bodies[graph].bind(symbol_values, timed) for graph in node.params["graphs"]]
+            params = {name: sizes.evaluate(value, symbol_values) for name, value in node.params.items()}
+            return Step(partial(node.primitive.numpy, **params | {"graphs": bodies}), node.operands, node)
 
-        return [step(node) for node in nodes if node.primitive is not CONSTANT]
+        steps = [step(node) for node in nodes if node.primitive is not CONSTANT]
+        return [_timing().host_step(step, self._name, symbol_values) for step in steps] if timed else steps
 
-    def bind(self, symbol_values: Sequence[int]) -> Runnable:
-        """The program for particular sizes."""
+    def bind(self, symbol_values: Sequence[int], timed: bool = False) -> Runnable:
+        """The program for particular sizes. If `timed`, its steps tell the profiler their times."""
         graph, prologue, locks = self._graph, self._prologue, self._locks
-        steps = [] if prologue else self._host_steps(graph.nodes, symbol_values)
+        steps = [] if prologue else self._host_steps(graph.nodes, symbol_values, timed)
         for stage, region in self.stages:
             if region is None:
-                steps += self._host_steps(stage.nodes, symbol_values)
+                steps += self._host_steps(stage.nodes, symbol_values, timed)
             else:
                 operands = [graph.inputs[-1], *(buffer.source for buffer in region.schedule.arguments)]
-                steps.append(Step(region.bind(symbol_values), operands, list(stage.outputs)))
+                has_timers = timed or settings.debugging("times")
+                call = _timing().native_call(region, symbol_values) if has_timers else region.bind(symbol_values)
+                steps.append(Step(call, operands, list(stage.outputs)))
         run = interpreter.runnable(graph.inputs, steps, graph.outputs)
-        if prologue is None and not symbol_values:
+        if prologue is None and not symbol_values and not timed:
             run = warming(graph, run)
         if prologue is None and not locks:
             return run

@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from thalweg._engine.base import arrays
+from thalweg._engine.base import arrays, timeline
 from thalweg._engine.compiler.hoist import PACKINGS
 from thalweg._engine.primitives import effects
 from thalweg._engine.primitives.graph import CONSTANT, FOLD_LIMIT, Graph
@@ -13,6 +13,7 @@ from thalweg._engine.runtime import interpreter
 
 # Packing pays if its result is used this many times. So many poor runs in a row show that it doesn't.
 _USES_TO_REPAY, _POOR_RUNS = 4, 3
+_WORK = timeline.Work("constants and unwritten variables", "")
 
 
 def storages_of(graph: Graph) -> list[effects.Storage]:
@@ -44,7 +45,8 @@ class Prologue:
         """The arrays, and then a token for them, by which a caller can tell a change without keeping them."""
         versions, latest = [storage.version for storage in self._storages], self._latest
         if versions != latest[0]:
-            self._latest = latest = versions, (*map(arrays.dense, self._run(())), object())
+            with timeline.span(timeline.HOST, "prologue", _WORK):
+                self._latest = latest = versions, (*map(arrays.dense, self._run(())), object())
             self._poor_runs, self._uses = (self._poor_runs + 1) * (self._uses < _USES_TO_REPAY), 0
             if self._packs and self._poor_runs > _POOR_RUNS:
                 self._family.packing_pays = False

@@ -11,10 +11,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from thalweg._engine.base import sizes
+from thalweg._engine.base import sizes, timeline
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand, OpError, Unsupported
 from thalweg._engine.base.lru import Lru
+from thalweg._engine.base.timeline import RECORDINGS
 from thalweg._engine.primitives.graph import Graph, Typed
 from thalweg._engine.runtime.interpreter import Runnable
 from thalweg._engine.runtime.program import Program
@@ -50,12 +51,26 @@ class _General(NamedTuple):
         return list(values.values()) if self.symbols.admit(list(values.values())) else None
 
 
+class _Bound:
+    """A program for particular sizes. The profiler times this very program, since another could give other bits."""
+
+    __slots__ = ("_program", "_timed", "_values", "run")
+
+    def __init__(self, program: Program, values: Sequence[int]) -> None:
+        self._program, self._values, self.run = program, values, program.bind(values)
+        self._timed: Runnable | None = None
+
+    def run_timed(self, arrays: Sequence[Array]) -> list[Array]:
+        self._timed = self._timed or self._program.bind(self._values, timed=True)
+        return self._timed(arrays)
+
+
 class Specialiser:
     """Runs a computation on arguments of fixed dtypes. `lower(types)` gives its primitives for particular shapes."""
 
     def __init__(self, lower: Callable[[Sequence[Typed]], Graph], name: str, always_compile: bool = False) -> None:
         self._lower, self._name, self._always_compile = lower, name, always_compile
-        self._runnables: Lru[Runnable] = Lru(_SHAPES_KEPT)
+        self._runnables: Lru[_Bound] = Lru(_SHAPES_KEPT)
         self._programs: deque[_General] = deque(maxlen=_PROGRAMS_KEPT)
         self._seen: dict[tuple[int, int, int], set[int]] = {}  # (argument, rank, axis) -> up to two sizes
         self._prologues, self._packing = Prologues(), True
@@ -64,20 +79,24 @@ class Specialiser:
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         shapes = tuple([array.shape for array in arrays])
-        runnable = self._runnables.get(shapes)
-        if runnable is None or self._packing is not self._prologues.packing_pays:
+        bound = self._runnables.get(shapes)
+        if bound is None or self._packing is not self._prologues.packing_pays:
             with self._lock:
                 if self._packing is not self._prologues.packing_pays:
                     self._packing = self._prologues.packing_pays
                     self._programs.clear()
                     self._runnables.clear()
-                runnable = self._runnables.put(shapes, self._prepare(arrays, shapes))
-        return runnable(arrays)
+                bound = self._runnables.put(shapes, self._prepare(arrays, shapes))
+        return bound.run_timed(arrays) if RECORDINGS else bound.run(arrays)
 
-    def _prepare(self, arrays: Sequence[Array], shapes: Shapes) -> Runnable:
+    def _prepare(self, arrays: Sequence[Array], shapes: Shapes) -> _Bound:
         for general in self._programs:
             if (values := general.solve(shapes)) is not None:
-                return general.program.bind(values)
+                return _Bound(general.program, values)
+        with timeline.span(timeline.COMPILE, f"compile {self._name}"):
+            return self._new_program(arrays, shapes)
+
+    def _new_program(self, arrays: Sequence[Array], shapes: Shapes) -> _Bound:
         symbols = sizes.Symbols()
         patterns = self._generalise(shapes, symbols)
         try:
@@ -91,7 +110,7 @@ class Specialiser:
         program = Program(graph, self._name, self._always_compile, self._prologues)
         self._programs.appendleft(_General(program, patterns, symbols))
         self.lowerings += 1
-        return program.bind(symbols.hints)
+        return _Bound(program, symbols.hints)
 
     def _generalise(self, shapes: Shapes, symbols: sizes.Symbols) -> list[sizes.Shape]:
         """The shapes, with symbols for the sizes that have changed. Equal sizes share a symbol."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from thalweg._engine.base import dtypes, errors, nest
+from thalweg._engine.base import dtypes, errors, nest, timeline
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import lowering, raw, registry
@@ -68,7 +68,7 @@ def trace(
     args, kwargs = regrouped(stand_ins)
     before = [nest.split(value) for value in stand_ins]
     try:
-        with graph.as_default():
+        with timeline.span(timeline.COMPILE, f"trace {name}"), graph.as_default():
             results, structure = nest.split(function(*args, **kwargs), expand_composites=True)
             results = [_as_result(graph, result) for result in results]
     finally:

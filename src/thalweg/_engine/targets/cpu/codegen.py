@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, Symbolic
@@ -83,19 +84,29 @@ def cores() -> Cores:
     return Cores(host().threads, NEAR_BYTES)
 
 
+class Timer(NamedTuple):
+    """Names a slot to which timed code adds a kernel's ticks, or the number of its runs."""
+
+    kernel: Kernel
+    counts_runs: bool
+
+
 @dataclasses.dataclass
 class Code:
     """A region's IR, and what its caller must know."""
 
     source: str = ""
-    slots: dict[Buffer | Symbolic | Kernel, int] = dataclasses.field(default_factory=dict)  # a kernel's is its timer
+    slots: dict[Buffer | Symbolic | Timer, int] = dataclasses.field(default_factory=dict)
     checks: list[Step] = dataclasses.field(default_factory=list)  # status n means that check n - 1 failed
     scratch_bytes: int = 0
     parallel: bool = False
     loops: bool = False
 
-    def slot(self, key: Buffer | Symbolic | Kernel) -> int:
+    def slot(self, key: Buffer | Symbolic | Timer) -> int:
         return self.slots.setdefault(key, convention.FIXED_SLOTS + len(self.slots))
+
+    def timed_kernels(self) -> list[Kernel]:
+        return [key.kernel for key in self.slots if isinstance(key, Timer) and key.counts_runs]
 
 
 def _emit_check(f: KernelFunction, kernel: Kernel, number: int) -> Work:
@@ -188,10 +199,10 @@ class _RegionFunction(Function):
         for slot in (convention.STATUS, convention.POLL, convention.SCRATCH_STRIDE):
             numbers.at(slot).store(0)
         addresses.at(convention.SCRATCH).store(scratch.at(private_bytes).address)
-        timers = {key: slot for key, slot in strip.code.slots.items() if isinstance(key, Kernel)}
+        timers = {key: slot for key, slot in strip.code.slots.items() if isinstance(key, Timer)}
         for key, slot in strip.code.slots.items():
             if not isinstance(key, Buffer):
-                numbers.at(slot).store(0 if isinstance(key, Kernel) else key)
+                numbers.at(slot).store(0 if isinstance(key, Timer) else key)
             elif key in offsets:
                 addresses.at(slot).store(scratch.at(offsets[key]).address)
         with f.loop(f.first, f.stop) as item:
@@ -232,22 +243,23 @@ class _RegionFunction(Function):
         function, table = (Val(self, ADDRESS, symbol, 0) for symbol in (name, table_name))
         grain = math.ceil(_CHUNK_CYCLES / work.cycles)
         code.scratch_bytes = max(code.scratch_bytes, work.scratch_bytes)
-        start = self.intrinsic("readcyclecounter", INDEX) if self._timed else None
+        start = convention.ticks(self) if self._timed else None
         if self._machine.threads > 1 and (isinstance(work.items, Symbolic) or work.items >= 2 * grain):
             code.parallel = True
             self.call(self._address(convention.LAUNCH), self._context.address, function, table, work.items, grain)
         else:
             self.call(function, self._context.address, table, 0, work.items, 0)
         if start is not None:
-            timer = self._context.at(code.slot(kernel))
-            timer.store(timer.load() + (self.intrinsic("readcyclecounter", INDEX) - start))
+            for counts_runs, amount in ((False, convention.ticks(self) - start), (True, 1)):
+                timer = self._context.at(code.slot(Timer(kernel, counts_runs)))
+                timer.store(timer.load() + amount)
         if kernel.main_step.primitive is effects.CHECK:
             self._stop_if_told()
         return work.items * math.ceil(work.cycles)
 
 
 def generate(schedule: Schedule, machine: Machine, timed: bool = False) -> Code:
-    """The code for a schedule. If timed, it adds each kernel's clock ticks to that kernel's slot."""
+    """The code for a schedule. If timed, it adds each kernel's ticks and runs to the slots of its Timers."""
     region = _RegionFunction(Module(), machine, timed)
     region.run(schedule.kernels)
     region.finish("region")

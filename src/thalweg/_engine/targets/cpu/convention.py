@@ -30,6 +30,11 @@ CANCELLED = 2**32
 WAKING_CYCLES = 50_000  # less work than this is not worth waking a thread for
 
 
+def ticks(f: Function) -> Val:
+    """Reads a clock that runs at a steady rate: the time-stamp counter on x86, and CNTVCT_EL0 on AArch64."""
+    return f.intrinsic("readcyclecounter", INDEX)
+
+
 class Work(NamedTuple):
     """How a kernel divides."""
 

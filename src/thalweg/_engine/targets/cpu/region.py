@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
-import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -1,0 +1,5 @@
+"""Shows where a program's time goes."""
+
+from thalweg.profiler import experimental
+
+__all__ = ["experimental"]
