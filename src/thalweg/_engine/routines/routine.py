@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._engine.base import arrays, settings
+from thalweg._engine.base import arrays, settings, timeline
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.language import (
@@ -242,7 +242,9 @@ def routine(body: Callable[..., None]) -> Callable[..., None]:
                 kinds.append(int)
                 context.append((int(x) + 2**63) % 2**64 - 2**63)
         key = (settings.vector_bits(), *kinds, *constants.items())
-        code = versions.get(key) or versions.setdefault(key, _compile(body, kinds, constants))
+        if (code := versions.get(key)) is None:
+            with timeline.span(timeline.COMPILE, f"compile {body.__name__}"):
+                code = versions.setdefault(key, _compile(body, kinds, constants))
         for i, _ in copies:
             assert i not in code.written, "a result must be dense and writable"
         grain = int(convention.WAKING_CYCLES / (cycles if cycles > 1 else 1)) + 1 if cycles else items + 1

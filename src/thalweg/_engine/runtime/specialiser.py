@@ -61,7 +61,9 @@ class _Bound:
         self._timed: Runnable | None = None
 
     def run_timed(self, arrays: Sequence[Array]) -> list[Array]:
-        self._timed = self._timed or self._program.bind(self._values, timed=True)
+        if self._timed is None:
+            with timeline.span(timeline.COMPILE, "add timers"):
+                self._timed = self._program.bind(self._values, timed=True)
         return self._timed(arrays)
 
 

@@ -80,8 +80,7 @@ def _call_events(sites: Sequence[_Site], readings: Any, line: str, call: Event) 
 
 def native_call(region: Any, symbol_values: Sequence[int]) -> Any:
     """Like `region.bind`, but the call is recorded with its kernels, and printed if THALWEG_DEBUG asks."""
-    with timeline.span(timeline.COMPILE, f"compile {region.name} with timers"):
-        timed = region.with_timers
+    timed = region.with_timers
     call, rows = timed.bind(symbol_values), {kernel: row for row, kernel in enumerate(timed.code.timed_kernels())}
 
     def site(kernel: Kernel, in_strips: bool) -> _Site:

@@ -1,7 +1,8 @@
 """Profiles of other processes, which Thalweg can't take."""
 
-from typing import Any, NoReturn
+from typing import NoReturn
 
+from thalweg.profiler._profiles import ProfilerOptions as _Options
 from thalweg.profiler._profiles import refuse_remote as _refuse
 
 __all__ = ["monitor", "trace"]
@@ -13,7 +14,7 @@ def trace(
     duration_ms: int,
     worker_list: str = "",
     num_tracing_attempts: int = 3,
-    options: Any = None,
+    options: _Options | None = None,
 ) -> NoReturn:
     """Not supported."""
     _refuse("client.trace")
