@@ -1,9 +1,6 @@
 """Profiles of other processes, which Thalweg can't take."""
 
-from typing import NoReturn
-
-from thalweg.profiler._profiles import ProfilerOptions as _Options
-from thalweg.profiler._profiles import refuse_remote as _refuse
+from thalweg.profiler._profiles import ProfilerOptions as _Options, refuse_remote as _refuse
 
 __all__ = ["monitor", "trace"]
 
@@ -15,11 +12,11 @@ def trace(
     worker_list: str = "",
     num_tracing_attempts: int = 3,
     options: _Options | None = None,
-) -> NoReturn:
+) -> None:
     """Not supported."""
     _refuse("client.trace")
 
 
-def monitor(service_addr: str, duration_ms: int, level: int = 1) -> NoReturn:
+def monitor(service_addr: str, duration_ms: int, level: int = 1) -> None:
     """Not supported."""
     _refuse("client.monitor")
