@@ -81,3 +81,105 @@ def test_a_deep_product_has_the_same_bits_for_any_depth_that_it_was_compiled_for
     for batch in (50, 40, 2, 9, 24, 25, 100):
         x = rng.standard_normal((batch, 11, 13, 3), np.float32)
         np.testing.assert_array_equal(general(x), tf.function(gradient, jit_compile=True)(x))
+
+
+def assert_as_eager(function, *arrays):
+    tensors = list(map(tf.constant, arrays))
+    for got, want in zip(tf.function(function)(*tensors), function(*tensors), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-5)
+
+
+ROWS = np.random.default_rng(0).standard_normal((6, 3), np.float32)
+
+
+def test_counters_wrap_around():
+    def products(x):
+        total = x[0]
+        for i in tf.range(6):
+            total += tf.where(tf.cast(i * 1103515245, tf.int64) >= 0, x[i], 0.0)
+        return [total]
+
+    def sums(x):
+        total, k = x[0], tf.constant(1)
+        for i in tf.range(6):
+            total, k = total + tf.where(tf.cast(k, tf.int64) >= 0, x[i], 0.0), k + 2**30 + 2**30 + 2**30
+        return total, k
+
+    def limit(x):
+        first = tf.constant(0), tf.constant(0), x[0]
+        return tf.while_loop(
+            lambda i, k, _: (i < 6) & (k < 2**31 - 5), lambda i, k, s: (i + 1, k + 2**30 + 7, s + x[i]), first
+        )
+
+    for function in (products, sums, limit):
+        assert_as_eager(function, ROWS)
+
+
+def test_a_scan_may_be_inside_a_loop_on_the_host():
+    def run(x, indices):
+        for _ in tf.range(indices[3]):
+            tf.print(end="")
+            for i in tf.range(4):
+                tf.debugging.assert_less(x[0, indices[i]], 9.0)
+            x *= 2
+        return [x]
+
+    assert_as_eager(run, ROWS, [1, 0, 1, 2])
+
+
+def test_the_host_can_run_a_scan():
+    def run(x):
+        total = x[0]
+        for i in tf.range(6):  # the stack folds to a constant that native code can't hold
+            total = x[i] + total * tf.reshape(tf.stack([tf.where(i >= 0, 1.0, total[0]), 0.2, 0.3])[None], [3])
+        return [total]
+
+    assert_as_eager(run, ROWS)
+
+
+def recurrence(rows, weights):
+    return tf.scan(lambda state, row: tf.tanh(row @ weights + state @ weights), rows, rows[0])
+
+
+PLACES = {
+    "alone": lambda x, w: recurrence(tf.transpose(x, [1, 0, 2]), w),
+    "in a branch": lambda x, w: tf.cond(w[0, 0] < 9, lambda: recurrence(x, w), lambda: x),
+    "in a loop": lambda x, w: tf.map_fn(lambda rows: recurrence(rows[:, None], w), x),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_one_program_gives_a_recurrence_the_same_bits_for_all_sizes(place, compiled):
+    def gradient(x, weights):
+        with tf.GradientTape() as tape:
+            tape.watch(weights)
+            y = PLACES[place](x, weights)
+        return tape.gradient(y, weights)
+
+    rng, specs = np.random.default_rng(0), [tf.TensorSpec([None, None, 5]), tf.TensorSpec([5, 5])]
+    general, weights = tf.function(gradient, specs), rng.standard_normal((5, 5), np.float32)
+    for batch, length in ((4, 3), (6, 5), (9, 4), (12, 7)):
+        got = general(x := rng.standard_normal((batch, length, 5), np.float32), weights)
+    assert len(compiled) == 2
+    np.testing.assert_array_equal(got, tf.function(gradient, specs)(x, weights))
+
+
+def test_strips_allow_for_sizes_that_only_a_guard_makes_equal():
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = tf.nn.max_pool2d(x, 5, 2, "VALID")  # one row high
+        return tape.gradient(y, x)
+
+    x = tf.constant(np.random.default_rng(0).standard_normal((2, 5, 23, 9), np.float32))
+    general = tf.function(gradient, [tf.TensorSpec([None, None, 23, 9])], jit_compile=True)
+    general(tf.ones([4, 9, 23, 9]))
+    with strips_wherever_possible():
+        np.testing.assert_array_equal(general(x), gradient(x))
+
+
+def test_a_row_of_partial_results_is_not_kept_in_too_little_room(compiled):
+    y = np.linspace(0, 1, 8200, dtype=np.float32)
+    run = tf.function(lambda y: tf.sin(y) * tf.reduce_max(tf.broadcast_to(y[-1], [8200 * 8192])))
+    np.testing.assert_allclose(run(y), np.sin(y), atol=1e-6)
+    assert compiled[0].code.scratch_bytes == 0

@@ -100,13 +100,18 @@ class Cutter:
     def __init__(self, count: Size, private: Collection[Buffer]) -> None:
         self._count, self._private = count, private
         self._buffers: dict[tuple[Buffer, Size], Buffer] = {}
+        self._strides: dict[Buffer, list[Size]] = {}
         self._scans: dict[Buffer, Step] = {}  # the new scan that moves the counterparts of each of these
         self.shifted: list[Buffer] = []
 
     def _buffer(self, old: Buffer, stride: Size) -> Buffer:
         if not old.in_memory:
             return old
+        # Sizes that only a guard makes equal have different hashes.
+        strides = self._strides.setdefault(old, [])
+        stride = next((known for known in strides if known == stride), stride)
         if (old, stride) not in self._buffers:
+            strides.append(stride)
             count = old.count // self._count if stride != 0 and sizes.divides(self._count, old.count) else old.count
             new = Buffer(Role.SHIFTED, old.dtype, count, assembled=old.assembled)
             if old.role in (Role.BORROWED, Role.CARRIED):

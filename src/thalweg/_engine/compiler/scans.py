@@ -14,7 +14,7 @@ import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base.sizes import Size
-from thalweg._engine.primitives import control, counting, effects, indexing, views
+from thalweg._engine.primitives import assembly, control, counting, effects, indexing, views
 from thalweg._engine.primitives.counting import Counter
 from thalweg._engine.primitives.graph import (
     CONSTANT,
@@ -123,6 +123,10 @@ def _turns(first_test: Node, test: Node, counters: dict[Node, Counter]) -> Size 
     return min(limits) + 1  # type: ignore[type-var, operator]
 
 
+def _fit(values: Sequence[Size], dtype: np.dtype) -> bool:
+    return all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in values)
+
+
 class _Conversion:
     def __init__(self, body: Graph, operands: Sequence[Node], counters: dict[Node, Counter], turns: Size) -> None:
         self._old, self._operands, self._old_counters = body, operands, counters
@@ -137,8 +141,10 @@ class _Conversion:
         """How a new node goes, if it is an integer that steps evenly and never wraps around."""
         if node.size != 1 or node.dtype.kind != "i":
             return None
-        counter, limit = counting.by_turn(counting.linear(node), self._counters), np.iinfo(node.dtype).max
-        return counter if counter and all(-limit <= x <= limit for x in self._ends(counter)) else None
+        counter = counting.by_turn(counting.linear(node), self._counters)
+        if counter is None or not _fit(self._ends(counter), node.dtype):
+            return None
+        return counter if counting.known(node) is not None or all(map(self._counter, node.operands)) else None
 
     def _ends(self, counter: Counter) -> tuple[Size, Size]:
         return counter.first, counter.after(self._turns - 1)
@@ -156,7 +162,8 @@ class _Conversion:
         return counter if all(0 <= x < length for x in self._ends(counter)) else None
 
     def _values(self, counter: Counter, dtype: np.dtype) -> Node:
-        return p.iota(self._turns, dtype) * p.constant(counter.step, dtype) + p.constant(counter.first, dtype)
+        turn = assembly.IOTA(count=self._turns, dtype=dtype)  # as a constant, it would keep an outer loop on the host
+        return turn * p.constant(counter.step, dtype) + p.constant(counter.first, dtype)
 
     def _rewritten(self, node: Node, operands: Sequence[Node]) -> Node:
         primitive, body = node.primitive, self._scan.body
@@ -204,7 +211,7 @@ class _Conversion:
         updates = dict(zip(old.inputs, old.outputs))
         carried = {}
         for index, (x, outer) in enumerate(zip(old.inputs, self._operands)):
-            if counter := self._old_counters.get(x):
+            if (counter := self._old_counters.get(x)) and _fit([counter.after(self._turns)], x.dtype):
                 values = p.reshape(self._values(counter, x.dtype), (self._turns, *x.shape))
                 new[x] = scan.share(outer) if counter.step == 0 else scan.scan(values)
                 self._counters[new[x]] = counter
@@ -220,6 +227,9 @@ class _Conversion:
             for node in old.nodes:
                 scan.body.origin = node.origin
                 new[node] = self._rewritten(node, [new[x] for x in node.operands])
+        tests = [x for x in counting.leaves(old.outputs[0], p.bitwise_and) if not fill_value(x)]
+        if not all(self._counter(new[x]) for test in tests for x in test.operands):
+            return None  # the turns were counted as if nothing wrapped around
         uses = Tally(x for node in old.nodes for x in node.operands) + Tally(old.outputs)
         for index, x in carried.items():
             scatter = self._written_rows(old.inputs[index], old.outputs[index], uses)
@@ -240,7 +250,8 @@ def with_scans(graph: Graph, is_native: Callable[[Node], bool]) -> Graph:
 
     def converted(loop: Node, operands: Sequence[Node]) -> Results | None:
         (body,) = loop.params["graphs"]
-        if not any(node.primitive in (indexing.gather, indexing.scatter) for node in body.nodes) or not is_native(loop):
+        indexes = any(node.primitive in (indexing.gather, indexing.scatter) for node in body.nodes)
+        if loop.primitive is not control.WHILE or not indexes or not is_native(loop):
             return None
         counters = _counters(body, operands)
         turns = _turns(operands[0], body.outputs[0], counters)

@@ -170,7 +170,7 @@ class Kernel:
             buffer = access.buffer
             identity = [numbers.setdefault(x, len(numbers)) for x in (buffer, buffer.owner)]
             kind = buffer.in_memory or (buffer.role, repr(buffer.source))
-            return *identity, kind, buffer.dtype, buffer.assembled, access.layout
+            return *identity, kind, buffer.role in MUTABLE, buffer.dtype, buffer.assembled, access.layout
 
         def key(step: Step) -> Hashable:
             views = map(described, [*step.operands, step.result])

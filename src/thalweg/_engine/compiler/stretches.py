@@ -25,7 +25,7 @@ class Stretches(NamedTuple):
 
     outer: Levels
     cut: Level
-    step: int
+    step: Size
     inner: Levels
 
     @classmethod
@@ -40,7 +40,7 @@ class Stretches(NamedTuple):
         for a, b in itertools.pairwise(levels):
             bool(a.stride - b.size * b.stride)
         inner = levels[whole:]
-        return cls(levels[: whole - 1], levels[whole - 1], STRETCH // int(math.prod(x.size for x in inner)), inner)
+        return cls(levels[: whole - 1], levels[whole - 1], STRETCH // math.prod(x.size for x in inner), inner)
 
     @property
     def is_cut(self) -> bool:

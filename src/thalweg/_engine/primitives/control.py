@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine.base import sizes
-from thalweg._engine.primitives import assembly, effects, elementwise
+from thalweg._engine.primitives import assembly, counting, effects, elementwise, views
 from thalweg._engine.primitives.graph import (
     CONSTANT,
     NOTHING,
@@ -93,6 +93,13 @@ def _may_run_early(node: Node) -> bool:
     return sizes.hint(node.size) <= 8 * sum(sizes.hint(x.size) for x in node.operands) + 2**20
 
 
+def _compares_sizes(node: Node) -> bool:
+    """Whether the node is a test that would be a constant if sizes were fixed."""
+    if node.dtype != bool or node.ndim or node.primitive.kind is not Kind.ELEMENTWISE:
+        return False
+    return all(x.primitive is CONSTANT or counting.known(x) is not None or _compares_sizes(x) for x in node.operands)
+
+
 def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[Node, Node], looping: bool) -> Graph:
     """Rebuilds a traced graph so that it reaches outside only through `captured`, which maps outer nodes to inputs.
 
@@ -107,8 +114,11 @@ def _closed(traced: Graph, current: dict[effects.Storage, Node], captured: dict[
     def inside(node: Node) -> Node:
         if node in local:
             return node
-        if fill_value(node) is not None:  # the simplifier should see these
+        if fill_value(node) is not None or _compares_sizes(node):  # the compiler should see these
             return append_copy(graph, node, map(inside, node.operands))
+        if (size := counting.known(node)) is not None:  # so that an inner loop's turns can be counted
+            with graph.building():
+                return views.reshape(assembly.constant(size, node.dtype), node.shape)
         if node not in captured:
             captured[node] = Graph().input(node.dtype, node.shape)
         return captured[node]

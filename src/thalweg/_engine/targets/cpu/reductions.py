@@ -146,7 +146,7 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes)
     (outer, length, _), blocks, lanes = anchor.extents, anchor.blocks, f.machine.lanes()
     in_registers = isinstance(length, int) and length <= lanes * f.machine.registers // 4
     room = (ROW_BLOCK + lanes) * 8  # bytes for a row of any dtype
-    costly = [] if in_registers or anchor.params["block"] else passes.costly()
+    costly = [] if in_registers or anchor.params["block"] or length > ROW_BLOCK else passes.costly()
     with f.loop(f.first, f.stop) as item:
         begin, count = _block_range(f, anchor, item % blocks)
         kept: list[Evaluator] = []
