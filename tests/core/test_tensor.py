@@ -203,3 +203,10 @@ def test_a_symbolic_tensor_is_a_python_number_if_its_value_is_static():
 def test_indexed_slices_count_as_a_tensor():
     slices = tf.IndexedSlices(tf.ones([1]), tf.constant([0]))
     assert tf.is_tensor(slices) and tf.get_static_value(slices) is None
+
+
+def test_references_can_be_the_keys_of_a_nest():
+    variables = [tf.Variable(float(i)) for i in range(3)]
+    doubled = tf.nest.map_structure(lambda x: 2 * x, {x.ref(): x for x in variables})
+    assert [doubled[x.ref()].numpy() for x in variables] == [0, 2, 4]
+    assert sorted(doubled) == sorted(reversed(doubled))

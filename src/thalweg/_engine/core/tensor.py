@@ -33,6 +33,10 @@ class Reference:
     def __hash__(self) -> int:
         return id(self._target)
 
+    def __lt__(self, other: Reference) -> bool:
+        """An arbitrary order, so that a dict with these keys can be a nest."""
+        return id(self._target) < id(other._target) if isinstance(other, Reference) else NotImplemented
+
 
 class Operand:
     """What tensors and variables share. `ops/operators.py` supplies the arithmetic, comparisons and indexing."""
@@ -199,7 +203,12 @@ class EagerTensor(Tensor):
         return self._array
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._dtype is dtypes.resource:
+            raise errors.InvalidArgumentError(None, None, "A resource, such as a table, can't be pickled.")
         return EagerTensor, (self._array, self._dtype)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> EagerTensor:
+        return self  # it never changes
 
     def __format__(self, spec: str) -> str:
         return format(self._array[()], spec)
