@@ -1,10 +1,12 @@
 """Private functions of TensorFlow that are a few lines over the public API. `private_paths.py` gives their paths."""
 
+import abc
 from collections.abc import Callable
 from typing import Any
 
 import thalweg as tf
 from thalweg._engine.base.settings import PROCESS
+from thalweg._engine.core import composite
 
 
 class TensorLike:
@@ -13,7 +15,22 @@ class TensorLike:
     is_tensor_like = True
 
 
+class CompositeTensor(composite.CompositeTensor, metaclass=abc.ABCMeta):
+    """The base class, but also a test that sparse and ragged tensors pass, though they don't derive from it here."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        if cls is CompositeTensor and hasattr(other, "__tf_flatten__"):
+            return not issubclass(other, tf.TensorArray)
+        return NotImplemented
+
+
 class _Context:
+    @property
+    def device_spec(self) -> Any:
+        """Where eager ops run, whatever `tf.device` says."""
+        return tf.DeviceSpec(device_type="CPU", device_index=0)
+
     def clear_kernel_cache(self) -> None:
         """Keras asks for this to free memory. Our caches are bounded and hold no variable, so there is none to free."""
 
@@ -27,6 +44,10 @@ def context() -> _Context:
 
 def async_wait() -> None:
     """Returns when all eager ops have finished: at once, since each finishes before its call returns."""
+
+
+def disable_op_determinism() -> None:
+    PROCESS.require_seeds = False
 
 
 def is_op_determinism_enabled() -> bool:
@@ -60,3 +81,14 @@ def dynamic_update_slice(input: Any, update: Any, indices: Any, name: str | None
     start = tf.maximum(tf.minimum(indices, tf.shape(input, tf.int64) - extent), 0)
     grid = tf.meshgrid(*[start[axis] + tf.range(extent[axis]) for axis in range(rank)], indexing="ij")
     return tf.tensor_scatter_nd_update(input, tf.stack(grid, -1), update, name=name)
+
+
+def decorate(function: Any, decorator: Callable[[Any], Any]) -> None:
+    """Decorates the Python function inside a `tf.function`."""
+    if function._trace_count or function._methods:
+        raise ValueError(f"{function!r} can't be decorated, because it is already in use.")
+    function._wrapped = function._python = decorator(function._python)
+
+
+def add_to_graph(concrete: Any, g: Any = None, overwrite: bool = False) -> None:
+    """There is nothing to add: our ops hold their functions, where TensorFlow's look them up in the graph by name."""

@@ -33,13 +33,12 @@ PATHS: dict[str, list[str]] = {
     ],
     "python.framework.tensor_util": ["thalweg: constant_value=get_static_value is_tf_type=is_tensor"],
     "python.framework.type_spec_registry": ["thalweg._alias.spec_registry: get_name lookup"],
+    "python.lib.io.tf_record": ["thalweg.compat.v1.io: tf_record_iterator"],
     "python.ops.linalg.sparse.sparse_csr_matrix_ops": ["thalweg._alias.sparse_matrices"],
     "python.ops.math_ops": ["thalweg.math"],
     "python.trackable.data_structures": [
         "thalweg._engine.core.trackable: ListWrapper _DictWrapper=DictWrapper _TupleWrapper=TupleWrapper"
     ],
-    # basic-pitch imports it always, and uses it only for a .tflite file. A public `tf.lite` must replace this entry.
-    "lite": [],
     # Beside the messages of SCHEMAS
     "core.framework.summary_pb2": ["thalweg.compat.v1: HistogramProto"],
     "core.protobuf.config_pb2": ["thalweg.compat.v1: ConfigProto GPUOptions GraphOptions OptimizerOptions"],
@@ -55,8 +54,14 @@ PATHS |= {path: PATHS.get(path, []) + lines for path, lines in keras2.PATHS.item
 # Names that Thalweg's own modules, or classes as in `module:Class`, gain under the alias.
 ADDITIONS: dict[str, list[str]] = {
     "thalweg._engine.core.tensor:EagerTensor": ["thalweg._engine.core.tensor: _numpy=Operand.numpy"],  # for tfds
-    **keras2.ADDITIONS,
+    # Sonnet, and Keras 2's recurrent layers
+    "thalweg._engine.tracing.concrete:ConcreteFunction": [
+        "thalweg._alias.helpers: add_to_graph add_gradient_functions_to_graph=add_to_graph"
+    ],
+    "thalweg._engine.tracing.function:Function": ["thalweg._alias.helpers: _decorate=decorate"],
+    "thalweg.raw_ops": ["thalweg._alias.cudnn: CudnnRNN=rnn CudnnRNNV3=rnn_v3"],
 }
+ADDITIONS |= {target: ADDITIONS.get(target, []) + lines for target, lines in keras2.ADDITIONS.items()}
 
 # The packages of the modules `NAME_pb2`, each of which holds the messages of our `NAME.proto`.
 SCHEMAS = {
