@@ -18,6 +18,7 @@ from . import (
     io as io,
     keras as keras,
     linalg as linalg,
+    lite as lite,
     lookup as lookup,
     math as math,
     mlir as mlir,

@@ -76,7 +76,11 @@ class Schema:
             return self._written_table(builder, type, value)
         if self.is_scalar(element := type[1:-1]):
             return builder.CreateNumpyVector(np.asarray(value, element).reshape(-1))
-        return builder.CreateVectorOfTables([self._written(builder, element, item) for item in value])
+        offsets = [self._written(builder, element, item) for item in value]
+        builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
 
     def _written_table(self, builder: Any, table: str, fields: Fields) -> int:
         if unknown := fields.keys() - self.defaults(table).keys():
@@ -99,6 +103,17 @@ class Schema:
         for slot, offset in offsets.items():
             builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
         return builder.EndObject()
+
+
+def flexible_map(content: bytes) -> dict[str, Any]:
+    """The numbers and flags in a FlexBuffer, a relative that needs no schema. Its library is Python, and so is safe."""
+    from flatbuffers import flexbuffers
+
+    root = flexbuffers.GetRoot(content).AsMap
+    if len(root) > len(content):
+        raise ValueError("the options are damaged")
+    items = ((key.AsKey, root[index]) for index, key in enumerate(root.Keys))
+    return {name: x.Value for name, x in items if x.IsNumeric or x.IsBool}
 
 
 class _Reader:

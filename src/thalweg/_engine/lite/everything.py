@@ -2,6 +2,11 @@
 
 from thalweg._engine.lite import (  # noqa: F401
     arrays,
+    control,
+    detection,
     elementwise,
     layers,
+    mediapipe,
+    quantised,
+    recurrent,
 )

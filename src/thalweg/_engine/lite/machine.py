@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -47,6 +48,8 @@ class Machine:
                 raise ModelError(f"The model calls subgraphs {sorted(called)}, but has {len(self.functions)}.")
         if called:
             raise ModelError("The model's subgraphs call each other in a circle.")
+        once = (op for function in self.functions for op in function.ops if op.code == "CALL_ONCE")
+        self._initialisers = list(dict.fromkeys(op.options["init_subgraph_index"] for op in once))
 
     def storage(self, tensor: Tensor) -> p.Storage:
         """Where a variable tensor's value is kept."""
@@ -56,9 +59,16 @@ class Machine:
             self._storages[tensor] = p.Storage(_zeros(tensor), tensor.shape)
         return self._storages[tensor]
 
-    def reset_variable_tensors(self) -> None:
-        for tensor, storage in self._storages.items():
-            storage.write(_zeros(tensor))
+    def initialise(self) -> None:
+        """Runs the subgraphs that set up variables and tables, unless that has been done."""
+        while self._initialisers:
+            self.functions[self._initialisers[0]]([])
+            del self._initialisers[0]
+
+    def reset_variable_tensors(self, tensors: Iterable[Tensor]) -> None:
+        """Sets those of these tensors that are variables to zero."""
+        for tensor in self._storages.keys() & tensors:
+            self._storages[tensor].write(_zeros(tensor))
 
 
 def _zeros(tensor: Tensor) -> Array:
@@ -149,10 +159,8 @@ class Function:
         """The tensors' shapes for inputs of these types, up to the first that depends on a value."""
         with Graph().building() as graph:
             values = {index: graph.input(*typed) for index, typed in zip(self.subgraph.inputs, types)}
-            try:
+            with contextlib.suppress(_Stalled):
                 self.evaluate(range(len(self.ops)), values)
-            except _Stalled:
-                pass
         return {index: tuple(map(int, value.shape)) for index, value in values.items()}
 
 

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from thalweg._engine import primitives as p
 from thalweg._engine.base.dtypes import as_dtype
 from thalweg._engine.base.errors import Unsupported
@@ -24,6 +26,7 @@ from thalweg._engine.primitives.graph import Node
 Rule = Callable[..., Any]
 PLAIN: dict[str, Rule] = {}
 QUANTISED: dict[str, Rule] = {}
+OTHERS = "others"  # the key of the quantised rule for ops that have none of their own
 _ANY_TENSORS: set[str] = set()
 
 
@@ -74,20 +77,36 @@ def rule_for(op: Op) -> Rule:
         if op.code in QUANTISED:
             return QUANTISED[op.code]
         if op.code in PLAIN and op.code not in _ANY_TENSORS:
-            raise Unsupported(f"{op.code} (quantised)")
+            return QUANTISED[OTHERS]
     if op.code not in PLAIN:
         raise Unsupported(op.code)
     return PLAIN[op.code]
 
 
-def raw(name: str, *inputs: Any, **attrs: Any) -> Any:
-    """A raw op's meaning, with its checks, on values or lists of them. It gives a list, unless it has one output."""
+def raw(name: str, *inputs: Any, state_of: Op | None = None, **attrs: Any) -> Any:
+    """A raw op's meaning, with its checks, on values or lists of them. It gives a list, unless it has one output.
+
+    A raw op with state, such as a random stream, keeps it for as long as the operator `state_of`.
+    """
     op = registry.op(name)
     groups = [x if isinstance(x, list) else [x] for x in inputs]
     flat, counts = [x for group in groups for x in group], tuple(map(len, groups))
     bound = BoundOp(op, op.signature.resolve([as_dtype(x.dtype) for x in flat], counts, attrs), counts)
+    if state_of is not None:
+        bound = state_of.machine.resources.setdefault(state_of, bound)
     results = [as_value(x, dtype.numpy) for x, dtype in zip(bound.evaluate(flat), bound.output_dtypes)]
     return results[0] if bound.single else results
+
+
+def like_raw(pairs: str, any_tensors: bool = False) -> None:
+    """Registers each op in "CODE=RawOp ..." as that raw op, with the same inputs and its options as attributes."""
+    for code, name in (pair.split("=") for pair in pairs.split()):
+        builtin(code, any_tensors=any_tensors)(lambda op, *inputs, name=name: raw(name, *inputs, **op.options))
+
+
+def scalar(x: p.Value) -> p.Value:
+    """An operand that is one number. Files often hold it as a vector."""
+    return raw("Reshape", x, p.constant((), np.int32))
 
 
 def as_value(x: Any, dtype: Any = None) -> p.Value:
@@ -95,7 +114,7 @@ def as_value(x: Any, dtype: Any = None) -> p.Value:
     return x if type(x) is Node else p.constant(x, dtype)
 
 
-_BOUNDS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
+BOUNDS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1), "RELU_0_TO_1": (0, 1)}
 
 
 def activate(x: p.Value, activation: str) -> p.Value:
@@ -104,9 +123,9 @@ def activate(x: p.Value, activation: str) -> p.Value:
         return x
     if activation == "TANH":
         return raw("Tanh", x)
-    if activation not in _BOUNDS:
+    if activation not in BOUNDS:
         raise Unsupported(f"the activation {activation} is not supported")
-    low, high = _BOUNDS[activation]
+    low, high = BOUNDS[activation]
     x = p.maximum(x, p.constant(low, x.dtype))
     return x if high is None else p.minimum(x, p.constant(high, x.dtype))
 
@@ -114,5 +133,5 @@ def activate(x: p.Value, activation: str) -> p.Value:
 def fused(op: Op, x: p.Value, bias: p.Value | None = None) -> p.Value:
     """Adds a bias along the last axis, if there is one, and applies the operator's fused activation."""
     if bias is not None:
-        x = raw("AddV2", x, p.reshape(bias, x.shape[-1:]))
+        x = raw("AddV2", x, raw("Reshape", bias, p.from_sizes(x.shape[-1:], np.dtype(np.int32))))
     return activate(x, op.options["fused_activation_function"])

@@ -1,0 +1,3 @@
+"""`tf.lite.experimental`."""
+
+from thalweg.lite._interpreter import OpResolverType as OpResolverType
