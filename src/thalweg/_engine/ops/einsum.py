@@ -55,7 +55,7 @@ def _labels(term: str, hidden: int) -> Labels:
 
 
 @functools.lru_cache(maxsize=1024)
-def _label_axes(equation: str, ranks: tuple[int, ...]) -> tuple[list[Labels], Labels]:
+def label_axes(equation: str, ranks: tuple[int, ...]) -> tuple[list[Labels], Labels]:
     terms, output = parse(equation, len(ranks))
     hidden = [rank - len(letters(term)) for term, rank in zip(terms, ranks)]
     for term, rank, count in zip(terms, ranks, hidden):
@@ -125,7 +125,7 @@ def _contracted(a: _Labelled, b: _Labelled, output: Labels, lengths: dict[str | 
 
 
 def _work(inputs: list[Array], equation: str) -> int:
-    terms, output = _label_axes(equation, tuple([x.ndim for x in inputs]))
+    terms, output = label_axes(equation, tuple([x.ndim for x in inputs]))
     if len(terms) == 1 and len(terms[0]) == len(output) == len(set(output)):
         return 0  # a transposition
     return math.prod(_lengths(inputs, terms).values()) // len(inputs)
@@ -140,7 +140,7 @@ def _shape(inputs: list[Tensor], equation: str) -> Any:
 def einsum(inputs: list[Value], *, equation: str) -> Value:
     if len(inputs) > 2:
         raise BadOperand(f"the op takes one or two operands, not {len(inputs)}")
-    terms, output = _label_axes(equation, tuple([x.ndim for x in inputs]))
+    terms, output = label_axes(equation, tuple([x.ndim for x in inputs]))
     lengths = _lengths(inputs, terms)
     if len(inputs) == 1:
         result = _summed(inputs[0], terms[0], output)
