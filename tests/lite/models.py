@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._engine.formats import tflite
+from thalweg._engine.formats.tflite_schema import SCHEMA
 from thalweg._engine.formats.tflite_values import type_of
 
 
@@ -75,6 +76,18 @@ def single(code, *operands, **options):
     builder = Builder()
     results = builder.op(code, *operands, **options)
     return builder.case(*(results if isinstance(results, list) else [results]))
+
+
+def sparse_model():
+    """The file of a model that gives a block-sparse constant, and that constant."""
+    blocks, dense = np.arange(1, 13, dtype=np.float32).reshape(3, 2, 2), np.zeros((4, 6), np.float32)
+    dense[:2, :2], dense[:2, 4:], dense[2:, 2:4] = blocks
+    root = SCHEMA.read("Model", single("DENSIFY", blocks)[0], b"TFL3")
+    columns = {"is_sparse": True, "segments": (1, {"values": [0, 2, 3]}), "indices": (3, {"values": [0, 2, 1]})}
+    levels = [{"dense_size": 2}, columns, {"dense_size": 2}, {"dense_size": 2}]
+    sparsity = {"traversal_order": [0, 1, 2, 3], "block_map": [0, 1], "dim_metadata": levels}
+    root["subgraphs"][0]["tensors"][0] |= {"shape": dense.shape, "sparsity": sparsity}
+    return SCHEMA.write("Model", root, b"TFL3"), dense
 
 
 def run(interpreter, feeds, times=1):

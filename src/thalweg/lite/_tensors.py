@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import arrays, settings
+from thalweg._engine.base import settings
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.formats.tflite import Tensor
 from thalweg._engine.formats.tflite_values import sparse_indices
 from thalweg._engine.lite.machine import Function, ModelError, Runner
 
 Details = dict[str, Any]
+_SHAPES_KEPT = 256
 _as_bytes = np.frompyfunc(lambda x: x.encode() if isinstance(x, str) else bytes(x), 1, 1)
 
 
@@ -28,6 +30,7 @@ class Tensors:
         self._runner = Runner(function, self._kept)
         self._shapes = {index: tensor.shape for index, tensor in enumerate(self._tensors)}
         self._buffers: dict[int, Array] = {}  # of the inputs and the results
+        self._inferred = functools.lru_cache(_SHAPES_KEPT)(function.shapes)
         self._allocated = False
 
     def _tensor(self, index: int) -> Tensor:
@@ -52,23 +55,26 @@ class Tensors:
         if self._allocated:
             return
         self._function.machine.initialise()
-        types = [(self._tensors[index].dtype, self._shapes[index]) for index in self.inputs]
-        self._shapes |= self._function.shapes(types)
+        types = tuple((self._tensors[index].dtype, self._shapes[index]) for index in self.inputs)
+        self._shapes |= self._inferred(types)
         self._buffers = {index: self._blank(index) for index in self.inputs}
         self._function.machine.reset_variable_tensors(self._tensors)
         self._allocated = True
 
     def _blank(self, index: int) -> Array:
         shape, dtype = self._shapes[index], self._tensors[index].dtype
-        return np.full(shape, b"", object) if dtype.hasobject else arrays.copy(np.broadcast_to(dtype.type(0), shape))
+        return np.full(shape, b"", object) if dtype.hasobject else np.zeros(shape, dtype)
 
     def invoke(self) -> None:
         if not self._allocated:
             raise RuntimeError("Call allocate_tensors() before invoke(), and again after resizing an input.")
         buffers, before = self._buffers, settings.THREAD.alone
+        arguments = [buffers[index] for index in self.inputs]
+        if self._function.machine.has_state:  # a variable may keep an argument, and the buffers will be overwritten
+            arguments = list(map(np.copy, arguments))
         settings.THREAD.alone = before or self._alone
         try:
-            results = self._runner([buffers[index] for index in self.inputs])
+            results = self._runner(arguments)
         finally:
             settings.THREAD.alone = before
         for index, result in zip(self._kept, results):

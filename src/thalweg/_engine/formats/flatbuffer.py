@@ -106,14 +106,21 @@ class Schema:
 
 
 def flexible_map(content: bytes) -> dict[str, Any]:
-    """The numbers and flags in a FlexBuffer, a relative that needs no schema. Its library is Python, and so is safe."""
+    """The numbers, flags and vectors of integers in a FlexBuffer, a relative of the format that needs no schema."""
     from flatbuffers import flexbuffers
 
+    def items(vector: Any) -> list[Any]:
+        if len(vector) > len(content):  # the library is Python, and so safe, but it believes any length
+            raise ValueError("the options are damaged")
+        return [vector[index] for index in range(len(vector))]
+
+    def value(x: Any) -> Any:
+        if x.IsTypedVector or x.IsVector:
+            return [item.AsInt for item in items(x.AsVector if x.IsVector else x.AsTypedVector)]
+        return x.Value if x.IsNumeric or x.IsBool else None
+
     root = flexbuffers.GetRoot(content).AsMap
-    if len(root) > len(content):
-        raise ValueError("the options are damaged")
-    items = ((key.AsKey, root[index]) for index, key in enumerate(root.Keys))
-    return {name: x.Value for name, x in items if x.IsNumeric or x.IsBool}
+    return {key.AsKey: value(x) for key, x in zip(items(root.Keys), items(root))}
 
 
 class _Reader:

@@ -48,7 +48,9 @@ class Machine:
                 raise ModelError(f"The model calls subgraphs {sorted(called)}, but has {len(self.functions)}.")
         if called:
             raise ModelError("The model's subgraphs call each other in a circle.")
-        once = (op for function in self.functions for op in function.ops if op.code == "CALL_ONCE")
+        ops = [op for function in self.functions for op in function.ops]
+        self.has_state = any(op.code == "ASSIGN_VARIABLE" or any(x and x.is_variable for x in op.inputs) for op in ops)
+        once = (op for op in ops if op.code == "CALL_ONCE")
         self._initialisers = list(dict.fromkeys(op.options["init_subgraph_index"] for op in once))
 
     def storage(self, tensor: Tensor) -> p.Storage:
@@ -89,11 +91,11 @@ class Function:
         self._runner = Runner(self, subgraph.outputs)
 
     def _op(self, x: Operator) -> rules.Op:
-        inputs, outputs, intermediates = (
-            [None if i == ABSENT else self.tensors[i] for i in indices]
-            for indices in (x.inputs, x.outputs, x.intermediates)
-        )
-        return rules.Op(x.code, x.options, x.custom_options, inputs, outputs, intermediates, self.machine)  # type: ignore[arg-type]
+        def tensors(indices: Sequence[int]) -> list[Any]:
+            return [None if i == ABSENT else self.tensors[i] for i in indices]
+
+        described = tensors(x.inputs), tensors(x.outputs), tensors(x.intermediates)
+        return rules.Op(x.code, x.version, x.options, x.custom_options, *described, self.machine)
 
     def _rule(self, op: rules.Op) -> Any:
         try:
@@ -198,8 +200,8 @@ class Runner:
                     self._whole = None
                     self._stalled.add(stall.position)
             return self._in_segments(dict(zip(self._function.subgraph.inputs, arrays)))
-        except OpError as error:
-            raise ModelError(error.message) from None
+        except (BadOperand, Unsupported, OpError) as fault:
+            raise ModelError(f"{fault}.") from None
 
     def _in_segments(self, values: Values) -> list[Array]:
         start = 0

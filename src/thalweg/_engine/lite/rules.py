@@ -35,6 +35,7 @@ class Op:
     """An operator, with the descriptions of its tensors."""
 
     code: str
+    version: int
     options: dict[str, Any]
     custom_options: bytes
     inputs: list[Any]  # each a Tensor, or None
