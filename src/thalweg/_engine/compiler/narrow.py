@@ -23,12 +23,16 @@ _EXACT_DEPTH = 1024  # sums of so many products of int8 values are exact in floa
 _FEWEST_COLUMNS = 8
 
 
+def _is_narrow_padding(node: Node) -> bool:
+    """Whether a node pads with zeros, or with an int8 value such as a zero point."""
+    fill = uniform_value(node.operands[1]) if node.primitive is assembly.EMBED else None
+    return fill is not None and (fill == 0 or (node.dtype == np.int32 and -128 <= fill < 128))
+
+
 def _source(node: Node) -> tuple[Node, list[Node]]:
-    """The node that this one rearranges and pads with zeros, and the nodes that do it, in order."""
+    """The node that this one rearranges and pads, and the nodes that do it, in order."""
     chain = []
-    while node.primitive.kind is Kind.VIEW or (
-        node.primitive is assembly.EMBED and uniform_value(node.operands[1]) == 0
-    ):
+    while node.primitive.kind is Kind.VIEW or _is_narrow_padding(node):
         chain.append(node)
         node = node.operands[0]
     return node, chain[::-1]
@@ -53,7 +57,7 @@ def _converted(node: Node, convert: Callable[[Node], Node]) -> Node:
     dtype = _narrow_type(node)
     result = convert(source.operands[0] if source.operands else p.cast(source, dtype))
     for step in chain:
-        fill = [convert(p.constant(0, dtype))] * (step.primitive is assembly.EMBED)
+        fill = [convert(p.constant(uniform_value(x), dtype)) for x in step.operands[1:]]
         result = step.primitive(result, *fill, **step.params)
     return result
 
