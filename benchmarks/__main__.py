@@ -61,6 +61,7 @@ def _read_run(path):
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--untuned", action="store_true", help="measure the untuned set instead")
+    parser.add_argument("--tflite", type=Path, metavar="FOLDER", help="also measure the .tflite files in this folder")
     parser.add_argument(
         "--only", nargs="+", default=[""], metavar="TEXT", help="cases with a TEXT in GROUP/NAME, as in training/mlp"
     )
@@ -97,6 +98,10 @@ def main():
         known = [*suite.cases(), *suite.untuned_cases()]
     else:
         known = suite.untuned_cases() if options.untuned else suite.cases()
+    if options.tflite:
+        if not (files := list(suite.file_cases(options.tflite))):
+            parser.error(f"there is no .tflite file in {options.tflite}")
+        known = [*known, *files]
     labelled = {f"{case.group}/{case.name}": case for case in known}
     for text in options.only:
         if not any(text.lower() in label.lower() for label in labelled):

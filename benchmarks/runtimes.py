@@ -27,10 +27,15 @@ def _frozen(name):
     return convert_variables_to_constants_v2(function, lower_control_flow=False)
 
 
-def _to_litert(name, target):
+def to_litert(name, target, calibration=None):
+    """With inputs to calibrate on, the model is int8 inside."""
     import tensorflow as tf
 
-    flatbuffer = tf.lite.TFLiteConverter.from_concrete_functions([_frozen(name)]).convert()
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([_frozen(name)])
+    if calibration is not None:
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = lambda: ([x] for x in calibration)
+    flatbuffer = converter.convert()
     with open(target, "wb") as file:
         file.write(flatbuffer)
 
@@ -98,7 +103,7 @@ def _load_openvino(path):
 
 
 RUNTIMES = {
-    frameworks.LITERT: Runtime(".tflite", _to_litert, _load_litert),
+    frameworks.LITERT: Runtime(".tflite", to_litert, _load_litert),
     frameworks.ONNX_RUNTIME: Runtime(".onnx", _to_onnx, _load_onnx),
     frameworks.OPENVINO: Runtime(".xml", _to_openvino, _load_openvino),
 }

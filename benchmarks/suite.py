@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import calls, exports, inference, keras_calls, process, runtimes
-from benchmarks.frameworks import JAX, NUMPY, PYTORCH, TENSORFLOW, TF_XLA, THALWEG, TORCH_COMPILE
+from benchmarks import calls, exports, inference, keras_calls, lite, process, runtimes
+from benchmarks.frameworks import JAX, LITERT, NUMPY, PYTORCH, TENSORFLOW, TF_XLA, THALWEG, TORCH_COMPILE
 from benchmarks.runtimes import RUNTIMES
 from benchmarks.training import compiling, workloads
 from benchmarks.untuned import inference as untuned_inference, training as untuned_training
@@ -16,6 +16,7 @@ from benchmarks.untuned import inference as untuned_inference, training as untun
 STARTS = 3
 TRAINING_PEERS = (TENSORFLOW, TF_XLA, JAX, PYTORCH, TORCH_COMPILE)
 INFERENCE_PEERS = (TENSORFLOW, TF_XLA, *RUNTIMES)
+INT8_MODELS = ("mobilenet_v2", "resnet50", "encoder")  # the GRU's loop is left out of full quantisation
 
 
 class Case(NamedTuple):
@@ -42,6 +43,9 @@ TABLES = (
     Table("inference", "Inference, batch 1 (ms)", "seconds", 1e3, mean=True, chart="Inference"),
     Table("untuned-training", "Untuned training step (ms)", "seconds", 1e3, mean=True, chart="Untuned training"),
     Table("untuned-inference", "Untuned inference (ms)", "seconds", 1e3, mean=True, chart="Untuned inference"),
+    Table("lite-float", "TFLite models, float32 (ms)", "seconds", 1e3, mean=True),
+    Table("lite-int8", "TFLite models, int8 (ms)", "seconds", 1e3, mean=True),
+    Table("lite-files", "TFLite files (ms)", "seconds", 1e3, mean=True),
     Table("keras", "Keras (ms)", "seconds", 1e3, chart="Keras"),
     Table("growth", "Growth of resident memory (MB)", "megabytes", ratios=False),
     Table("compile", "Tracing, compiling and first training step, cold cache (s)", "seconds"),
@@ -64,6 +68,9 @@ def cases():
         yield Case("training", name, TRAINING_PEERS, _task("training:run"))
     for name in exports.BUILDERS:
         yield Case("inference", name, INFERENCE_PEERS, _inference)
+    for precision, names in (("float", exports.BUILDERS), ("int8", INT8_MODELS)):
+        for name in names:
+            yield Case(f"lite-{precision}", name, (LITERT,), partial(_converted_to_lite, precision))
     for name in keras_calls.FITS:
         yield Case("keras", name, (TENSORFLOW, TF_XLA), _task("keras_calls:fit"))
     yield Case("keras", "predict, MLP, one sample", (TENSORFLOW, TF_XLA), _task("keras_calls:predict"))
@@ -86,6 +93,23 @@ def untuned_cases():
         yield Case("untuned-training", name, TRAINING_PEERS, _untuned_training)
     for name in untuned_inference.BUILDERS:
         yield Case("untuned-inference", name, INFERENCE_PEERS, _inference)
+
+
+def file_cases(folder):
+    """A case for each TFLite file in or below a folder."""
+
+    def run(framework, name):
+        return process.run("lite:run", framework, folder.resolve() / name)
+
+    for path in sorted(folder.rglob("*.tflite")):
+        yield Case("lite-files", str(path.relative_to(folder)), (LITERT,), run)
+
+
+def _converted_to_lite(precision, framework, model):
+    target = lite.model_file(model, precision)
+    if not target.exists() and "error" in (result := process.run("lite:convert", model, precision)):
+        return result
+    return process.run("lite:run", framework, target, model)
 
 
 def _task(task):
