@@ -131,3 +131,7 @@ def test_code_compiles_for_other_machines(triple, compiled):
     machine = Machine(triple, "", "", 128, 32, threads=8)
     for source in (codegen.generate(compiled[0].schedule, machine).source, pool.source(machine)):
         assert len(jit.object_code(source, machine)) > 500
+
+
+def test_a_short_sum_of_quotients(vector_bits):
+    check(lambda x, y: tf.reduce_sum(x / y, 1), lambda x, y: (x / y).sum(1), (5, 3), (5, 3))

@@ -111,6 +111,8 @@ class _Passes:
                     continue
                 value = here.operand(step.operands[0]).widen(here.lanes)
                 if mask is not None:
+                    # LLVM takes 0 / 0 in the unused lanes for 0, and would drop the select.
+                    value = f.math("arithmetic.fence", value) if value.type.kind == "f" else value
                     value = f.select(mask, value, _identity(f, step))
                 for start in range(0, value.type.lanes or 1, lanes or 1):
                     part = value if value.type.lanes == lanes else value.shuffle(range(start, start + lanes))
