@@ -9,7 +9,7 @@ ECOSYSTEM_TF := .venv-ecosystem-tf/bin
 CONDA ?= $(firstword $(foreach client,micromamba mamba conda,$(shell command -v $(client))))
 MINIO ?= .venv-s3/minio/bin/minio
 
-.PHONY: demo test test-s3 test-libraries lint conformance ecosystem ecosystem-sample ecosystem-tensorflow fuzz bench bench-untuned clean
+.PHONY: demo test test-s3 test-libraries test-compiled lint conformance ecosystem ecosystem-sample ecosystem-tensorflow fuzz bench bench-untuned clean
 
 demo: .venv/demo.stamp
 	$(DEV)/python examples/mnist.py
@@ -24,6 +24,11 @@ test-s3: .venv-s3/s3.stamp $(MINIO)
 # basic-pitch, tensorflow_datasets, tensorflow_hub and tf_keras, with no TensorFlow.
 test-libraries: .venv-libraries/libraries.stamp
 	$(LIBRARIES)/pytest integration/test_libraries.py
+
+# Needs the tools that docs/compiling.md lists. TensorFlow exports the models.
+test-compiled: .venv/dev.stamp .venv-peers/tensorflow.stamp
+	$(PEERS)/python -m benchmarks.exports
+	$(DEV)/pytest integration/test_compiled.py
 
 lint: .venv/dev.stamp
 	$(DEV)/ruff check

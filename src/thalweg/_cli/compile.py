@@ -23,7 +23,7 @@ def _prefix(text: str) -> str:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", type=Path, help="a SavedModel's folder or a frozen GraphDef")
+    add("model", metavar="MODEL", type=Path, help="a SavedModel's folder, a .tflite file or a frozen GraphDef")
     add("--target", metavar="TRIPLE", help="such as aarch64-linux-android or wasm32-wasi (default: this system)")
     add("--cpu", help="such as x86-64-v3 or native (default: the oldest that is supported)")
     add("--name", type=_prefix, default="model", help="the files are NAME.o and NAME.h, and the function NAME_run")
@@ -37,11 +37,11 @@ def execute(arguments: argparse.Namespace) -> int:
     """Writes the two files, or else neither."""
     platforms = importlib.import_module("thalweg._engine.targets.standalone.platforms")
     models = importlib.import_module("thalweg._cli.models")
-    compiler = importlib.import_module("thalweg._engine.core.ahead_of_time")
+    compiler = importlib.import_module("thalweg._engine.runtime.standalone")
     try:
         machine = platforms.machine_for(arguments.target, arguments.cpu)
-        model = models.load(arguments.model, arguments.signature, arguments.fetch, dict(arguments.shape))
-        library = compiler.compile_function(model.graph, model.inputs, model.outputs, arguments.name, machine)
+        survey = models.load(arguments.model, arguments.signature, arguments.fetch, dict(arguments.shape))
+        library = compiler.compile_library(survey, arguments.name, machine)
         stem = arguments.output_dir / arguments.name
         arguments.output_dir.mkdir(parents=True, exist_ok=True)
         code, header = stem.with_suffix(".obj" if "windows" in machine.triple else ".o"), stem.with_suffix(".h")

@@ -1,44 +1,40 @@
-"""Reads the function that `thalweg compile` is to compile."""
+"""Reads and lowers the function that `thalweg compile` is to compile."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
 import thalweg as tf
-from thalweg._engine.core.graph import FuncGraph
+from thalweg._engine.core.survey import survey_function
+from thalweg._engine.formats import tflite
+from thalweg._engine.lite.survey import survey_subgraph
+from thalweg._engine.runtime.standalone import Survey
 from thalweg._engine.targets.standalone.header import Port
 
 Shapes = Mapping[str, tuple[int, ...]]
 
 
-class Model(NamedTuple):
-    """A graph, the names and fixed types of its inputs, and the names of its outputs."""
-
-    graph: FuncGraph
-    inputs: list[Port]
-    outputs: list[str]
-
-
-def _ports(specs: Mapping[str, Any], shapes: Shapes) -> list[Port]:
-    """The inputs, each with the shape that it was given or else its own."""
-    problems = [f"There is no input {name!r}; the inputs are {list(specs)}." for name in shapes if name not in specs]
-    for name, spec in specs.items():
-        if name in shapes and not spec.shape.is_compatible_with(shapes[name]):
-            problems.append(f"The input {name!r} has the shape {spec.shape}, which {shapes[name]} doesn't fit.")
-        elif name not in shapes and not spec.shape.is_fully_defined():
-            problems.append(f"The input {name!r} has the shape {spec.shape}. Fix it with --shape {name}=N,N,...")
+def _fixed(declared: Mapping[str, Any], shapes: Shapes) -> dict[str, tuple[int, ...]]:
+    """For each input, in order of name, the shape that it was given or else its own."""
+    problems = [f"There is no input {x!r}; the inputs are {list(declared)}." for x in shapes if x not in declared]
+    for name, shape in declared.items():
+        if name in shapes and not shape.is_compatible_with(shapes[name]):
+            problems.append(f"The input {name!r} has the shape {shape}, which {shapes[name]} doesn't fit.")
+        elif name not in shapes and not shape.is_fully_defined():
+            problems.append(f"The input {name!r} has the shape {shape}. Fix it with --shape {name}=N,N,...")
     if problems:
         raise ValueError("\n".join(problems))
-    return [Port(name, x.dtype.numpy, tuple(shapes.get(name, x.shape))) for name, x in specs.items()]
+    return {name: shapes[name] if name in shapes else tuple(declared[name]) for name in sorted(declared)}
 
 
-def _traced(function: Any, specs: Mapping[str, Any], shapes: Shapes) -> Model:
+def _traced(function: Any, specs: Mapping[str, Any], shapes: Shapes) -> Survey:
     """`function` takes tensors by keyword, and returns a dictionary of them. Both are put in order of name."""
-    inputs, names = _ports(dict(sorted(specs.items())), shapes), []
+    shapes = _fixed({name: x.shape for name, x in specs.items()}, shapes)
+    inputs, names = [Port(name, specs[name].dtype.numpy, shape) for name, shape in shapes.items()], list[str]()
 
     def flat(*tensors: Any) -> list[Any]:
         results = function(**{x.name: tensor for x, tensor in zip(inputs, tensors)})
@@ -49,7 +45,7 @@ def _traced(function: Any, specs: Mapping[str, Any], shapes: Shapes) -> Model:
     graph = tf.function(flat, autograph=False).get_concrete_function(*fixed).graph
     if len(graph.outputs) != len(names):
         raise ValueError("An output is sparse or ragged, but a compiled model gives only dense tensors.")
-    return Model(graph, inputs, names)
+    return survey_function(graph, inputs, names)
 
 
 def _chosen(keys: Sequence[str], key: str | None) -> str:
@@ -60,13 +56,13 @@ def _chosen(keys: Sequence[str], key: str | None) -> str:
     return key
 
 
-def _saved_model(path: Path, key: str | None, shapes: Shapes) -> Model:
+def _saved_model(path: Path, key: str | None, shapes: Shapes) -> Survey:
     loaded = tf.saved_model.load(str(path))
     signature = loaded.signatures[_chosen(list(loaded.signatures), key)]
     return _traced(signature, signature.structured_input_signature[1], shapes)
 
 
-def _frozen_graph(path: Path, fetches: Sequence[str], shapes: Shapes) -> Model:
+def _frozen_graph(path: Path, fetches: Sequence[str], shapes: Shapes) -> Survey:
     try:
         definition = tf.compat.v1.GraphDef.FromString(path.read_bytes())
     except DecodeError:
@@ -78,20 +74,41 @@ def _frozen_graph(path: Path, fetches: Sequence[str], shapes: Shapes) -> Model:
         outputs = {name: whole.graph.get_tensor_by_name(name if ":" in name else f"{name}:0") for name in fetches}
     except KeyError as problem:
         raise ValueError(*problem.args) from None
-    needed = tf.compat.v1.graph_util.extract_sub_graph(definition, [x.op.name for x in outputs.values()])
-    feeds = {x.name: whole.graph.get_tensor_by_name(f"{x.name}:0") for x in needed.node if x.op == "Placeholder"}
+    needed = {x.op for x in outputs.values()}
+    for operation in reversed(whole.graph.get_operations()):
+        if operation in needed:
+            needed.update([x.op for x in operation.inputs], operation.control_inputs)
+    feeds = {x.name: x.outputs[0] for x in needed if x.type == "Placeholder"}
     function = whole.prune(list(feeds.values()), outputs)
     return _traced(lambda **tensors: function(*map(tensors.get, feeds)), feeds, shapes)
 
 
-def load(path: Path, signature: str | None, fetches: Sequence[str], shapes: Shapes) -> Model:
-    """A SavedModel's signature, or the part of a frozen graph that the fetches need."""
+def _lite_model(path: Path, key: str | None, shapes: Shapes) -> Survey:
+    model = tflite.read(path.read_bytes())
+    if model.signatures or key is not None:
+        signature = model.signatures[_chosen(list(model.signatures), key)]
+    else:
+        main = model.subgraphs[0]
+        sides = [{main.tensors[i].name: i for i in indices} for indices in (main.inputs, main.outputs)]
+        if [len(side) for side in sides] != [len(main.inputs), len(main.outputs)]:  # names needn't differ
+            sides = [{f"{n:03}": i for n, i in enumerate(indices)} for indices in (main.inputs, main.outputs)]
+        signature = tflite.Signature(0, *sides)
+    inputs = {name: model.subgraphs[signature.subgraph].tensors[i] for name, i in signature.inputs.items()}
+    declared = {
+        name: tf.TensorShape([None if n < 0 else n for n in (name in shapes and x.shape_signature) or x.shape])
+        for name, x in inputs.items()
+    }
+    return survey_subgraph(model, signature, _fixed(declared, shapes))
+
+
+def load(path: Path, signature: str | None, fetches: Sequence[str], shapes: Shapes) -> Survey:
+    """A signature of a SavedModel or TFLite model, or the part of a frozen graph that the fetches need."""
     if not path.exists():
         raise FileNotFoundError(f"There is no model at {path}.")
-    if path.is_dir():
+    if path.is_dir() or path.suffix == ".tflite":
         if fetches:
             raise ValueError("--fetch is only for frozen graphs. Other models have signatures.")
-        return _saved_model(path, signature, shapes)
+        return (_saved_model if path.is_dir() else _lite_model)(path, signature, shapes)
     if signature is not None:
         raise ValueError("A frozen graph has no signatures. Name its outputs with --fetch.")
     return _frozen_graph(path, fetches, shapes)

@@ -2,28 +2,70 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler.partition import is_hoisted
 from thalweg._engine.primitives import effects
-from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
+from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node, NumpyType
 from thalweg._engine.runtime.program import Program
-from thalweg._engine.runtime.prologue import Prologues
+from thalweg._engine.runtime.prologue import Prologues, storages_of
 from thalweg._engine.targets.cpu.codegen import is_native
 from thalweg._engine.targets.cpu.machine import AHEAD_OF_TIME, Machine
-from thalweg._engine.targets.standalone.entry import Plan
+from thalweg._engine.targets.standalone.entry import Plan, object_file
+from thalweg._engine.targets.standalone.header import C_TYPES, Port, header
+
+_GUESSED_SIZE = 2
+
+
+class Library(NamedTuple):
+    """The contents of the two files."""
+
+    code: bytes
+    header: str
+
+
+@dataclasses.dataclass
+class Survey:
+    """A lowering that goes on past an op that fails, with new inputs for its results, to find all such ops."""
+
+    graph: Graph = dataclasses.field(default_factory=Graph)
+    inputs: list[Port] = dataclasses.field(default_factory=list)
+    outputs: Mapping[str, Node] = dataclasses.field(default_factory=dict)
+    obstacles: list[tuple[str, str]] = dataclasses.field(default_factory=list)  # an op's origin, and what is wrong
+    _guessed: bool = False
+
+    def input(self, port: Port) -> Node:
+        """Adds one of the model's inputs."""
+        self.inputs.append(port)
+        return self.graph.input(port.dtype, port.shape)
+
+    def stand_in(self, dtype: NumpyType, shape: Iterable[int | None]) -> Node:
+        """Takes the place of a result of an op that wasn't lowered. None is a size that only the op could tell."""
+        self._guessed |= None in (shape := tuple(shape))
+        return self.graph.input(dtype, tuple(_GUESSED_SIZE if size is None else size for size in shape))
+
+    def keep(self, nodes: Iterable[Node | None]) -> None:
+        """Makes sure that the work behind these nodes is looked at, though its user wasn't lowered."""
+        self.graph.outputs += [x for x in nodes if x is not None and x.dtype != object]
+
+    def stalled(self, origin: str) -> None:
+        self.obstacles.append((origin, "has shapes that depend on values, or runs in Python"))
+
+    def failed(self, origin: str, fault: Exception) -> None:
+        if not self._guessed:  # or else the guess may be to blame
+            self.obstacles.append((origin, f"fails: {fault}"))
 
 
 def _obstacles(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
     """The origin of each node that needs the host, and why."""
     for node in nodes:
         primitive = node.primitive
-        if primitive is effects.WRITE:
-            yield node.origin, "changes a variable or draws random numbers, and a compiled model keeps no state"
-        elif primitive is effects.CALL:
+        if primitive is effects.CALL:
             yield node.origin, "runs in Python"
         elif primitive is CONSTANT or primitive.kind is Kind.VIEW or is_native(node):
             continue
@@ -33,7 +75,7 @@ def _obstacles(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
             yield node.origin, f"has no native code for {primitive}({', '.join(map(str, node.operands))})"
 
 
-class StandaloneProgram(Program):
+class _StandaloneProgram(Program):
     """A graph of fixed shapes, compiled for a machine. It can't be run here."""
 
     def __init__(self, graph: Graph, name: str, machine: Machine) -> None:
@@ -60,4 +102,23 @@ class StandaloneProgram(Program):
             return hoisted[node.params["index"]] if is_hoisted(node) else node
 
         region = next((region for _, region in self.stages if region), None)
-        return Plan(self._machine, region, hoisted, self._graph.inputs[:-1], list(map(source, self._graph.outputs)))
+        outputs = list(map(source, self._graph.outputs))
+        return Plan(self._machine, region, hoisted, storages_of(self._graph), self._graph.inputs[:-1], outputs)
+
+
+def compile_library(survey: Survey, name: str, machine: Machine) -> Library:
+    """Compiles a model, with its variables' present values. Raises ValueError that lists all that prevents it."""
+    outputs = [Port(label, node.dtype, tuple(map(int, node.shape))) for label, node in survey.outputs.items()]
+    survey.graph.outputs += survey.outputs.values()
+    survey.graph.prune()
+    program, reasons = _StandaloneProgram(survey.graph, name, machine), dict[str, str]()
+    for origin, reason in survey.obstacles + program.obstacles:
+        reasons.setdefault(origin, reason)
+    for side, ports in (("input", survey.inputs), ("output", outputs)):
+        unfit = [x.name for x in ports if x.dtype.name not in C_TYPES]
+        reasons |= {f"The {side} {label!r}": "doesn't hold bools, integers or real floats" for label in unfit}
+    if reasons:
+        lines = "".join(f"\n  {origin} {reason}" for origin, reason in reasons.items())
+        raise ValueError(f"The model can't be compiled for {machine.triple}:{lines}")
+    code = object_file(program.plan(), name)
+    return Library(code.content, header(name, machine, survey.inputs, outputs, code.workspace_bytes, code.state_bytes))

@@ -1,4 +1,4 @@
-"""The one function that an object file exports. It does what `Region.bind` does in Python.
+"""The functions that an object file exports. `NAME_run` does what `Region.bind` does in Python.
 
 The workspace holds the message, and then, from the next cache line, the context, the arena and the scratch space.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from thalweg._engine.base.arrays import CACHE_LINE, Array
 from thalweg._engine.base.sizes import ceil_div
 from thalweg._engine.compiler.schedule import Role
+from thalweg._engine.primitives.effects import Storage
 from thalweg._engine.primitives.graph import Node
 from thalweg._engine.targets.cpu import codegen, convention, jit
 from thalweg._engine.targets.cpu.machine import Machine
@@ -18,6 +19,7 @@ from thalweg._engine.targets.cpu.pool import subnormals_flushed
 from thalweg._engine.targets.cpu.region import Region
 from thalweg._engine.targets.language import ADDRESS, BYTE, INDEX, INT32, Function, Module, Pointer, Val
 from thalweg._engine.targets.standalone import messages
+from thalweg._engine.targets.standalone.data import constant, copy
 
 _MOST_BYTES = 2**31 - 2**26  # what 32-bit offsets reach, less room for the code
 
@@ -28,8 +30,17 @@ class Plan(NamedTuple):
     machine: Machine
     region: Region | None  # None if nothing is computed
     hoisted: Sequence[Array]
+    variables: Sequence[Storage]  # those that it changes
     inputs: Sequence[Node]
     outputs: Sequence[Node | Array]  # an input, one of the region's results, or a constant
+
+
+class ObjectFile(NamedTuple):
+    """The code, and how much memory its caller must supply."""
+
+    content: bytes
+    workspace_bytes: int
+    state_bytes: int
 
 
 class _EntryModule(Module):
@@ -43,16 +54,38 @@ def _whole_lines(count: int) -> int:
     return ceil_div(count, CACHE_LINE) * CACHE_LINE
 
 
-def _call_region(region: Region, hoisted: Sequence[Array], context: Pointer, places: dict[Node, Pointer]) -> int:
+def _state_places(state: Val, plan: Plan) -> tuple[dict[Storage, Pointer], int]:
+    """Where each variable is, and the size of them all."""
+    places, end = {}, 0
+    for storage in plan.variables:
+        places[storage] = Pointer(state, BYTE).at(end)
+        end += _whole_lines(storage.array.nbytes)
+    return places, end
+
+
+def _emit_reset(module: Module, plan: Plan, symbol: str) -> int:
+    """`(state)`. Returns the state's size."""
+    f = Function(module, ADDRESS)
+    places, state_bytes = _state_places(f.parameters[0], plan)
+    for storage, place in places.items():
+        copy(place, constant(f, storage.array.tobytes()), storage.array.nbytes)
+    f.finish(symbol)
+    return state_bytes
+
+
+def _call_region(
+    region: Region, hoisted: Sequence[Array], context: Pointer, places: dict[Node | Storage, Pointer]
+) -> int:
     """Fills in the context and calls the region. Returns the bytes used, from the context on."""
     f, code, memory = context.address.f, region.code, context._replace(element=BYTE)
     arena = _whole_lines(8 * (convention.FIXED_SLOTS + len(code.slots)))
     offsets, arena_bytes = region.memory.place(())
     addresses = {convention.SCRATCH: memory.at(arena + arena_bytes)}
-    addresses |= {slot: memory.at(arena + offsets[x]) for x, slot in code.slots.items() if x in offsets}
-    addresses |= {slot: places[x.source] for role in (Role.ARGUMENT, Role.RESULT) for slot, x in region.slots(role)}
+    addresses |= {code.slots[x]: memory.at(arena + offset) for x, offset in offsets.items() if x in code.slots}
+    for role in (Role.ARGUMENT, Role.RESULT, Role.VARIABLE):
+        addresses |= {slot: places[x.source] for slot, x in region.slots(role)}
     for slot, buffer in region.slots(Role.HOISTED):
-        addresses[slot] = messages.constant(f, hoisted[buffer.source].tobytes(), CACHE_LINE)
+        addresses[slot] = constant(f, hoisted[buffer.source].tobytes(), CACHE_LINE)
     for slot, place in addresses.items():
         Pointer(context.at(slot).address, ADDRESS).store(place.address)
     with subnormals_flushed(f, region.machine):
@@ -61,9 +94,13 @@ def _call_region(region: Region, hoisted: Sequence[Array], context: Pointer, pla
 
 
 def _emit_body(f: Function, plan: Plan, code: codegen.Code) -> int:
-    """`(status, workspace, *inputs, *outputs)`. Returns the workspace's size."""
+    """`(status, workspace, [state], *inputs, *outputs)`. Returns the workspace's size."""
     status, workspace, *tensors = (Pointer(address, BYTE) for address in f.parameters)
-    targets, places = tensors[len(plan.inputs) :], dict(zip(plan.inputs, tensors))
+    places: dict[Node | Storage, Pointer] = {}
+    if plan.variables:
+        places |= _state_places(tensors.pop(0).address, plan)[0].items()
+    places |= zip(plan.inputs, tensors)
+    targets = tensors[len(plan.inputs) :]
     for output, target in zip(plan.outputs, targets):
         if isinstance(output, Node):
             places.setdefault(output, target)
@@ -74,20 +111,23 @@ def _emit_body(f: Function, plan: Plan, code: codegen.Code) -> int:
         context.at(slot).store(0)
     used = _call_region(plan.region, plan.hoisted, context, places) if plan.region else 8 * convention.FIXED_SLOTS
     for output, target in zip(plan.outputs, targets):
-        source = places[output] if isinstance(output, Node) else messages.constant(f, output.tobytes())
+        source = places[output] if isinstance(output, Node) else constant(f, output.tobytes())
         if source is not target:
-            messages.copy(target, source, int(output.size) * output.dtype.itemsize)
+            copy(target, source, int(output.size) * output.dtype.itemsize)
     messages.write_message(workspace, context, code.checks)
     status._replace(element=INT32).store(context.at(convention.STATUS).load())
     return _whole_lines(room + CACHE_LINE + used)
 
 
-def object_file(plan: Plan, symbol: str) -> tuple[bytes, int]:
-    """An object that exports `int32_t symbol(workspace, *inputs, *outputs)`, and the workspace's size."""
-    if (weights := sum(array.nbytes for array in plan.hoisted)) > _MOST_BYTES:
+def object_file(plan: Plan, name: str) -> ObjectFile:
+    """An object that exports what the header declares."""
+    if (
+        weights := sum(x.nbytes for x in [*plan.hoisted, *(storage.array for storage in plan.variables)])
+    ) > _MOST_BYTES:
         raise ValueError(f"The weights take {weights} bytes, but an object file can hold only {_MOST_BYTES}.")
     module, code = _EntryModule(), plan.region.code if plan.region else codegen.Code()
-    f = Function(module, *[ADDRESS] * (2 + len(plan.inputs) + len(plan.outputs)))
+    state_bytes = _emit_reset(module, plan, f"{name}_reset") if plan.variables else 0
+    f = Function(module, *[ADDRESS] * (2 + bool(plan.variables) + len(plan.inputs) + len(plan.outputs)))
     workspace_bytes = _emit_body(f, plan, code)
     if workspace_bytes > _MOST_BYTES and not (plan.machine.is_x86 or plan.machine.is_arm):
         raise ValueError(f"The workspace takes {workspace_bytes} bytes, which is too many for a 32-bit target.")
@@ -95,7 +135,7 @@ def object_file(plan: Plan, symbol: str) -> tuple[bytes, int]:
     module.define(  # functions of the kernel language return nothing
         f"define i32 @NAME({parameters}) nounwind {{\n%place = alloca i32\n"
         f"call void {f.finish()}(ptr %place, {parameters})\n%status = load i32, ptr %place\nret i32 %status\n}}",
-        symbol,
+        f"{name}_run",
     )
     kernels = code.source.replace("define void @region(", "define internal void @region(")
-    return jit.object_code(f"{kernels}\n{module}", plan.machine), workspace_bytes
+    return ObjectFile(jit.object_code(f"{kernels}\n{module}", plan.machine), workspace_bytes, state_bytes)

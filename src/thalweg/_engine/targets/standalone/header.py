@@ -10,10 +10,8 @@ from typing import NamedTuple
 from thalweg._engine.primitives.graph import NumpyType
 from thalweg._engine.targets.cpu.machine import Machine
 
-C_TYPES = {
-    **{f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **{"bool": "uint8_t", "float16": "uint16_t", "bfloat16": "uint16_t", "float32": "float", "float64": "double"},
-}
+C_TYPES = {"bool": "uint8_t", "float16": "uint16_t", "bfloat16": "uint16_t", "float32": "float", "float64": "double"}
+C_TYPES |= {f"{sign}int{bits}": f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 _TEMPLATE = """\
 /* Written by `thalweg compile` for {triple}, CPU {cpu}. */
@@ -27,7 +25,7 @@ extern "C" {{
 #endif
 
 #define {NAME}_WORKSPACE_BYTES {workspace_bytes}
-{counts}
+{counts}{state}
 /* Runs the model on the calling thread. Returns 0, or else the number of the check that failed.
  *
  * Tensors are dense and row-major. No output may overlap an input, another output or the workspace. The workspace is
@@ -44,6 +42,13 @@ static inline const char *{name}_message(const void *workspace) {{ return (const
 #endif
 
 #endif
+"""
+_STATE = """
+/* The variables that the model changes are kept between calls in this many bytes, aligned to 8. */
+#define {NAME}_STATE_BYTES {state_bytes}
+
+/* Gives them the values that they had when it was compiled. Call it before the first run. */
+void {name}_reset(void *state);
 """
 
 
@@ -71,9 +76,11 @@ def _labelled(side: str, ports: Sequence[Port]) -> Iterator[tuple[str, Port]]:
         yield label, port
 
 
-def header(name: str, machine: Machine, inputs: Sequence[Port], outputs: Sequence[Port], workspace_bytes: int) -> str:
-    """The declarations for `NAME_run`."""
-    parameters, counts = ["void *workspace"], ""
+def header(
+    name: str, machine: Machine, inputs: Sequence[Port], outputs: Sequence[Port], workspace_bytes: int, state_bytes: int
+) -> str:
+    """The declarations for `NAME_run`, and for `NAME_reset` if there is state."""
+    parameters, counts = ["void *workspace", *["void *state"] * bool(state_bytes)], ""
     for side, qualifier, ports in (("in", "const ", inputs), ("out", "", outputs)):
         for label, (_, dtype, shape) in _labelled(side, ports):
             parameters.append(f"{qualifier}{C_TYPES[dtype.name]} *{label}")
@@ -85,5 +92,6 @@ def header(name: str, machine: Machine, inputs: Sequence[Port], outputs: Sequenc
         cpu=machine.cpu if machine.is_x86 else machine.features or machine.cpu,
         workspace_bytes=workspace_bytes,
         counts=counts,
+        state=_STATE.format(name=name, NAME=name.upper(), state_bytes=state_bytes) if state_bytes else "",
         parameters=",\n    ".join(parameters),
     )

@@ -7,26 +7,11 @@ from collections.abc import Sequence
 
 from thalweg._engine.compiler.schedule import Step
 from thalweg._engine.targets.cpu import convention
-from thalweg._engine.targets.language import ADDRESS, BYTE, Function, Pointer, Type, Val, Variable
+from thalweg._engine.targets.language import Pointer, Type, Val, Variable
+from thalweg._engine.targets.standalone.data import constant, copy
 
 _LONGEST_NUMBER = 20  # characters
 _UNSIGNED = Type("u", 64)
-
-
-def constant(f: Function, data: bytes, alignment: int = 1) -> Pointer:
-    """Read-only bytes in the object file. Equal ones are kept once."""
-    escaped = "\\" + data.hex("\\") if data else ""
-    name = f.module.define(f'@NAME = private constant [{len(data)} x i8] c"{escaped}", align {alignment}')
-    return Pointer(Val(f, ADDRESS, name, 0), BYTE)
-
-
-def copy(target: Pointer, source: Pointer, count: int) -> None:
-    """Copies bytes."""
-    f, whole = target.address.f, count // 16 * 16
-    for start, stop, lanes in ((0, whole, 16), (whole, count, 0)):
-        if start < stop:
-            with f.loop(start, stop, lanes or 1) as i:
-                target.at(i).store(source.at(i).load(lanes))
 
 
 def _pieces(check: Step) -> list[bytes | tuple[int, bool]]:
@@ -36,7 +21,8 @@ def _pieces(check: Step) -> list[bytes | tuple[int, bool]]:
         pieces.append(text.encode(errors="replace"))
         if spec is not None:
             pieces.append(b"?" if spec.startswith("float") else (number, spec != "uint64"))
-    return [*pieces, f". In {check.origin}".encode(errors="replace")] if check.origin else pieces
+    origin = check.origin.partition(" of function ")[0]  # the rest is a path on the machine that compiles
+    return [*pieces, f". In {origin}".encode(errors="replace")] if origin else pieces
 
 
 def _fields(message: str) -> list[tuple[str, str | None]]:
