@@ -9,8 +9,8 @@ from tests.alias.processes import ROOT, python
 from tests.lite import conversions
 from tests.lite.conversions import CASES, X
 
-# For each kind of conversion: the largest error as a part of the largest output, and of the float file's size.
-LIMITS = {"float": (1e-4, 1), "float16": (5e-3, 0.9), "dynamic": (0.05, 1), "int8": (0.15, 1)}
+# For each kind of conversion: the largest error as a part of the largest output, and the largest size, beside float's.
+LIMITS = {"float": (1e-4, 1), "float16": (5e-3, 0.6), "dynamic": (0.03, 0.8), "int8": (0.08, 0.8)}
 
 
 @pytest.mark.parametrize("batch", [3, None])
@@ -45,10 +45,11 @@ def test_integer_inputs_and_outputs(dtype):
 def test_keras_models(tmp_path):
     python(tmp_path, "-m", "thalweg", "run", ROOT / "tests" / "lite" / "keras_conversions.py")
     for name in ("mobilenet", "lstm", "transformer"):
-        answers = np.load(tmp_path / f"{name}.npz")
+        with np.load(tmp_path / f"{name}.npz") as file:
+            answers = dict(file)
         for mode, (error, size) in LIMITS.items():
             content = (tmp_path / f"{name}.{mode}.tflite").read_bytes()
-            runner = Interpreter(model_content=content).get_signature_runner()
+            runner = Interpreter(model_content=content).get_signature_runner("serving_default")
             (key,) = runner.get_input_details()
             for batch in (1, 8):
                 y, expected = runner(**{key: answers["x"][:batch]})["output_0"], answers["y"][:batch]

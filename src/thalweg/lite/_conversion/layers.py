@@ -113,7 +113,7 @@ def _sliding(b: Builder, op: Operation, x: Value, emit: Callable[..., list[Value
 def _convolution(b: Builder, op: Operation, x: Value, filters: Value) -> list[Value]:
     if not filters.shape.is_fully_defined():
         raise Refusal("needs filters of known shape")
-    height, width, channels, count = filters.shape.as_list()
+    height, width, channels, count = (size or 0 for size in filters.shape)
     options = dict(zip(("dilation_h_factor", "dilation_w_factor"), _spatial(op, "dilations")))
     if op.type == "Conv2D":
         name, filters = "CONV_2D", _transposed(b, filters, (3, 0, 1, 2))

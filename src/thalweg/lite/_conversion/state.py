@@ -1,6 +1,6 @@
 """Rules for the variables that a model assigns to. All other variables become constants."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
@@ -33,7 +33,7 @@ def _assign(b: Builder, op: Operation, handle: Value, x: Value) -> list[Value]:
 
 
 @rule("AssignAddVariableOp", "AssignSubVariableOp")
-def _update(b: Builder, op: Operation, handle: Value, x: Value) -> list[Value]:
+def _update(b: Builder, op: Operation, handle: Value, x: Value) -> Sequence[Value]:
     known(handle, "handles")
     combine = raw.AddV2 if op.type == "AssignAddVariableOp" else raw.Sub
     return _assign(b, op, handle, *b.call(lambda h, x: combine(raw.ReadVariableOp(h, dtype=x.dtype), x), handle, x))
