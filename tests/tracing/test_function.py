@@ -390,3 +390,28 @@ def test_a_chain_far_deeper_than_the_recursion_limit():
     del f
     gc.collect()
     assert graph() is None
+
+
+def test_has_the_public_attributes_of_what_it_wraps():
+    class Scale:
+        def __init__(self):
+            self.factor, self.get_concrete_function = thalweg.Variable(2.0), None
+
+        def __call__(self, x):
+            return x * self.factor
+
+    function = thalweg.function(scale := Scale())
+    assert function.factor is scale.factor
+    assert function.get_concrete_function(thalweg.TensorSpec([]))(thalweg.constant(3.0)) == 6
+
+
+def test_refuses_attributes_that_are_not_hints():
+    with pytest.raises(thalweg.errors.UnimplementedError, match="_implements"):
+        thalweg.function(abs, experimental_attributes={"api_implements": "abs", "_implements": "abs"})
+
+
+def test_a_method_passes_for_a_function(tf):
+    class Model:
+        f = tf.function(lambda self: 1)
+
+    assert isinstance(Model().f, type(Model.f))

@@ -8,7 +8,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import errors, nest
@@ -25,6 +25,8 @@ from thalweg._engine.tracing.concrete import ConcreteFunction, stand_in, trace
 from thalweg._engine.tracing.signatures import check_covers, checked_specs, may_be_method, parameters_of
 
 _WARN_AT = (5, 50, 500)  # numbers of traces
+# These permit a call to be replaced by one of an equivalent function that suits its device. We never do so.
+_HINTS = ("api_implements", "api_preferred_device", "go_backwards", "time_major")  # the last two describe an RNN
 _run_eagerly = False
 
 
@@ -57,6 +59,8 @@ class Function(TrackableFunction):
         if isinstance(python_function, staticmethod | classmethod):
             python_function = python_function.__func__
         functools.update_wrapper(self, python_function, updated=())
+        attributes = getattr(python_function, "__dict__", {}).items()  # such as the variables of a callable module
+        vars(self).update({key: x for key, x in attributes if key[0] != "_" and not hasattr(Function, key)})
         self._python = python_function
         self.name = self.__name__ = getattr(python_function, "__name__", type(python_function).__name__)
         self.__signature__ = parameters_of(python_function, bound=instance is not None)
@@ -247,6 +251,15 @@ class Function(TrackableFunction):
         self._trace_count += 1
         return later, first if first.graph.runs_once or _effects(first) != _effects(later) else None
 
+    def experimental_get_compiler_ir(self, /, *args: Any, **kwargs: Any) -> Callable[..., str]:
+        """A function that, given `stage="stablehlo"`, returns the trace for these tensors or specs as StableHLO."""
+        from thalweg._engine.tracing import compiler_ir
+
+        graph = self.get_concrete_function(*args, **kwargs).graph
+        given = tensor_specs(self._request(bind(self.__signature__, args, kwargs))[0].specs) if args or kwargs else []
+        shapes = [x.shape for x in (given if len(given) == len(graph.inputs) else graph.inputs)]
+        return compiler_ir.generator(graph, shapes)
+
     def experimental_get_tracing_count(self) -> int:
         """How many times the function has been traced."""
         return self._trace_count + sum(variant._trace_count for variant in self._variants.values())
@@ -309,6 +322,10 @@ class Method(TrackableFunction):
     def __init__(self, function: Function, instance: Any) -> None:
         self.__func__, self.__self__ = function, instance
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return Function  # libraries know a tf.function by `isinstance(x, type(tf.function(f)))`
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.__func__(*args, **kwargs)
 
@@ -358,7 +375,7 @@ def function(
     reduce_retracing: bool = False,
     experimental_implements: None = None,
     experimental_autograph_options: Any = None,
-    experimental_attributes: None = None,
+    experimental_attributes: Mapping[str, Any] | None = None,
     experimental_relax_shapes: bool | None = None,
     experimental_compile: bool | None = None,
     experimental_follow_type_hints: bool | None = None,
@@ -373,14 +390,14 @@ def function(
         reduce_retracing: if true, a size that has changed is unknown in later traces.
         experimental_implements: not supported.
         experimental_autograph_options: AutoGraph's optional features.
-        experimental_attributes: not supported.
+        experimental_attributes: only `api_implements` and the hints that go with it, which have no effect.
         experimental_relax_shapes: the old name of `reduce_retracing`.
         experimental_compile: the old name of `jit_compile`.
         experimental_follow_type_hints: not supported.
     """
     for option, value in (
         ("experimental_implements", experimental_implements),
-        ("experimental_attributes", experimental_attributes),
+        *((f"experimental_attributes[{key!r}]", key not in _HINTS) for key in experimental_attributes or ()),
         ("experimental_follow_type_hints", experimental_follow_type_hints),
     ):
         if value:
