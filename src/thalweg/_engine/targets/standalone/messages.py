@@ -21,7 +21,7 @@ def _pieces(check: Step) -> list[bytes | tuple[int, bool]]:
         pieces.append(text.encode(errors="replace"))
         if spec is not None:
             pieces.append(b"?" if spec.startswith("float") else (number, spec != "uint64"))
-    origin = check.origin.partition(" of function ")[0]  # the rest is a path on the machine that compiles
+    origin = check.origin.partition(" of ")[0]  # the rest has a path on the machine that compiles
     return [*pieces, f". In {origin}".encode(errors="replace")] if origin else pieces
 
 
