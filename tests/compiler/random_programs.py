@@ -196,6 +196,26 @@ class Block:
             seed = self.rng.random()
             return tf.scan(lambda total, row: self.inner(seed, [total, row], [row.shape])[0], x, x[0])
 
+    def op_recur(self, x):
+        """A loop over any axis, in either direction, whose turns share a matrix."""
+        if self.depth < 2 and x.ndim == 3 and x.shape.num_elements() and max(x.shape) < 40:
+            seed, axis, backwards = self.rng.random(), self.rng.randrange(2), self.rng.random() < 0.5
+            weights, length = self.shaped([x.shape[2]] * 2) / x.shape[2], tf.shape(x)[axis]
+
+            def body(i, state):
+                row = tf.gather(x, length - 1 - i if backwards else i, axis=axis)
+                state = tf.tanh(row @ weights + state @ weights)
+                return i + 1, (state + self.inner(seed, [state], [state.shape])[0]) * 0.5
+
+            return tf.while_loop(lambda i, _: i < length, body, (tf.constant(0), tf.gather(x, 0, axis=axis)))[1]
+
+    def op_winograd(self, x):
+        if self.depth == 0:
+            rng = self.rng
+            image = self.shaped([rng.randint(3, 4), rng.randint(13, 16), rng.randint(13, 16), rng.randint(16, 18)])
+            filters = self.shaped([3, 3, image.shape[3], rng.randint(16, 18)])
+            return tf.nn.conv2d(image, filters, 1, rng.choice(["SAME", "VALID"])) / 144
+
 
 def outcome(seed, wrap=lambda function: function):
     """The program's results, gradients and variables after two calls."""
@@ -254,6 +274,9 @@ def check(seed):
     if seed % 4 == 0:
         with all_sizes_symbolic():
             ways["symbolic"] = traced(True)
+            if seed % 8 == 0:
+                with strips_wherever_possible():
+                    np.testing.assert_equal(traced(True), ways["symbolic"], f"seed {seed}, symbolic, in strips")
     if seed % 4 == 1:
         with strips_wherever_possible():
             np.testing.assert_equal(traced(True), ways["compiled"], f"seed {seed}, in strips")

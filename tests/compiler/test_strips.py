@@ -183,3 +183,17 @@ def test_a_row_of_partial_results_is_not_kept_in_too_little_room(compiled):
     run = tf.function(lambda y: tf.sin(y) * tf.reduce_max(tf.broadcast_to(y[-1], [8200 * 8192])))
     np.testing.assert_allclose(run(y), np.sin(y), atol=1e-6)
     assert compiled[0].code.scratch_bytes == 0
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x: tf.reduce_sum(tf.reshape(x * x[:, :1], [-1, 6]), 0), [(2, 15), (4, 9), (6, 12)]),
+        (lambda x: tf.reshape(tf.transpose(x), [-1, 600]) @ tf.ones([600, 4]), [(90, 20), (80, 30), (100, 24)]),
+    ],
+)
+def test_bits_survive_sizes_that_happen_to_divide_each_other(function, shapes):
+    rng, general = np.random.default_rng(0), tf.function(function, [tf.TensorSpec([None, None])], jit_compile=True)
+    for shape in shapes:
+        got = general(x := rng.standard_normal(shape, np.float32))
+    np.testing.assert_array_equal(got, tf.function(function, jit_compile=True)(x))

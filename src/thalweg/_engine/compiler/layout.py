@@ -58,7 +58,8 @@ class Layout(NamedTuple):
                 if not left:  # the last level must cover all that remains, even where algebra can't show it
                     left, size = [Level(math.prod(extents[:axis]), stride * needed)], needed
                 elif not _divides(size, needed):
-                    if not _divides(needed, size):
+                    # What is fused or copied can change a sum's rounding, so a refusal is guarded too.
+                    if not (_divides(needed, size) or size % needed == 0 or needed % size == 0):
                         return None
                     left.append(Level(size // needed, stride * needed))
                     size = needed
