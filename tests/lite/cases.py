@@ -227,6 +227,22 @@ def _loop(code, **options):
     add("WHILE", main.case(main.op("NEG", results[1]), others=others))
 
 
+def _list_loop():
+    """Fills the rows of a list, in the form that TensorFlow's converter gives that."""
+    condition, b, main = Builder(), Builder(), Builder()
+    (turn, _), (i, rows) = ([x.input("INT32"), x.input("FLOAT32", (3, 2))] for x in (condition, b))
+    following = b.op("ADD", i, 1, **INT)
+    sizes, starts = (
+        b.op("CONCATENATION", b.op("RESHAPE", index, [1], **INT), [rest], **INT)
+        for index, rest in ((i, -1), (following, 0))
+    )
+    row = b.op("MUL", b.op("CAST", following), floats(1, 2), shape=(1, 2))
+    updated = b.op("CONCATENATION", b.op("SLICE", rows, [0, 0], sizes), row, b.op("SLICE", rows, starts, [-1, -1]))
+    others = [condition.giving(condition.op("LESS", turn, 3, out="BOOL")), b.giving(following, updated)]
+    results = main.op("WHILE", Fed(1), fed(3, 2), out="INT32 FLOAT32", cond_subgraph_index=1, body_subgraph_index=2)
+    add("TensorList", main.case(results[1], others=others))
+
+
 def _control():
     for flag in (True, False):
         b = Builder()
@@ -234,6 +250,7 @@ def _control():
         add("IF", b.case(y, others=[_unary_subgraph("SIN"), _unary_subgraph("EXP")]))
     _loop("MUL")
     _loop("CONCATENATION")
+    _list_loop()
 
     b, first = Builder(), Builder()
     total, same = (x.op("VAR_HANDLE", out="RESOURCE", container="", shared_name="total") for x in (b, first))

@@ -45,6 +45,13 @@ def test_a_model_is_one_region(compiled):
     assert [region.calls for region in compiled] == [2]
 
 
+@pytest.mark.parametrize("name", ["TensorList 0", "UNIDIRECTIONAL_SEQUENCE_LSTM 0"])
+def test_a_loop_is_one_region(name, compiled):
+    content, feeds = CASES[name]
+    run(loaded(content), feeds)
+    assert [region.calls for region in compiled] == [1]
+
+
 def test_resizing(tmp_path):
     (path := tmp_path / "dense.tflite").write_bytes(dense())
     interpreter, x = tf.lite.Interpreter(path), floats(4, 3)

@@ -141,10 +141,9 @@ class _Reading:
             raise ValueError(f"the tensor {name!r} has {len(shape)} axes, but its signature has {len(signature)}")
         if fields["external_buffer"]:
             raise ValueError(f"the tensor {name!r} is stored in another file, which Thalweg doesn't support")
-        stored = self._buffer(fields["buffer"]) if fields["buffer"] else None
+        stored = self._buffer(fields["buffer"]) if fields["buffer"] else np.empty(0, np.uint8)
         try:
-            is_constant = stored is not None and stored.size
-            data = values.decode(stored, type, shape, fields["sparsity"]) if is_constant else None
+            data = values.decode(stored, type, shape, fields["sparsity"]) if stored.size else None
             quantization = _quantization(fields["quantization"], shape)
         except ValueError as cause:
             raise ValueError(f"the tensor {name!r} {cause}") from None

@@ -12,6 +12,8 @@ from thalweg._engine.lite.rules import Op, builtin, is_quantised, raw, scalar
 from thalweg._engine.primitives import Value
 
 _DEFAULTS = {"detections_per_class": 100, "use_regular_nms": False}
+_COUNTS = ("max_detections", "max_classes_per_detection", "detections_per_class", "num_classes")
+_REALS = ("nms_score_threshold", "nms_iou_threshold", "y_scale", "x_scale", "h_scale", "w_scale")
 
 
 @builtin("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
@@ -56,6 +58,9 @@ def _detections(boxes: Array, scores: Array, options: dict[str, Any]) -> tuple[A
 def detection(op: Op, *inputs: Value) -> list[Value]:
     """Gives the boxes, their classes and their scores, all padded with zeros, and their number."""
     options = _DEFAULTS | flexible_map(op.custom_options)
+    bad = [name for name in _COUNTS if not (isinstance(options.get(name), int) and 0 < options[name] < 2**31)]
+    if bad := bad + [name for name in _REALS if not isinstance(options.get(name), int | float)]:
+        raise BadOperand(f"it has no valid {', '.join(bad)}")
     encoded, scores, anchors = (_real(op, position, x) for position, x in enumerate(inputs))
     count, classes = anchors.shape[0], options["num_classes"]
     if anchors.shape != (count, 4) or encoded.shape[:-1] != (1, count) or encoded.shape[-1] < 4:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand, OpError, Unsupported
 from thalweg._engine.formats.tflite import ABSENT, Model, Operator, Subgraph, Tensor
 from thalweg._engine.lite import rules
+from thalweg._engine.lite.list_updates import with_list_updates
 from thalweg._engine.primitives.graph import QUIET, Graph, Typed, building
 from thalweg._engine.runtime.specialiser import Specialiser
 
@@ -38,7 +40,8 @@ class Machine:
     def __init__(self, model: Model) -> None:
         self.resources: dict[Any, Any] = {}  # variables, tables and whatever else ops keep, under keys of their own
         self._storages: dict[Tensor, p.Storage] = {}
-        self.functions = [Function(self, subgraph) for subgraph in model.subgraphs]
+        bodies = {x.options.get("body_subgraph_index") for subgraph in model.subgraphs for x in subgraph.operators}
+        self.functions = [Function(self, subgraph, i in bodies) for i, subgraph in enumerate(model.subgraphs)]
         if missing := sorted({name for function in self.functions for name in function.unsupported}):
             raise ModelError(f"The model has ops that Thalweg doesn't support: {', '.join(missing)}.")
         called = set(range(len(self.functions)))
@@ -81,7 +84,9 @@ def _zeros(tensor: Tensor) -> Array:
 class Function:
     """A subgraph. Call it on its inputs, as nodes or as arrays."""
 
-    def __init__(self, machine: Machine, subgraph: Subgraph) -> None:
+    def __init__(self, machine: Machine, subgraph: Subgraph, is_loop_body: bool) -> None:
+        operators = with_list_updates(subgraph) if is_loop_body else dict(enumerate(subgraph.operators))
+        subgraph, self._numbers = replace(subgraph, operators=list(operators.values())), list(operators)
         self.machine, self.subgraph, self.tensors = machine, subgraph, subgraph.tensors
         self.unsupported: list[str] = []
         self.callees = [v for x in subgraph.operators for k, v in x.options.items() if k.endswith("subgraph_index")]
@@ -134,7 +139,7 @@ class Function:
         """Calls the rules of the operators at these positions, and adds their results to `values`."""
         for position in positions:
             operator, op = self.subgraph.operators[position], self.ops[position]
-            origin = f"{op.code} at operator {position}"
+            origin = f"{op.code} at operator {self._numbers[position]}"
             if (graph := building()) is not None:
                 graph.origin = origin
             inputs = [self.value(index, values) for index in operator.inputs]

@@ -81,7 +81,7 @@ def _mapped(matrix: Value, x: Value, y: Value) -> list[Value]:
 def region_of_landmarks(op: Op, landmarks: Value) -> Value:
     """The matrix from a crop's pixels to the image's. The crop surrounds some landmarks, and two others level it."""
     _require_version_2(op)
-    options = {"multiplier": 1.0} | flexible_map(op.custom_options)
+    options: dict[str, Any] = {"multiplier": 1.0} | flexible_map(op.custom_options)
     points = raw("Reshape", landmarks, p.constant([-1, 3], np.int32)) * options["multiplier"]
 
     def coordinates(name: str) -> list[Value]:
