@@ -46,6 +46,16 @@ def test_a_recurrent_loop_keeps_only_the_products_that_its_turns_need(compiled):
         assert kinds == ["packed_dot"]
 
 
+def test_a_transposed_batch_of_products_is_made_that_way_round(compiled):
+    a, b = np.random.default_rng(0).standard_normal((2, 2, 3, 70, 70), np.float32)
+
+    def run(a, b):
+        return tf.nn.softmax(tf.transpose(tf.matmul(a[..., :50, :], b), [1, 0, 3, 2]))
+
+    np.testing.assert_allclose(tf.function(run)(a, b), run(a, b), atol=1e-5)
+    assert "70, 70, 50]" in str(compiled[0].schedule)
+
+
 @pytest.mark.parametrize(("first", "stop", "step"), [(0, 7, 1), (6, -1, -1), (1, 6, 2), (2, 5, 1), (-3, 2, 1)])
 def test_counted_loops_read_and_write_the_right_rows(first, stop, step):
     x = np.random.default_rng(0).standard_normal((3, 7, 4), np.float32)

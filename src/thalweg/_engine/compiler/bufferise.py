@@ -118,6 +118,8 @@ class _Builder:
 
     def _reduce(self, node: Node, x: Node) -> None:
         operand = self._readable(x, x.shape, lambda outer, length, inner: bool(inner) or len(length) <= 1)
+        if x.shape[2] == 1 and layouts.runs_across(operand.layout):
+            operand = self._copy(x)
         self._compute(node, x.shape, [operand])
 
     def _dot(self, node: Node, a: Node, b: Node) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterable, Sequence
 from thalweg._engine.base.sizes import Shape, typical
 from thalweg._engine.compiler import copies
 from thalweg._engine.compiler.bufferise import bufferise
-from thalweg._engine.compiler.layout import Layout
+from thalweg._engine.compiler.layout import Layout, runs_across
 from thalweg._engine.compiler.partition import Stage
 from thalweg._engine.compiler.schedule import Access, Kernel, Role, Schedule, Step
 from thalweg._engine.compiler.strips import Cores, with_strips
@@ -48,7 +48,7 @@ def _escapes(step: Step, home: dict[Step, Kernel]) -> bool:
 def _splits(access: Access, extents: Shape, vectorised: bool) -> bool:
     """Whether a loop nest with these extents can address the view. A vectorised last axis needs one stride."""
     parts = access.layout.factor(extents)
-    return parts is not None and (not vectorised or len(parts[-1]) <= 1)
+    return parts is not None and not (vectorised and (len(parts[-1]) > 1 or runs_across(access.layout)))
 
 
 def _fits(step: Step, anchor: Step | None, home: dict[Step, Kernel], together: Collection[Kernel]) -> bool:

@@ -164,3 +164,10 @@ def in_words(layout: Layout, group: int) -> Layout | None:
     if stride != 1 or not all(_divides(group, n) for n in (layout.offset, size, *(level.stride for level in outer))):
         return None
     return Layout.of(layout.offset // group, [*((n, step // group) for n, step in outer), (size // group, 1)])
+
+
+def runs_across(layout: Layout) -> bool:
+    """Whether a large view's memory runs along an outer level. Vectors then load well only after a transposition."""
+    *outer, (size, stride) = [Level(*map(sizes.typical, level)) for level in layout.levels or (Level(1, 1),)]
+    is_large = size * math.prod(level.size for level in outer) >= 4096
+    return is_large and min(size, stride) >= 8 and any(level.stride == 1 and level.size >= 8 for level in outer)

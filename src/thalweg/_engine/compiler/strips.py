@@ -179,12 +179,10 @@ class _Chain(_Effects):
         count = self._choose(most, limits[sum(map(_bytes, weights)) > self.cores.near_bytes], footprint)
         if count is None:
             return False
-        if (
-            self.items
-            and typical(count) < typical(self.count)
-            and footprint / typical(count) > 2 * self.cores.near_bytes
-        ):
-            return False
+        if self.items and footprint / typical(count) > 2 * self.cores.near_bytes:
+            alone = self._choose(item.most, item.limits[1], item.footprint) or count
+            if typical(count) < max(typical(self.count), typical(alone) / 2 if item.footprint == footprint else 0):
+                return False
         self.count, self._most, self._weights, self._footprint, self._limits = count, most, weights, footprint, limits
         self.items.append(item)
         self.periods |= periods

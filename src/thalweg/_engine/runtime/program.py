@@ -16,6 +16,7 @@ from thalweg._engine.compiler.cost import repays_compiling
 from thalweg._engine.compiler.fuse import fuse
 from thalweg._engine.compiler.liveness import trim_control
 from thalweg._engine.compiler.narrow import with_narrow_products
+from thalweg._engine.compiler.orientation import with_products_turned
 from thalweg._engine.compiler.packing import pack_weights
 from thalweg._engine.compiler.partition import partition
 from thalweg._engine.compiler.scans import with_scans
@@ -60,7 +61,7 @@ class Program:
         panel_width, weights_last = target.codegen.panel_width, self._prologues.packing_pays
         if any(node.primitive.kind is Kind.CONTROL for node in graph.nodes):
             graph = simplify(with_batched_products(simplify(with_scans(graph, target.codegen.is_native))))
-        graph = with_narrow_products(graph, panel_width, target.host().word_types)
+        graph = with_narrow_products(with_products_turned(graph), panel_width, target.host().word_types)
         graph = pack_weights(with_winograd(graph, panel_width), panel_width, weights_last)
         trim_control(graph)
         prologue, self._graph = hoist.hoist(graph, weights_last)

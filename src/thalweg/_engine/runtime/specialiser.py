@@ -6,9 +6,11 @@ all later values that pass its guards.
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes, timeline
@@ -23,6 +25,18 @@ from thalweg._engine.runtime.prologue import Prologues
 
 _PROGRAMS_KEPT, _SHAPES_KEPT = 32, 256
 Shapes = tuple[tuple[int, ...], ...]
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes many objects that live on. Python would search them for garbage again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Sizes(NamedTuple):
@@ -83,7 +97,7 @@ class Specialiser:
         shapes = tuple([array.shape for array in arrays])
         bound = self._runnables.get(shapes)
         if bound is None or self._packing is not self._prologues.packing_pays:
-            with self._lock:
+            with self._lock, _collector_paused():
                 if self._packing is not self._prologues.packing_pays:
                     self._packing = self._prologues.packing_pays
                     self._programs.clear()

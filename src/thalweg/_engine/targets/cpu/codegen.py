@@ -101,8 +101,11 @@ class Code:
     scratch_bytes: int = 0
     parallel: bool = False
     loops: bool = False
+    _variables: dict[object, Buffer] = dataclasses.field(default_factory=dict)
 
     def slot(self, key: Buffer | Symbolic | Timer) -> int:
+        if isinstance(key, Buffer) and key.role is Role.VARIABLE:  # its reads and its writes share one
+            key = self._variables.setdefault(key.source, key)
         return self.slots.setdefault(key, convention.FIXED_SLOTS + len(self.slots))
 
     def timed_kernels(self) -> list[Kernel]:
