@@ -43,12 +43,10 @@ def _narrow_type(node: Node) -> np.dtype[Any] | None:
     source, _ = _source(node)
     if source.primitive is elementwise.CAST:
         return source.operands[0].dtype
-    fits = (
-        source.primitive is CONSTANT
-        and source.dtype == np.int32
-        and np.array_equal(source.known, np.int8(source.known))
-    )
-    return np.dtype(np.int8) if fits else None
+    if source.primitive is not CONSTANT or source.dtype != np.int32:
+        return None
+    values = assembly.to_array(source)
+    return np.dtype(np.int8) if np.array_equal(values, values.astype(np.int8)) else None
 
 
 def _converted(node: Node, convert: Callable[[Node], Node]) -> Node:

@@ -34,7 +34,7 @@ class _Product:
         self.a, self.b = self.step.operands
         self.parts, self.is_packed = self.step.params.get("parts", 1), "width" in self.step.params
         self.element = Type.of(self.b.buffer.dtype)  # a narrow left operand is read by words too
-        self.a_layout: Any = in_words(self.a.layout, self.b.buffer.dtype.itemsize // self.a.buffer.dtype.itemsize)
+        self.a_layout = in_words(self.a.layout, self._bytes(1) // self.a.buffer.dtype.itemsize) or self.a.layout
         self.a_batch, self.a_rows, a_depth = self.a_layout.factor((self.batch, self.rows, self.depth)) or []
         self.stretches = Stretches.of(a_depth)
         run = self.a_rows[-1].size if len(self.a_rows) > 1 and isinstance(self.a_rows[-1].size, int) else 0
@@ -223,22 +223,15 @@ class _Product:
 
         for_panel(f, self.columns, tile.width, panel, copy_rows)
 
-    def _multiply(self, c: Pointer, a: Pointer, row: Val, *rest: Any) -> None:
-        f = self.f
+    def _multiply(self, c: Pointer, a: Pointer, row: Val, *operands: Any) -> None:
+        f, rest = self.f, list[Any]((*operands, self.step.params.get("types")))
         evenly_spaced = not self.a_rows or sizes.divides(self.tile.rows, self.a_rows[-1].size)
 
         def run(tile: Tile) -> None:
             # Unless they are evenly spaced, each row has its own address, and rows past the edge repeat the last.
             rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
             starts = [a.at(offset_of(self.a_rows, r)) for r in rows]
-            multiply(
-                tile,
-                c,
-                starts,
-                stride_of(self.a_rows[-1:]) if evenly_spaced else None,
-                *rest,
-                types=self.step.params.get("types"),
-            )
+            multiply(tile, c, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, *rest)
 
         if evenly_spaced or isinstance(self.rows, int) or self.tile.rows < 4:
             run(self.tile)
