@@ -34,6 +34,12 @@ def _is_numpy(value: Any) -> bool:
     return isinstance(value, (np.ndarray, np.generic))
 
 
+def _is_foreign_array(value: Any) -> bool:
+    """Whether it is another library's array, such as a DataFrame or a PIL image. Those convert as NumPy's do."""
+    kind = type(value)
+    return not isinstance(value, Operand) and (hasattr(kind, "__array__") or hasattr(kind, "__array_interface__"))
+
+
 def _refuse(value: Any, dtype: DType) -> Exception:
     problem = ValueError if _is_numpy(value) else TypeError
     return problem(f"Can't convert {reprlib.repr(value)} to a tensor of dtype {dtype.name}.")
@@ -107,6 +113,8 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
         target = as_dtype(value.dtype)
         if target is (dtype or hint or target):
             return arrays.copy(np.asarray(value), target.numpy), target
+    elif not _is_numpy(value) and _is_foreign_array(value):
+        value = np.asarray(value)
     if isinstance(value, TensorShape):
         value.assert_is_fully_defined()
         value, hint = value.as_list(), hint or (None if value.rank else dtypes.int32)
