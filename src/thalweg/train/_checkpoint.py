@@ -78,8 +78,12 @@ class Checkpoint(AutoTrackable):
             return children_of
         return functools.partial(_with_attached, identity(root), children_of(self))
 
-    def _graph(self) -> ObjectGraph:
-        return ObjectGraph(self._start(), self._children())
+    def _graph(self, thorough: bool = True) -> ObjectGraph:
+        return ObjectGraph(self._start(), self._children(), thorough)
+
+    def _expected(self) -> ObjectGraph:
+        """What a status may expect of a checkpoint: only what TensorFlow would have written."""
+        return self._graph(thorough=False)
 
     @property
     def save_counter(self) -> Variable:
@@ -167,7 +171,7 @@ class Checkpoint(AutoTrackable):
         """Restores what `write` wrote. It is like `restore`, but expects no `save_counter`."""
         self.sync()
         if save_path is None:
-            return Status(None, self._graph)
+            return Status(None, self._expected)
         reader, root = bundle.held_reader(_text(save_path)), self._start()
         if OBJECT_GRAPH_KEY in reader:
             restore: Any = ByObject(
@@ -176,7 +180,9 @@ class Checkpoint(AutoTrackable):
         else:
             restore = ByName(reader, self._children())
         restore.start(root, None if root is self else self)
-        return Status(restore, self._graph, self._save_counter)
+        if isinstance(restore, ByObject):
+            restore.warn_of_untracked(self._graph())
+        return Status(restore, self._expected, self._save_counter)
 
     def restore(self, save_path: Any, options: CheckpointOptions | None = None) -> Status:
         """Restores from a prefix, or from a SavedModel's folder. With None, it does nothing.

@@ -25,7 +25,7 @@ from thalweg._engine.checkpoints.values import (
 )
 from thalweg._engine.core.context import context
 from thalweg._engine.core.lifting import init_scope
-from thalweg._engine.core.object_graph import Children, ObjectGraph, slot_of
+from thalweg._engine.core.object_graph import Children, ObjectGraph, slot_of, untracked_of
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.core.trackable import (
     ANY_CHILD,
@@ -239,6 +239,20 @@ class ByObject(Restore):
             for node in [place.watched(), twin] if place is start and twin is not None else [place.watched()]:
                 self._wait(node, child.local_name, child.node_id)
 
+    def warn_of_untracked(self, graph: ObjectGraph) -> None:
+        """Reports the values that restored objects keep in containers which the checkpoint's writer passed over."""
+        held = [
+            number for owner, added in graph.untracked if id(graph.nodes[owner]) in self.matched for number in added
+        ]
+        lost = [graph.paths[i] for i in held if has_values(graph.nodes[i]) and id(graph.nodes[i]) not in self.matched]
+        if lost:
+            _warn(
+                "%s has no values for %s. TensorFlow leaves a Keras model's lists and dicts of layers out of a "
+                "checkpoint; model.save_weights keeps them.",
+                self.reader.prefix,
+                listed(lost),
+            )
+
     def _restore(self, places: list[_Place], new_slots: list[tuple[Any, Any, Any]]) -> list[_Place]:
         """Reads and checks everything, and only then changes the objects. Returns the places that turned out to fit."""
         changes, states, fitting, taken = {}, {}, [], []
@@ -333,7 +347,7 @@ class ByObject(Restore):
                     continue
                 fresh[number] = node
             places.append(place)
-            children = self.children(node) if self.nodes[number].children else {}
+            children = {**untracked_of(node), **self.children(node)} if self.nodes[number].children else {}
             for child in self.nodes[number].children:
                 if (found := children.get(child.local_name)) is not None:
                     queue.append(_Place(found, child.node_id, place, child.local_name))

@@ -130,6 +130,8 @@ class AutoTrackable(Trackable):
         elif (known := self._self_dependencies) and name in known and self._self_setattr_tracking:
             del known[name]
         if self._self_waiting is not None:
+            if (view := untracked_view(value)) is not None:
+                self._handle_deferred_dependencies(name, view)
             catch_up(self)
         if ANYWHERE._self_waiting is not None:
             catch_up(ANYWHERE)
@@ -316,6 +318,15 @@ def as_trackable(value: Any) -> Trackable | None:
     if isinstance(value, tuple) and any(isinstance(x, _MAY_TRACK) and as_trackable(x) is not None for x in value):
         return TupleWrapper(value)
     return None
+
+
+def untracked_view(value: Any) -> Trackable | None:
+    """A view of a subclass of list or dict, which `as_trackable` refuses. Keras keeps a model's layers in such."""
+    if not isinstance(value, list | dict) or isinstance(value, Waiting) or as_trackable(value) is not None:
+        return None
+    if isinstance(value, list):
+        return ListWrapper(value)
+    return DictWrapper(value) if all(isinstance(key, str) for key in value) else None
 
 
 def unwrapped(value: Any) -> Any:
