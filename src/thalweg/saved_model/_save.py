@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._engine.base import errors
+from thalweg._engine.base.origin import innermost
 from thalweg._engine.checkpoints.saving import snapshot
 from thalweg._engine.checkpoints.values import holder_of, storages_of
 from thalweg._engine.core.context import EXPORTED, REPLICATED, as_replica, context, entered, name_scope
@@ -111,7 +112,7 @@ def _fingerprint(graph: bytes, meta_graph: Any, prefix: str) -> bytes:
 def _debug_info(origins: Mapping[str, str]) -> bytes:
     info, sources = schemas.message("GraphDebugInfo")(), {}  # type: ignore[var-annotated]
     for key, origin in origins.items():
-        file, _, line = origin.rpartition(":")
+        file, line = innermost(origin)
         if line.isdecimal():
             info.traces[key].file_line_cols.add(file_index=sources.setdefault(file, len(sources)), line=int(line))
     info.files.extend(sources)

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType
-from thalweg._engine.base.origin import user_line
+from thalweg._engine.base.origin import innermost, user_line
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import devices, raw, registry
 from thalweg._engine.core.bound_op import BoundOp
@@ -114,7 +114,7 @@ class Operation(Applied):
     @property
     def traceback(self) -> list[traceback.FrameSummary]:
         """Where the op was made. Only the user's innermost line is kept."""
-        file, _, line = self.origin.rpartition(":")
+        file, line = innermost(self.origin)
         return [traceback.FrameSummary(file, int(line), self.name)] if line.isdecimal() else []
 
     def colocation_groups(self) -> list[bytes]:
