@@ -18,7 +18,7 @@ def test_walking_the_names_neither_installs_it_nor_loads_keras(tmp_path):
         for module in (thalweg, thalweg.compat.v1, thalweg.compat.v2):
             inspect.getmembers(module)
         assert thalweg.__internal__.tracking.Trackable is Trackable
-        assert not hasattr(thalweg.compat.v1, "metrics")
+        assert not hasattr(thalweg.compat.v1, "optimizers")
         assert not {"keras", "tensorflow"} & sys.modules.keys()
         assert thalweg.Tensor.__module__.startswith("thalweg._engine")
     """

@@ -4,6 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from tests.v1.old_tools import convolution_gradients, frozen, metrics
+
 
 def _batches(count, size, shape, classes):
     generator = np.random.default_rng(0)
@@ -220,7 +222,19 @@ _OPTIMISERS = {
     "dual averaging": lambda train: train.AdagradDAOptimizer(0.5, train.create_global_step(), 0.2, 0.1, 0.2),
     "adam": lambda train: train.AdamOptimizer(0.1),
 }
-_PLAIN = softmax_regression, cnn, recurrent, scopes, spellings, losses, decays, old_names
+_PLAIN = (
+    softmax_regression,
+    cnn,
+    recurrent,
+    scopes,
+    spellings,
+    losses,
+    decays,
+    old_names,
+    metrics,
+    frozen,
+    convolution_gradients,
+)
 SCRIPTS = {script.__name__: script for script in _PLAIN} | {
     f"embedding_{name}": partial(embedding, make) for name, make in _OPTIMISERS.items()
 }

@@ -10,6 +10,7 @@ from typing import Any
 from thalweg._alias import API_LEVEL
 from thalweg._alias.finder import ROOT, private_module, sources
 from thalweg._alias.private_paths import ADDITIONS
+from thalweg._alias.tensorflow import __git_version__
 
 
 def _renamed(own_name: str, path: str) -> Callable[[ModuleType], None]:
@@ -37,7 +38,7 @@ _CHANGES: dict[str, Callable[[ModuleType], None]] = {
     "thalweg.distribute._inputs": _renamed("DistributedDataset", "python.distribute.input_lib.DistributedDataset"),
     "thalweg.experimental": lambda module: setattr(module, "dtensor", private_module("experimental.dtensor")),
     "thalweg.ragged._tensor": _renamed("RaggedTensor", "python.ops.ragged.ragged_tensor.RaggedTensor"),
-    "thalweg.version": lambda module: vars(module).update(VERSION=API_LEVEL, GIT_VERSION=f"v{API_LEVEL}-thalweg"),
+    "thalweg.version": lambda module: vars(module).update(VERSION=API_LEVEL, GIT_VERSION=__git_version__),
 }
 _CHANGED = {*_CHANGES, *(target.partition(":")[0] for target in ADDITIONS)}
 

@@ -92,3 +92,10 @@ def decorate(function: Any, decorator: Callable[[Any], Any]) -> None:
 
 def add_to_graph(concrete: Any, g: Any = None, overwrite: bool = False) -> None:
     """There is nothing to add: our ops hold their functions, where TensorFlow's look them up in the graph by name."""
+
+
+def list_local_devices(session_config: Any = None) -> list[Any]:
+    """The devices. A Session's options don't change them."""
+    from thalweg.compat.v1._config import local_devices
+
+    return local_devices()

@@ -4,6 +4,7 @@ A key is a path under `tensorflow.`. Each of its lines is `module: name name=ori
 gives all its names. List only what a real library needs, and say which.
 """
 
+from thalweg._alias import script_paths
 from thalweg._alias.keras2 import paths as keras2
 
 PATHS: dict[str, list[str]] = {
@@ -49,7 +50,8 @@ PATHS: dict[str, list[str]] = {
     "python.framework.tensor": ["thalweg: Tensor TensorSpec"],
     "python.ops.ragged.ragged_tensor": ["thalweg: RaggedTensor RaggedTensorSpec"],
 }
-PATHS |= {path: PATHS.get(path, []) + lines for path, lines in keras2.PATHS.items()}
+for _more in (keras2.PATHS, script_paths.PATHS):
+    PATHS |= {path: PATHS.get(path, []) + lines for path, lines in _more.items()}
 
 # Names that Thalweg's own modules, or classes as in `module:Class`, gain under the alias.
 ADDITIONS: dict[str, list[str]] = {

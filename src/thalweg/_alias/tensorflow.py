@@ -7,6 +7,7 @@ import thalweg
 from thalweg._alias import API_LEVEL, finder
 
 __version__ = API_LEVEL
+__git_version__ = f"v{API_LEVEL}-thalweg"
 __all__ = dir(thalweg)
 __path__: list[str] = []
 _self = sys.modules[__name__]

@@ -9,6 +9,8 @@ from typing import Any
 from thalweg import _FROM_KERAS
 from thalweg._listing import listing
 
+_OPTIONAL = {"app", "flags", "keras"}  # not listed, since using one imports a package that may be absent
+
 
 def share(
     module: str, base: str, own: Any = None, unshared: tuple[str, ...] = ()
@@ -27,7 +29,7 @@ def share(
         return value
 
     def names() -> list[str]:
-        found = {*own_names, *listing(module, *_FROM_KERAS)(), *dir(importlib.import_module(base))} - {"keras"}
+        found = {*own_names, *listing(module, *_FROM_KERAS)(), *dir(importlib.import_module(base))} - _OPTIONAL
         return sorted(name for name in found if not name.startswith("_"))
 
     return get, names

@@ -1,4 +1,4 @@
-from . import experimental as experimental
+from . import cluster_resolver as cluster_resolver, experimental as experimental
 from ._current import (
     get_replica_context as get_replica_context,
     get_strategy as get_strategy,

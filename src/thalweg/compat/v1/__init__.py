@@ -4,7 +4,6 @@ import lazy_loader as _lazy_loader
 
 from thalweg.compat._sharing import share as _share
 
-# TensorFlow 1's metrics have the names of Keras's, but other results.
 __getattr__, __dir__ = _share(
-    __name__, "thalweg", _lazy_loader.attach_stub(__name__, __file__), unshared=("metrics", "optimizers")
+    __name__, "thalweg", _lazy_loader.attach_stub(__name__, __file__), unshared=("optimizers",)
 )

@@ -1,8 +1,11 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import (
+    app as app,
     data as data,
     debugging as debugging,
+    flags as flags,
     gfile as gfile,
+    graph_util as graph_util,
     image as image,
     initializers as initializers,
     io as io,
@@ -10,7 +13,9 @@ from . import (
     linalg as linalg,
     logging as logging,
     losses as losses,
+    manip as manip,
     math as math,
+    metrics as metrics,
     nn as nn,
     python_io as python_io,
     ragged as ragged,
@@ -39,6 +44,7 @@ from ._aliases import (
     cumprod as cumprod,
     dequantize as dequantize,
     digamma as digamma,
+    dimension_value as dimension_value,
     div_no_nan as div_no_nan,
     erf as erf,
     erfc as erfc,
@@ -282,6 +288,7 @@ from ._sparse_names import (
     sparse_to_indicator as sparse_to_indicator,
     sparse_transpose as sparse_transpose,
 )
+from ._templates import make_template as make_template
 from ._text import (
     decode_base64 as decode_base64,
     decode_compressed as decode_compressed,
@@ -321,6 +328,7 @@ from ._variables import (
     local_variables as local_variables,
     local_variables_initializer as local_variables_initializer,
     model_variables as model_variables,
+    report_uninitialized_variables as report_uninitialized_variables,
     scatter_add as scatter_add,
     scatter_div as scatter_div,
     scatter_max as scatter_max,

@@ -63,6 +63,7 @@ from thalweg.quantization import (  # noqa: F401
     quantized_concat,
 )
 
+dimension_value = tf.compat.dimension_value
 div_no_nan = tf.math.divide_no_nan
 global_norm = tf.linalg.global_norm
 where_v2 = tf.where

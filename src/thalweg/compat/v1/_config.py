@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+from thalweg.config._devices import list_logical_devices
+
 
 @dataclasses.dataclass(slots=True, kw_only=True)
 class GPUOptions:
@@ -53,3 +55,17 @@ class ConfigProto:
     log_device_placement: bool = False
     operation_timeout_in_ms: int = 0
     use_per_session_threads: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class DeviceAttributes:
+    """Describes a device to a program that lists them."""
+
+    name: str
+    device_type: str
+    physical_device_desc: str = ""  # only a GPU has one
+
+
+def local_devices(task: str = "") -> list[DeviceAttributes]:
+    """The logical devices, with `task` before each name."""
+    return [DeviceAttributes(task + x.name, x.device_type) for x in list_logical_devices()]

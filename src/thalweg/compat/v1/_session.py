@@ -15,7 +15,7 @@ from thalweg._engine.core.tensor import Operand
 from thalweg._engine.functional.feeding import fed_array
 from thalweg._engine.functional.session_state import SessionState
 from thalweg.compat.v1._arguments import refuse
-from thalweg.compat.v1._config import ConfigProto
+from thalweg.compat.v1._config import ConfigProto, DeviceAttributes, local_devices
 from thalweg.compat.v1._graphs import get_default_graph
 from thalweg.compat.v1._plans import Plan, find
 
@@ -66,6 +66,10 @@ class Session:
     @property
     def graph_def(self) -> Any:
         return self._graph.as_graph_def()
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        """The logical devices, under their full names."""
+        return local_devices("/job:localhost/replica:0/task:0")
 
     def _open_state(self) -> SessionState:
         if self._state is None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import thalweg as tf
 from thalweg._engine.core import raw, variable
 from thalweg._engine.core.context import context
 from thalweg._engine.core.creators import create
@@ -98,6 +99,14 @@ def is_variable_initialized(variable: Any) -> Tensor:
 
 
 # In all that follows, `ref` is a variable, or the tensor of a reference variable in an imported graph.
+
+
+def report_uninitialized_variables(var_list: Any = None, name: str = "report_uninitialized_variables") -> Tensor:
+    """The names of those variables, by default among the global and local ones, that have no value yet."""
+    variables = global_variables() + local_variables() if var_list is None else list(var_list)
+    names = tf.constant([x.name.partition(":")[0] for x in variables], tf.string)
+    ready = tf.convert_to_tensor([is_variable_initialized(x) for x in variables], tf.bool)
+    return tf.boolean_mask(names, ~ready, name=name)
 
 
 class _Assigned(variable.Variable):

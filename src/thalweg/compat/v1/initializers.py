@@ -191,3 +191,13 @@ def he_normal(seed: int | None = None) -> Initializer:
 def he_uniform(seed: int | None = None) -> Initializer:
     """Uniform numbers with a variance of 2 / inputs."""
     return variance_scaling(2.0, distribution="uniform", seed=seed)
+
+
+def lecun_normal(seed: int | None = None) -> Initializer:
+    """Truncated normal numbers with a variance of 1 / inputs."""
+    return variance_scaling(seed=seed)
+
+
+def lecun_uniform(seed: int | None = None) -> Initializer:
+    """Uniform numbers with a variance of 1 / inputs."""
+    return variance_scaling(distribution="uniform", seed=seed)

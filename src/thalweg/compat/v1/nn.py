@@ -8,6 +8,15 @@ from thalweg._engine.core.tensor import Operand, Tensor
 from thalweg.compat._sharing import share
 from thalweg.compat.v1._arguments import either
 from thalweg.compat.v1._arrays import depth_to_space, space_to_batch, space_to_depth  # noqa: F401
+from thalweg.compat.v1._convolutions import (  # noqa: F401
+    conv2d_backprop_filter,
+    conv2d_backprop_input,
+    conv3d_backprop_filter,
+    conv3d_backprop_filter_v2,
+    depthwise_conv2d_native,
+    depthwise_conv2d_native_backprop_filter,
+    depthwise_conv2d_native_backprop_input,
+)
 from thalweg.compat.v1._layers import fused_batch_norm, relu_layer, weighted_cross_entropy_with_logits  # noqa: F401
 from thalweg.compat.v1.math import in_top_k  # noqa: F401
 from thalweg.nn import _ctc, _sampled_losses
