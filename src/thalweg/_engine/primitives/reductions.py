@@ -54,11 +54,9 @@ def identity_of(combine: Primitive, dtype: NumpyType) -> Any:
 
 
 def _column_block(axes: Shape) -> Size:
-    """Over a batch of images, blocks hold whole rows or images. So kernels can nest their loops, or run by image."""
-    if len(axes) < 3 or axes[-1] > _LONGEST_COLUMN:
-        return _COLUMN_BLOCK
-    unit = axes[-1] * axes[-2] if axes[-1] < 16 and axes[-1] * axes[-2] <= _LONGEST_COLUMN else axes[-1]
-    return unit if unit >= _COLUMN_BLOCK else 4 * unit if unit >= 16 else 16 * unit
+    """Over a batch of images, a block is two rows of one. So kernels can nest their loops, or run image by image."""
+    axes = tuple(size for size in axes if size != 1)
+    return 2 * axes[-1] if len(axes) >= 3 and axes[-1] <= _LONGEST_COLUMN else _COLUMN_BLOCK
 
 
 def _reduce_run(combine: Primitive, x: Value, outer: Size, axes: Shape, inner: Size) -> Value:
