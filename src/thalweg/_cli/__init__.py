@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import thalweg
 from thalweg._alias import API_LEVEL
-from thalweg._cli import compile, run
+from thalweg._cli import c_api, compile, run
 
-_COMMANDS = {"run": run, "compile": compile}
+_COMMANDS = {"run": run, "compile": compile, "c-api": c_api}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,0 +1,91 @@
+"""Serves calls from C: converts arguments and results, and lets no exception out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from thalweg._c_api import declare_all
+from thalweg._c_api.declaring import OPAQUE, READERS, Function, Parameter, bare, fingerprint, functions
+from thalweg._c_api.handles import ffi, handle, held, lasting, text
+from thalweg._c_api.status import describe, set_status
+
+
+def _is_handle(c_type: str) -> bool:
+    return c_type.endswith("*") and c_type[:-1] in OPAQUE
+
+
+def _reader(c_type: str) -> Callable[[Any], Any] | None:
+    return held.__getitem__ if _is_handle(c_type) else text if c_type == "char*" else READERS.get(c_type)
+
+
+def _items(read: Callable[[Any], Any] | None, pointer: Any, count: int) -> Any:
+    if count <= 0:
+        return None if count else []
+    if not pointer:
+        raise ValueError(f"An array of {count} items is NULL.")
+    return ffi.unpack(pointer, count) if read is None else list(map(read, pointer[0:count]))
+
+
+def _bytes(pointer: Any, count: int) -> bytes:
+    if count and not pointer:
+        raise ValueError(f"A block of {count} bytes is NULL.")
+    return ffi.buffer(pointer, count)[:] if count else b""
+
+
+def _argument(x: Parameter, scope: dict[str, Any]) -> str:
+    """The expression that converts a parameter. What it calls is added to `scope`."""
+    read: Callable[..., Any] | None
+    if x.count:
+        read = _bytes if x.type in ("void*", "char*") else partial(_items, _reader(x.type[:-1]))
+    elif x.mark == "!" or (x.type == "char*" and "const" not in x.text) or (read := _reader(x.type)) is None:
+        return f"c_{x.name}"
+    scope[f"read_{x.name}"] = read
+    call = f"read_{x.name}(c_{x.name}{f', c_{x.count}' if x.count else ''})"
+    return f"({call} if c_{x.name} else None)" if x.mark == "?" else call
+
+
+def _string_result(value: Any) -> Any:
+    return lasting(value) if isinstance(value, str) else ffi.NULL if value is None else value
+
+
+def _fail(function: Function, error: BaseException, status: Any) -> Any:
+    if status:
+        set_status(status, error)
+    else:
+        print(f"thalweg: {function.name} failed: {describe(error)[1]}", file=sys.stderr)
+    if function.result == "void":
+        return None
+    if bare(function.result) == "char*":
+        return lasting("")
+    zero = ffi.new("uintptr_t*" if _is_handle(bare(function.result)) else f"{function.result}*")[0]
+    return function.failure or zero
+
+
+def _entry(function: Function) -> Callable[..., Any]:
+    """What cffi calls. It is generated so that a call pays only for its own conversions."""
+    result = bare(function.result)
+    scope: dict[str, Any] = {"body": function.body, "fail": partial(_fail, function)}
+    hidden = {function.status, *(x.count for x in function.parameters)}
+    call = f"body({', '.join(_argument(x, scope) for x in function.parameters if x.name not in hidden)})"
+    if _is_handle(result) or result == "char*":
+        scope["write"], call = handle if _is_handle(result) else _string_result, f"write({call})"
+    exec(
+        f"def entry({', '.join(f'c_{x.name}' for x in function.parameters)}):\n"
+        f"    try: {'' if result == 'void' else 'return '}{call}\n"
+        f"    except BaseException as error: return fail(error, {'c_status' if function.status else None})\n",
+        scope,
+    )
+    return scope["entry"]
+
+
+def serve(built_from: str) -> None:
+    """Attaches the Python bodies to the library that is starting."""
+    declare_all()
+    if fingerprint() != built_from:
+        raise RuntimeError("the library was built by another version of Thalweg. Run `thalweg c-api` again")
+    for function in functions():
+        if callable(function.body):
+            ffi.def_extern(f"py_{function.name}")(_entry(function))
