@@ -15,6 +15,7 @@ OUR_OWN = {
     "tf.experimental.rewrite_graph",
     "tf.experimental.unregister_graph_pass",
     "tf.install",
+    "tf.profiler.experimental.kernel_times",
 }
 
 

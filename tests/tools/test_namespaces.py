@@ -6,6 +6,7 @@ from scripts.write_coverage import public_modules
 
 HELPERS = {"Any", "Tensor", "PROCESS", "either", "listing", "np", "raw", "share", "tf"}
 ALLOWED = {"tf.Tensor", "tf.compat.v1.Tensor", "tf.compat.v2.Tensor", "tf.raw_ops.Any", "tf.compat.v1.test.mock"}
+ALLOWED |= {"tf.types.experimental.distributed"}  # a namespace of TensorFlow's, in a private file
 
 
 def is_helper(name, value):
