@@ -65,12 +65,7 @@ class Adam:
             variable.assign_sub(rate * mean / (tf.sqrt(square) + 1e-7))
 
 
-def main():
-    print("Data: 5,000 MNIST digits, by LeCun, Cortes and Burges")
-    images, labels = load_digits()
-    rng = np.random.default_rng(0)
-    test, train = np.split(rng.permutation(len(labels)), [HELD_OUT])
-
+def trained_network(images, labels, rng):
     tf.random.set_seed(0)
     network = Network()
     optimizer = Adam(network.trainable_variables)
@@ -83,12 +78,22 @@ def main():
         optimizer.apply(tape.gradient(loss, network.trainable_variables))
         return loss
 
-    start = time.perf_counter()
     for epoch in range(1, EPOCHS + 1):
-        progress = tqdm(rng.permutation(train).reshape(-1, BATCH), f"Epoch {epoch}/{EPOCHS}", unit="step")
+        progress = tqdm(rng.permutation(len(labels)).reshape(-1, BATCH), f"Epoch {epoch}/{EPOCHS}", unit="step")
         for batch in progress:
             loss = train_step(images[batch], labels[batch])
             progress.set_postfix(loss=f"{float(loss):.3f}", refresh=False)
+    return network
+
+
+def main():
+    print("Data: 5,000 MNIST digits, by LeCun, Cortes and Burges")
+    images, labels = load_digits()
+    rng = np.random.default_rng(0)
+    test, train = np.split(rng.permutation(len(labels)), [HELD_OUT])
+
+    start = time.perf_counter()
+    network = trained_network(images[train], labels[train], rng)
     seconds = time.perf_counter() - start
 
     guesses = tf.argmax(network(images[test]), axis=1).numpy()
