@@ -127,7 +127,6 @@ def test_datasets(tf, strategy, one_device, from_function):
     assert int(dataset.reduce(0, lambda count, _: count + 1)) == len(list(dataset)) == 3
 
 
-@pytest.mark.parametrize("name", ["MultiWorkerMirroredStrategy", "TPUStrategy"])
-def test_other_processes_are_refused(tf, name):
-    with pytest.raises(tf.errors.UnimplementedError, match=name):
-        getattr(tf.distribute, name)()
+def test_tpus_are_refused(tf):
+    with pytest.raises(tf.errors.UnimplementedError, match="TPUStrategy"):
+        tf.distribute.TPUStrategy()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import thalweg
 from thalweg._engine.base import nest
 from thalweg._engine.core import devices, raw
 from thalweg._engine.core.context import context
@@ -31,6 +32,10 @@ def device(device_name: Any) -> AbstractContextManager[Any]:
     if context.graph is not None:
         return context.graph.device(device_name)
     devices.merge("", device_name or "")
+    if device_name and not thalweg.config.get_soft_device_placement():
+        from thalweg.config._devices import check_exists
+
+        check_exists(device_name)
     return nullcontext()
 
 

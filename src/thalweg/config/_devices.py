@@ -4,6 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from thalweg._engine.base.errors import InvalidArgumentError
+from thalweg._engine.core.devices import DeviceSpec
+
 
 class PhysicalDevice(NamedTuple):
     """A piece of hardware."""
@@ -105,11 +108,19 @@ def set_logical_device_configuration(
     _change("logical", list(logical_devices))
 
 
+def check_exists(name: str) -> None:
+    """Raises InvalidArgumentError unless a logical device matches this name, which may be partial."""
+    spec = DeviceSpec.from_string(name)
+    if spec.device_type not in (None, "CPU") or (spec.device_index or 0) >= len(logical_names()):
+        message = f"Soft device placement is off, and {name!r} is none of the devices {', '.join(logical_names())}."
+        raise InvalidArgumentError(None, None, message)
+
+
 def get_soft_device_placement() -> bool:
     """What `set_soft_device_placement` last set."""
     return _devices.soft_placement
 
 
 def set_soft_device_placement(enabled: bool) -> None:
-    """Stores the choice. Ops run on the CPU whatever device they ask for."""
+    """If False, an eager `tf.device` that names no existing device raises. Otherwise its ops run on the CPU."""
     _devices.soft_placement = bool(enabled)

@@ -8,13 +8,11 @@ from ._current import (
 from ._extended import StrategyExtended as StrategyExtended
 from ._inputs import DistributedDataset as DistributedDataset, DistributedIterator as DistributedIterator
 from ._mirrored import MirroredStrategy as MirroredStrategy
+from ._multi_worker import MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy
 from ._one_device import OneDeviceStrategy as OneDeviceStrategy
 from ._replicas import ReplicaContext as ReplicaContext
 from ._strategy import Strategy as Strategy, experimental_set_strategy as experimental_set_strategy
-from ._unsupported import (
-    MultiWorkerMirroredStrategy as MultiWorkerMirroredStrategy,
-    TPUStrategy as TPUStrategy,
-)
+from ._unsupported import TPUStrategy as TPUStrategy
 from ._values import (
     CrossDeviceOps as CrossDeviceOps,
     DistributedValues as DistributedValues,

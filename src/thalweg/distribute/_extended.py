@@ -28,6 +28,7 @@ class StrategyExtended:
     _num_replicas_in_sync = 1
     _devices: tuple[str, ...] = (CPU,)
     _group: int | None = None  # a number of its own, if it has several replicas
+    _job: Any = None  # the MPI job, if it has several workers
 
     def __init__(self, container_strategy: Strategy) -> None:
         self._strategy = container_strategy
@@ -53,6 +54,12 @@ class StrategyExtended:
         if any(isinstance(value, IndexedSlices) for value in nest.flatten(values)):
             raise NotImplementedError("IndexedSlices can't be gathered across replicas. Convert them to tensors.")
         return values
+
+    def _global_batch_size(self, own_rows: Any) -> Any:
+        return own_rows * self._num_replicas_in_sync
+
+    def _in_multi_worker_mode(self) -> bool:
+        return self._job is not None
 
     def _values_from(self, value_fn: Callable[[ValueContext], Any]) -> Any:
         return value_fn(ValueContext())

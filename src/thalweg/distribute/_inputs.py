@@ -14,23 +14,27 @@ from thalweg.data._optional import Optional, OptionalSpec
 from thalweg.distribute._parts import PerReplica
 
 
-def _checked(dataset: Any) -> Dataset:
+def checked(dataset: Any) -> Dataset:
     if not isinstance(dataset, Dataset):
         raise TypeError(f"Only a tf.data.Dataset can be distributed, not {type(dataset).__name__}.")
     return dataset
 
 
-def _has_rows(leaf: Any) -> bool:
+def has_rows(leaf: Any) -> bool:
     return leaf is not None and not isinstance(leaf, Optional)
 
 
-def _row_count(x: Any) -> Any:
+def has_static_sizes(spec: Any) -> bool:
+    return all(leaf.shape.is_fully_defined() for leaf in nest.flatten(spec) if hasattr(leaf, "shape"))
+
+
+def row_count(x: Any) -> Any:
     if x.shape.rank == 0:
         raise ValueError(f"Replicas share a dataset by batches, but it gives the scalar {x!r}. Call batch first.")
     return x.shape[0] if isinstance(x, tf.Tensor) and x.shape[0] is not None else tf.shape(x, tf.int64)[0]
 
 
-def _rows(x: Any, start: Any, stop: Any) -> Any:
+def rows(x: Any, start: Any, stop: Any) -> Any:
     if not isinstance(x, tf.SparseTensor):
         return x[start:stop]
     rest, start = x.dense_shape[1:], tf.minimum(start, x.dense_shape[0])
@@ -39,22 +43,21 @@ def _rows(x: Any, start: Any, stop: Any) -> Any:
 
 def with_split_batches(dataset: Any, count: int) -> Dataset:
     """Divides each batch among the replicas. If it doesn't divide evenly, the last ones get fewer rows, or none."""
-    spec = _checked(dataset).element_spec
+    spec = checked(dataset).element_spec
 
     def split(x: Any) -> Any:
-        if not _has_rows(x):
+        if not has_rows(x):
             return x
-        share = (_row_count(x) + count - 1) // count
-        return PerReplica([_rows(x, share * number, share * (number + 1)) for number in range(count)])
+        share = (row_count(x) + count - 1) // count
+        return PerReplica([rows(x, share * number, share * (number + 1)) for number in range(count)])
 
     return dataset.map(lambda *element: nest.map_structure(split, element if type(spec) is tuple else element[0]))
 
 
 def with_grouped_batches(dataset: Any, count: int) -> Dataset:
     """Gives each replica a batch in turn. At the end some get no rows, or if sizes are static, no step is made."""
-    spec = _checked(dataset).element_spec
-    shapes = [leaf.shape for leaf in nest.flatten(spec) if hasattr(leaf, "shape")]
-    is_static = all(shape.is_fully_defined() for shape in shapes)
+    spec = checked(dataset).element_spec
+    is_static = has_static_sizes(spec)
 
     def box(*element: Any) -> Any:
         return Optional.from_value(element if type(spec) is tuple else element[0])._variant_tensor
@@ -64,15 +67,15 @@ def with_grouped_batches(dataset: Any, count: int) -> Dataset:
         batch = Optional._of(boxes[tf.minimum(present - 1, number)], OptionalSpec(spec)).get_value()
 
         def emptied_if_absent(x: Any) -> Any:
-            if not _has_rows(x) or x.shape.rank == 0:
+            if not has_rows(x) or x.shape.rank == 0:
                 return x
-            return _rows(x, tf.constant(0, tf.int64), tf.cast(number < present, tf.int64) * _row_count(x))
+            return rows(x, tf.constant(0, tf.int64), tf.cast(number < present, tf.int64) * row_count(x))
 
         return batch if is_static else nest.map_structure(emptied_if_absent, batch)
 
     def regroup(boxes: Any) -> Any:
         batches = [batch_for(number, boxes) for number in range(count)]
-        return nest.map_structure(lambda *parts: PerReplica(parts) if _has_rows(parts[0]) else parts[0], *batches)
+        return nest.map_structure(lambda *parts: PerReplica(parts) if has_rows(parts[0]) else parts[0], *batches)
 
     return dataset.map(box).batch(count, drop_remainder=is_static).map(regroup)
 
@@ -124,7 +127,7 @@ class DistributedDataset(_Distributed):
     """A dataset that a strategy has taken over. It can be iterated over, but not transformed."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._inner = _checked(dataset)
+        self._inner = checked(dataset)
 
     @property
     def cardinality(self) -> int:

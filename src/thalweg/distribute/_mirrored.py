@@ -61,6 +61,11 @@ class MirroredExtended(StrategyExtended):
         super().__init__(container_strategy)
         self._devices, self._num_replicas_in_sync = devices, len(devices)
 
+    def _replicate(self) -> None:
+        """Has functions traced apart for each replica, and for outside them."""
+        self._group = next(_groups)
+        REPLICATED.add(True)
+
     def _create_variable(self, next_creator: Callable[..., Any], **arguments: Any) -> Any:
         return distributed_variable(self._strategy, next_creator, arguments)
 
@@ -82,8 +87,7 @@ class SeveralExtended(MirroredExtended):
 
     def __init__(self, container_strategy: Strategy, devices: tuple[str, ...]) -> None:
         super().__init__(container_strategy, devices)
-        self._group = next(_groups)
-        REPLICATED.add(True)
+        self._replicate()
 
     def _call_for_each_replica(self, fn: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
         if isinstance(fn, Function) and fn.input_signature is None:

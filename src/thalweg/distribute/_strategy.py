@@ -18,7 +18,7 @@ from thalweg.distribute._values import InputContext, InputOptions, ReduceOp, Run
 class Strategy:
     """A way to spread variables and steps over replicas. Its `extended` does the work."""
 
-    cluster_resolver = None
+    cluster_resolver: Any = None
 
     def __init__(self, extended: StrategyExtended) -> None:
         self._extended = extended

@@ -1,4 +1,4 @@
-"""Strategies that reach beyond this process. None can be made, but Keras tests for their classes in every `fit`."""
+"""Strategies for other hardware. None can be made, but Keras tests for their classes in every `fit`."""
 
 from typing import Any
 
@@ -13,10 +13,6 @@ class _Unsupported(Strategy):
             "Use MirroredStrategy, or no strategy: one replica runs on all cores."
         )
         raise UnimplementedError(None, None, message)
-
-
-class MultiWorkerMirroredStrategy(_Unsupported):
-    """Replicas in several processes. Not supported."""
 
 
 class TPUStrategy(_Unsupported):

@@ -58,6 +58,23 @@ class HierarchicalCopyAllReduce(CrossDeviceOps):
     num_packs: int = 1
 
 
+class CommunicationImplementation(enum.Enum):
+    """A hint at how to sum across workers. MPI chooses its own way."""
+
+    AUTO = "AUTO"
+    RING = "RING"
+    NCCL = "NCCL"
+
+
+@dataclasses.dataclass
+class CommunicationOptions:
+    """`timeout_seconds`, given to the strategy, is how long a worker waits for the others. The rest are hints."""
+
+    bytes_per_pack: int = 0
+    timeout_seconds: float | None = None
+    implementation: CommunicationImplementation = CommunicationImplementation.AUTO
+
+
 class InputReplicationMode(enum.Enum):
     """Whether a function that makes a dataset is called for each worker, or for each replica."""
 

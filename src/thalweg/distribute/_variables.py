@@ -21,7 +21,7 @@ from thalweg.distribute._values import DistributedValues, ReduceOp
 if TYPE_CHECKING:
     from thalweg.distribute._strategy import Strategy
 
-_ASSIGN = "AssignVariableOp"
+ASSIGN = "AssignVariableOp"
 _ADDITIONS = ("AssignAddVariableOp", "AssignSubVariableOp")
 _SPARSE_ADDITIONS = ("ResourceScatterAdd", "ResourceScatterSub")
 _SHARED = ("_dtype", "_shape", "_name", "_trainable", "_constraint", "_synchronization", "_aggregation")
@@ -112,14 +112,20 @@ class MirroredVariable(DistributedVariable):
     def _aggregated(self, op: str, updates: list[tuple[Any, ...]]) -> tuple[Any, ...]:
         """One update for those of all replicas. Each is a value, and then where it goes."""
         if self._aggregation is VariableAggregation.ONLY_FIRST_REPLICA:
-            return updates[0]
+            return self._first(updates)
         reduce_op = ReduceOp(self._aggregation.name)
-        if op in (_ASSIGN, *_ADDITIONS):
-            return (reduced(reduce_op, [value for (value,) in updates]),)
+        if op in (ASSIGN, *_ADDITIONS):
+            return (self._reduced(reduce_op, [value for (value,) in updates]),)
         if op not in _SPARSE_ADDITIONS:
             raise NotImplementedError(f"{op} has no {reduce_op.name} over replicas, which {self._name} asks for.")
-        rows = reduced(reduce_op, [IndexedSlices(value, convert_to_tensor(indices)) for value, indices in updates])
+        rows = self._reduced(reduce_op, [IndexedSlices(value, convert_to_tensor(at)) for value, at in updates])
         return rows.values, rows.indices
+
+    def _first(self, updates: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        return updates[0]
+
+    def _reduced(self, reduce_op: ReduceOp, parts: list[Tensor | IndexedSlices]) -> Any:
+        return reduced(reduce_op, parts)
 
 
 class SyncOnReadVariable(DistributedVariable):
@@ -135,9 +141,12 @@ class SyncOnReadVariable(DistributedVariable):
         if self._aggregation is VariableAggregation.NONE:
             raise ValueError(f"{self._name} is synchronised on read, so a read across replicas needs an aggregation.")
         self.note_use()
-        return reduced(ReduceOp(self._aggregation.name), self._copies)
+        return self._combined()
 
     value = read_value
+
+    def _combined(self) -> Tensor:
+        return reduced(ReduceOp(self._aggregation.name), self._copies)
 
     def _value(self, wanted_for: str) -> Array:
         if context.graph is None and self._is_combined():
@@ -155,7 +164,7 @@ class SyncOnReadVariable(DistributedVariable):
     def _update_all(self, op: str, value: Tensor, name: str | None, *where: Any, **attrs: Any) -> None:
         if self._aggregation is not VariableAggregation.SUM:
             return super()._update_all(op, value, name, *where, **attrs)
-        if op != _ASSIGN:
+        if op != ASSIGN:
             raise ValueError(f"{self._name} is the sum of its copies, so across replicas it can only be assigned.")
         first, *others = self._copies
         share = value // len(self._copies) if self._dtype.is_integer else value / len(self._copies)
@@ -164,8 +173,13 @@ class SyncOnReadVariable(DistributedVariable):
             copy.assign(share, name=name)
 
 
-def distributed_variable(strategy: Strategy, create: Callable[..., Any], arguments: dict[str, Any]) -> Variable:
-    """Makes a variable, and a copy of it for each further replica."""
+def distributed_variable(
+    strategy: Strategy,
+    create: Callable[..., Any],
+    arguments: dict[str, Any],
+    kinds: tuple[type, type] = (MirroredVariable, SyncOnReadVariable),
+) -> Variable:
+    """Makes a variable, and a copy of it for each further replica in this process."""
     synchronization = VariableSynchronization(arguments["synchronization"] or VariableSynchronization.AUTO)
     if synchronization is VariableSynchronization.NONE:
         raise ValueError("A distributed variable must be synchronised ON_WRITE or ON_READ, not NONE.")
@@ -176,7 +190,7 @@ def distributed_variable(strategy: Strategy, create: Callable[..., Any], argumen
     copies = [first := create(**arguments)]
     if first.aggregation is VariableAggregation.MEAN and not first.dtype.is_floating:
         raise ValueError(f"{first.name} is of dtype {first.dtype.name}, but only floats can be aggregated by MEAN.")
-    for number in range(1, strategy.num_replicas_in_sync):
+    for number in range(1, len(strategy.extended.worker_devices)):
         name = f"{arguments['name'] or 'Variable'}/replica_{number}"
         copies.append(create(**arguments | {"initial_value": first.read_value, "name": name}))
-    return (SyncOnReadVariable if on_read else MirroredVariable)(strategy, copies)
+    return kinds[on_read](strategy, copies)

@@ -1,3 +1,7 @@
 """`tf.distribute.experimental`."""
 
-from thalweg.distribute._values import ValueContext as ValueContext
+from thalweg.distribute._values import (
+    CommunicationImplementation as CommunicationImplementation,
+    CommunicationOptions as CommunicationOptions,
+    ValueContext as ValueContext,
+)

@@ -1,5 +1,6 @@
 # lazy_loader reads these imports. Type checkers count a name as exported only in the form `x as x`.
 from . import dlpack as dlpack, extension_type as extension_type, numpy as numpy
+from ._asynchronous import async_clear_error as async_clear_error, async_scope as async_scope
 from ._dispatch import (
     dispatch_for_api as dispatch_for_api,
     dispatch_for_binary_elementwise_apis as dispatch_for_binary_elementwise_apis,

@@ -81,11 +81,10 @@ def _aligned(weights: Tensor, losses: Tensor) -> Tensor:
     return raw.Reshape(weights, padded[: raw.SelectV2(raw.Abs(raw.Rank(weights) - rank) == 1, rank, raw.Rank(weights))])
 
 
-def _replicas() -> int:
-    count = get_strategy().num_replicas_in_sync
-    if count > 1 and in_cross_replica_context():
+def _replicas_strategy() -> Any:
+    if get_strategy().num_replicas_in_sync > 1 and in_cross_replica_context():
         raise RuntimeError("This gives one replica's share of a loss, so call it inside Strategy.run.")
-    return count
+    return get_strategy()
 
 
 def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None) -> Tensor:
@@ -96,7 +95,7 @@ def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, globa
     if global_batch_size is None:
         if losses.shape.rank == 0:
             raise ValueError("per_example_loss must have a batch axis, unless global_batch_size is given.")
-        global_batch_size = shape_of(losses)[0] * _replicas()
+        global_batch_size = _replicas_strategy().extended._global_batch_size(shape_of(losses)[0])
     size = convert_to_tensor(global_batch_size)
     if not size.dtype.is_integer:
         raise TypeError(f"global_batch_size must be an integer, not {size.dtype.name}.")
@@ -108,5 +107,5 @@ def compute_average_loss(per_example_loss: Any, sample_weight: Any = None, globa
 
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
     """The sum of the losses, divided among the replicas."""
-    total, count = reduce_sum(regularization_loss), _replicas()
+    total, count = reduce_sum(regularization_loss), _replicas_strategy().num_replicas_in_sync
     return total if count == 1 else total / count

@@ -14,7 +14,7 @@ from thalweg._engine.checkpoints import saving
 from thalweg._engine.checkpoints.restoring import ByName, ByObject
 from thalweg._engine.checkpoints.values import OBJECT_GRAPH_KEY, PythonState
 from thalweg._engine.core import raw
-from thalweg._engine.core.context import context, name_scope, session_for
+from thalweg._engine.core.context import REPLICATED, context, name_scope, session_for
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.lifting import init_scope, inside_function
 from thalweg._engine.core.object_graph import ObjectGraph, children_of
@@ -38,6 +38,12 @@ def _serialised(state: PythonState) -> Any:
 def _log_failure(write: concurrent.futures.Future[None]) -> None:
     if (problem := write.exception()) is not None:
         logging.getLogger("thalweg").error("A checkpoint that was being written in the background failed: %s", problem)
+
+
+def _job_of(graph: ObjectGraph) -> Any:
+    """The MPI job whose workers share some of these objects, if there is one."""
+    strategies = (getattr(node, "_distribute_strategy", None) for node in graph.nodes if isinstance(node, Variable))
+    return next((job for strategy in strategies if strategy and (job := strategy.extended._job)), None)
 
 
 def value_now(x: Any, session: Any = None) -> int:
@@ -116,9 +122,12 @@ class Checkpoint(AutoTrackable):
 
     def _write(self, prefix: Any, options: Any, then: Callable[[], None] = lambda: None, session: Any = None) -> Any:
         options = options or CheckpointOptions()
+        job = _job_of(graph := self._graph())
         if inside_function():
+            if job:
+                raise NotImplementedError("Several workers can't write a checkpoint inside a tf.function.")
             prefix = convert_to_tensor(prefix if isinstance(prefix, Operand) else _text(prefix), dtypes.string)
-            written = saving.add_saving(self._graph(), prefix, options._sharding(), _serialised)
+            written = saving.add_saving(graph, prefix, options._sharding(), _serialised)
             options._announce(prefix)
             with context.graph.control_dependencies([written]):
                 return raw.Identity(prefix)
@@ -127,14 +136,16 @@ class Checkpoint(AutoTrackable):
         if builds_graph():
             write = self._session_writer(prefix, options, session_for("the checkpoint", session))
         else:
-            write = saving.snapshot(self._graph(), prefix, options._sharding())
+            write = saving.snapshot(graph, prefix, options._sharding())
 
         def finish() -> None:
             write()
             then()
             options._announce(prefix)
 
-        if options.enable_async and not builds_graph():
+        if job:
+            job.once(finish, prefix, "the writing of a checkpoint")
+        elif options.enable_async and not builds_graph():
             executor = concurrent.futures.ThreadPoolExecutor(1, "checkpoint")  # Python waits for it before exiting
             vars(self)["_pending"] = pending = executor.submit(finish)
             pending.add_done_callback(_log_failure)
@@ -170,6 +181,8 @@ class Checkpoint(AutoTrackable):
     def read(self, save_path: Any, options: CheckpointOptions | None = None) -> Status:
         """Restores what `write` wrote. It is like `restore`, but expects no `save_counter`."""
         self.sync()
+        if REPLICATED and (job := _job_of(self._graph())):  # a worker that finds another checkpoint would drift
+            job.meet(f"the restoring of {save_path and os.path.basename(_text(save_path))}")
         if save_path is None:
             return Status(None, self._expected)
         reader, root = bundle.held_reader(_text(save_path)), self._start()

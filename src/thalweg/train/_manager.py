@@ -38,7 +38,10 @@ class CheckpointManager:
         self._max_to_keep, self._hours = max_to_keep, keep_checkpoint_every_n_hours
         self._step_counter, self._interval, self._last_step = step_counter, checkpoint_interval, last_checkpoint_step
         self._init_fn = init_fn
-        now = time.time()
+        self._read_state()
+
+    def _read_state(self) -> None:
+        now, directory = time.time(), self._directory
         self._latest: str | None = None
         self._times: dict[str, float] = {}  # of those that may be deleted, from the oldest
         self._last_preserved = now - 1
@@ -84,6 +87,8 @@ class CheckpointManager:
         count = self._checkpoint._count()
         prefix = f"{self._prefix}-{count if checkpoint_number is None else value_now(checkpoint_number)}"
         self._checkpoint._write(prefix, options, lambda: self._adopt(prefix))
+        if self._latest != prefix and "_pending" not in vars(self._checkpoint):  # another worker has written it
+            self._read_state()
         self._last_step = step
         return prefix
 

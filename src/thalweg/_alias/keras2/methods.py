@@ -32,10 +32,6 @@ def ready(self: Any) -> None:
     """A trackable object needs no setting up."""
 
 
-def has_other_workers(self: Any) -> bool:
-    return False
-
-
 def with_ranks_only(self: Any) -> Any:
     """The spec with unknown sizes."""
     shape = None if self.shape.rank is None else [None] * self.shape.rank

@@ -105,9 +105,7 @@ ADDITIONS: dict[str, list[str]] = {
         f"{_HERE}.methods: _with_tensor_ranks_only=with_ranks_only _without_tensor_names=unnamed"
     ],
     "thalweg.distribute": [f"{_ABSENT}: ParameterServerStrategy"],
-    "thalweg.distribute._extended:StrategyExtended": [
-        f"{_HERE}.methods: _in_multi_worker_mode=has_other_workers should_checkpoint=IS_CHIEF"
-    ],
+    "thalweg.distribute._extended:StrategyExtended": [f"{_HERE}.methods: should_checkpoint=IS_CHIEF"],
     "thalweg.distribute._strategy:Strategy": [f"{_HERE}.methods: _should_use_with_coordinator=COORDINATED"],
     "thalweg.distribute.experimental": [_STRATEGIES, "thalweg._alias.tensorflow.python.distribute: coordinator"],
     "thalweg.ragged._tensor:RaggedTensor": [f"{_HERE}.methods: _type_spec=type_spec"],
