@@ -22,6 +22,12 @@ def test_other_stages_and_pipelines_are_named():
         tf.mlir.experimental.convert_function(function.get_concrete_function(tf.TensorSpec([2])), "canonicalize")
 
 
+def test_all_offending_ops_in_a_branch_are_listed():
+    function = tf.function(lambda x: tf.cond(x[0] > 0, lambda: tf.gather(tf.unique(x)[0], tf.where(x > 0)), lambda: x))
+    with pytest.raises(ValueError, match=r"(?s)Unique at .*Where at "):
+        function.experimental_get_compiler_ir(tf.ones([3]))(stage="stablehlo")
+
+
 def test_all_offending_ops_are_listed():
     @tf.function
     def function(x):

@@ -12,8 +12,7 @@ import thalweg as tf
 from thalweg._engine.core.survey import survey_function
 from thalweg._engine.formats import tflite
 from thalweg._engine.lite.survey import survey_subgraph
-from thalweg._engine.runtime.standalone import Survey
-from thalweg._engine.targets.standalone.header import Port
+from thalweg._engine.primitives.survey import Survey
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -34,18 +33,18 @@ def _fixed(declared: Mapping[str, Any], shapes: Shapes) -> dict[str, tuple[int, 
 def _traced(function: Any, specs: Mapping[str, Any], shapes: Shapes) -> Survey:
     """`function` takes tensors by keyword, and returns a dictionary of them. Both are put in order of name."""
     shapes = _fixed({name: x.shape for name, x in specs.items()}, shapes)
-    inputs, names = [Port(name, specs[name].dtype.numpy, shape) for name, shape in shapes.items()], list[str]()
+    names: list[str] = []
 
     def flat(*tensors: Any) -> list[Any]:
-        results = function(**{x.name: tensor for x, tensor in zip(inputs, tensors)})
+        results = function(**dict(zip(shapes, tensors)))
         names[:] = sorted(results)
         return [results[name] for name in names]
 
-    fixed = [tf.TensorSpec(x.shape, specs[x.name].dtype) for x in inputs]
+    fixed = [tf.TensorSpec(shape, specs[name].dtype) for name, shape in shapes.items()]
     graph = tf.function(flat, autograph=False).get_concrete_function(*fixed).graph
     if len(graph.outputs) != len(names):
         raise ValueError("An output is sparse or ragged, but a compiled model gives only dense tensors.")
-    return survey_function(graph, inputs, names)
+    return survey_function(graph, shapes, names)
 
 
 def _chosen(keys: Sequence[str], key: str | None) -> str:

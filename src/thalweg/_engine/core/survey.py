@@ -1,8 +1,8 @@
-"""Lowers a function's graph for compiling ahead of time, and notes each op that can't be lowered."""
+"""Lowers a function's graph for use outside Python, and notes each op that can't be lowered."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes
@@ -13,8 +13,7 @@ from thalweg._engine.core.lowering import Place, Stalled, place
 from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.tensor import static_value
 from thalweg._engine.primitives.graph import Node
-from thalweg._engine.runtime.standalone import Survey
-from thalweg._engine.targets.standalone.header import Port
+from thalweg._engine.primitives.survey import Survey
 
 
 def _lowers(survey: Survey, operation: Operation, nodes: dict[Place, Node]) -> bool:
@@ -54,10 +53,11 @@ def _inline(survey: Survey, body: FuncGraph, arguments: Sequence[Node | None]) -
     return [nodes.get(place(x)) for x in body.outputs]
 
 
-def survey_function(body: FuncGraph, inputs: Sequence[Port], output_names: Sequence[str]) -> Survey:
-    """The body's primitives for these inputs, as far as it has any."""
+def survey_function(body: FuncGraph, shapes: Mapping[str, tuple[int, ...]], output_names: Sequence[str]) -> Survey:
+    """The body's primitives for inputs of these names and shapes, as far as it has any."""
     survey = Survey()
     with survey.graph.building():
-        results = _inline(survey, optimised(body), list(map(survey.input, inputs)))
+        inputs = [survey.input(name, x.dtype.numpy, shape) for x, (name, shape) in zip(body.inputs, shapes.items())]
+        results = _inline(survey, optimised(body), inputs)
     survey.outputs = {name: node for name, node in zip(output_names, results) if node is not None}
     return survey

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from thalweg._engine.base.sizes import NotStatic
 from thalweg._engine.formats.tflite import Model, Signature
 from thalweg._engine.lite.machine import Machine, ModelError
-from thalweg._engine.runtime.standalone import Survey
-from thalweg._engine.targets.standalone.header import Port
+from thalweg._engine.primitives.survey import Survey
 
 
 def survey_subgraph(model: Model, signature: Signature, shapes: Mapping[str, tuple[int, ...]]) -> Survey:
@@ -20,7 +19,7 @@ def survey_subgraph(model: Model, signature: Signature, shapes: Mapping[str, tup
         values = {}
         for name, shape in shapes.items():
             index = signature.inputs[name]
-            values[index] = survey.input(Port(name, function.tensors[index].dtype, shape))
+            values[index] = survey.input(name, function.tensors[index].dtype, shape)
         for position, operator in enumerate(function.subgraph.operators):
             try:
                 function.evaluate([position], values)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -11,7 +10,8 @@ import numpy as np
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.compiler.partition import is_hoisted
 from thalweg._engine.primitives import effects
-from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node, NumpyType
+from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
+from thalweg._engine.primitives.survey import Survey
 from thalweg._engine.runtime.program import Program
 from thalweg._engine.runtime.prologue import Prologues, storages_of
 from thalweg._engine.targets.cpu.codegen import is_native
@@ -19,46 +19,12 @@ from thalweg._engine.targets.cpu.machine import AHEAD_OF_TIME, Machine
 from thalweg._engine.targets.standalone.entry import Plan, object_file
 from thalweg._engine.targets.standalone.header import C_TYPES, Port, header
 
-_GUESSED_SIZE = 2
-
 
 class Library(NamedTuple):
     """The contents of the two files."""
 
     code: bytes
     header: str
-
-
-@dataclasses.dataclass
-class Survey:
-    """A lowering that goes on past an op that fails, with new inputs for its results, to find all such ops."""
-
-    graph: Graph = dataclasses.field(default_factory=Graph)
-    inputs: list[Port] = dataclasses.field(default_factory=list)
-    outputs: Mapping[str, Node] = dataclasses.field(default_factory=dict)
-    obstacles: list[tuple[str, str]] = dataclasses.field(default_factory=list)  # an op's origin, and what is wrong
-    _guessed: bool = False
-
-    def input(self, port: Port) -> Node:
-        """Adds one of the model's inputs."""
-        self.inputs.append(port)
-        return self.graph.input(port.dtype, port.shape)
-
-    def stand_in(self, dtype: NumpyType, shape: Iterable[int | None]) -> Node:
-        """Takes the place of a result of an op that wasn't lowered. None is a size that only the op could tell."""
-        self._guessed |= None in (shape := tuple(shape))
-        return self.graph.input(dtype, tuple(_GUESSED_SIZE if size is None else size for size in shape))
-
-    def keep(self, nodes: Iterable[Node | None]) -> None:
-        """Makes sure that the work behind these nodes is looked at, though its user wasn't lowered."""
-        self.graph.outputs += [x for x in nodes if x is not None and x.dtype != object]
-
-    def stalled(self, origin: str) -> None:
-        self.obstacles.append((origin, "has shapes that depend on values, or runs in Python"))
-
-    def failed(self, origin: str, fault: Exception) -> None:
-        if not self._guessed:  # or else the guess may be to blame
-            self.obstacles.append((origin, f"fails: {fault}"))
 
 
 def _obstacles(nodes: Iterable[Node]) -> Iterator[tuple[str, str]]:
@@ -106,19 +72,23 @@ class _StandaloneProgram(Program):
         return Plan(self._machine, region, hoisted, storages_of(self._graph), self._graph.inputs[:-1], outputs)
 
 
+def _ports(nodes: Mapping[str, Node]) -> list[Port]:
+    return [Port(name, node.dtype, tuple(map(int, node.shape))) for name, node in nodes.items()]
+
+
 def compile_library(survey: Survey, name: str, machine: Machine) -> Library:
     """Compiles a model, with its variables' present values. Raises ValueError that lists all that prevents it."""
-    outputs = [Port(label, node.dtype, tuple(map(int, node.shape))) for label, node in survey.outputs.items()]
+    inputs, outputs = _ports(survey.inputs), _ports(survey.outputs)
     survey.graph.outputs += survey.outputs.values()
     survey.graph.prune()
     program, reasons = _StandaloneProgram(survey.graph, name, machine), dict[str, str]()
     for origin, reason in survey.obstacles + program.obstacles:
         reasons.setdefault(origin, reason)
-    for side, ports in (("input", survey.inputs), ("output", outputs)):
+    for side, ports in (("input", inputs), ("output", outputs)):
         unfit = [x.name for x in ports if x.dtype.name not in C_TYPES]
         reasons |= {f"The {side} {label!r}": "doesn't hold bools, integers or real floats" for label in unfit}
     if reasons:
         lines = "".join(f"\n  {origin} {reason}" for origin, reason in reasons.items())
         raise ValueError(f"The model can't be compiled for {machine.triple}:{lines}")
     code = object_file(program.plan(), name)
-    return Library(code.content, header(name, machine, survey.inputs, outputs, code.workspace_bytes, code.state_bytes))
+    return Library(code.content, header(name, machine, inputs, outputs, code.workspace_bytes, code.state_bytes))

@@ -5,41 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from thalweg._engine import primitives as p
-from thalweg._engine.base import errors
 from thalweg._engine.compiler import stablehlo
-from thalweg._engine.core import lowering
 from thalweg._engine.core.graph import FuncGraph, out_of_scope
-from thalweg._engine.core.passes import optimised
+from thalweg._engine.core.survey import survey_function
 from thalweg._engine.core.tensor import EagerTensor
 from thalweg._engine.primitives import effects
 from thalweg._engine.primitives.graph import Graph, Node
-
-
-def _lowered(body: FuncGraph, shapes: Sequence[tuple[int, ...]], problems: list[str]) -> Graph:
-    """The body's primitives. An op that has none is noted, and its results become inputs, so as to find the others."""
-    with Graph().building() as graph:
-        nodes = {lowering.place(x): graph.input(x.dtype.numpy, shape) for x, shape in zip(body.inputs, shapes)}
-        for tensor, stand_in in body.captures:
-            if not isinstance(tensor, EagerTensor):
-                raise out_of_scope(tensor)
-            nodes[lowering.place(stand_in)] = p.constant(tensor._array)
-        for operation in lowering.needed_operations(body):
-            try:
-                lowering.lower_operations([operation], nodes)
-                continue
-            except lowering.Stalled as stall:
-                while isinstance(stall.__cause__, lowering.Stalled):
-                    stall = stall.__cause__
-                problems.append(f"{stall.operation.type} at {stall.operation.origin}")
-            except errors.OpError:
-                if not problems:  # otherwise the guessed sizes may be at fault
-                    raise
-            for x in operation.outputs:
-                guess = tuple(1 if size is None else size for size in (x.shape.as_list() if x.shape.rank else ()))
-                nodes[lowering.place(x)] = graph.input(x.dtype.numpy, guess)
-        graph.outputs = [nodes[lowering.place(x)] for x in body.outputs]
-    return graph
 
 
 def _with_variables_passed(graph: Graph, storages: Sequence[effects.Storage]) -> Graph:
@@ -65,10 +36,13 @@ def stablehlo_text(body: FuncGraph, shapes: Sequence[Any], locations: bool = Fal
     vague = [f"{x.op.name} has shape {shape}" for x, shape in zip(body.inputs, shapes) if not shape.is_fully_defined()]
     if vague:
         raise ValueError(f"StableHLO needs the sizes of all the arguments of {body.name}, but {', '.join(vague)}.")
-    problems: list[str] = []
-    graph = _lowered(optimised(body), [tuple(shape.as_list()) for shape in shapes], problems)
-    if problems:  # a stalled op no longer uses its operands, whose own faults would then be pruned
-        graph.outputs += [x for x in graph.nodes if x.dtype != object]
+    for tensor, _ in body.captures:
+        if not isinstance(tensor, EagerTensor):
+            raise out_of_scope(tensor)
+    fixed = {str(number): tuple(shape.as_list()) for number, shape in enumerate(shapes)}
+    survey = survey_function(body, fixed, list(map(str, range(len(body.outputs)))))
+    graph, problems = survey.graph, list(map(" ".join, survey.obstacles))
+    graph.outputs += survey.outputs.values()
     graph = stablehlo.prepared(_with_variables_passed(graph, [variable._storage for variable in body.variables]))
     problems += [node.origin for node in stablehlo.obstacles(graph) if node.origin]
     tensors = (*body.inputs, *body.outputs, *body.variables)
