@@ -47,6 +47,20 @@ def test_a_subgraph_cannot_call_itself():
         tf.lite.Interpreter(model_content=b.case(b.op("IF", Fed(True)))[0])
 
 
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (single("PAD", Fed(floats(2, 3)), [[0, 2**31 - 1], [0, 0]]), "too large"),
+        (single("TILE", Fed(floats(2, 3)), [1, 2**26], shape=(2, 6)), r"says that 't2' is \[2, 6\]"),
+        (single("MAX_POOL_2D", Fed(floats(1, 2, 2, 1)), stride_h=1, stride_w=1, filter_width=2**30), "too wide"),
+    ],
+    ids=["padding", "repeats", "window"],
+)
+def test_a_damaged_number_cannot_exhaust_memory(model, message):
+    with pytest.raises(ValueError, match=message):
+        tf.lite.Interpreter(model_content=model[0]).allocate_tensors()
+
+
 def test_mutations_load_or_raise_value_error():
     random, refused = np.random.default_rng(0), 0
     files = [*(content for content, _ in CASES.values()), *[sparse_model()[0]] * 20]

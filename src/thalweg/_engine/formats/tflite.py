@@ -17,7 +17,7 @@ from thalweg._engine.formats.tflite_schema import BUILTINS, OPTIONS_NUMBER, OPTI
 ABSENT = -1  # stands for an optional input that an operator isn't given
 _IDENTIFIER, _VERSION = b"TFL3", 3
 _LAST_SHORT_CODE = 127
-_MOST_AXES, _MOST_ELEMENTS = 32, 2**31 - 1
+_MOST_AXES, MOST_ELEMENTS = 32, 2**31 - 1
 _BUILTIN_CODES = {name: code for code, name in enumerate(BUILTINS)}
 
 
@@ -135,7 +135,7 @@ class _Reading:
     def _tensor(self, fields: Fields) -> Tensor:
         name, type, shape = fields["name"] or "", fields["type"], _numbers(fields["shape"])
         signature = _numbers(fields["shape_signature"]) or None
-        if len(shape) > _MOST_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > _MOST_ELEMENTS:
+        if len(shape) > _MOST_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MOST_ELEMENTS:
             raise ValueError(f"the tensor {name!r} has the shape {list(shape[:_MOST_AXES])}")
         if signature and len(signature) != len(shape):
             raise ValueError(f"the tensor {name!r} has {len(shape)} axes, but its signature has {len(signature)}")

@@ -12,6 +12,8 @@ from thalweg._engine.lite.rules import Op, builtin, fused, like_raw, raw
 from thalweg._engine.ops.windows import slides_over
 from thalweg._engine.primitives import Value
 
+_WIDEST_PADDED = 2**16  # padding takes memory, and a wider window is a sign of damage
+
 like_raw("RESIZE_BILINEAR=ResizeBilinear")
 like_raw("RESIZE_NEAREST_NEIGHBOR=ResizeNearestNeighbor", any_tensors=True)
 
@@ -22,6 +24,9 @@ def window(options: dict[str, Any]) -> dict[str, Any]:
     attrs = {"padding": options["padding"], "strides": (1, *(options[f"stride_{axis}"] for axis in axes), 1)}
     if "dilation_h_factor" in options:
         attrs["dilations"] = (1, *(options[f"dilation_{axis}_factor"] for axis in axes), 1)
+    spans = (options.get(name, 1) for name in ("filter_height", "filter_width"))
+    if attrs["padding"] == "SAME" and (span := max(*spans, *attrs.get("dilations", ()))) > _WIDEST_PADDED:
+        raise BadOperand(f"a window that spans {span} positions is too wide to pad")
     return attrs
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,7 @@ from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand, OpError, Unsupported
-from thalweg._engine.formats.tflite import ABSENT, Model, Operator, Subgraph, Tensor
+from thalweg._engine.formats.tflite import ABSENT, MOST_ELEMENTS, Model, Operator, Subgraph, Tensor
 from thalweg._engine.lite import rules
 from thalweg._engine.lite.list_updates import with_list_updates
 from thalweg._engine.primitives.graph import QUIET, Graph, Typed, building
@@ -23,6 +24,7 @@ from thalweg._engine.runtime.specialiser import Specialiser
 
 Values = dict[int, p.Value]  # by the tensor's index
 _DEEPEST = 32  # subgraphs within subgraphs
+_HARMLESS = 2**24  # elements. Some sound files record wrong shapes, so only larger results are held to them
 
 
 class ModelError(ValueError, RuntimeError):
@@ -168,7 +170,18 @@ class Function:
             values = {index: graph.input(*typed) for index, typed in zip(self.subgraph.inputs, types)}
             with contextlib.suppress(_Stalled):
                 self.evaluate(range(len(self.ops)), values)
-        return {index: tuple(map(int, value.shape)) for index, value in values.items()}
+        shapes = {index: tuple(map(int, value.shape)) for index, value in values.items()}
+        if all(shapes[index] == self.tensors[index].shape for index in self.subgraph.inputs):
+            for index, shape in shapes.items():
+                _check_growth(self.tensors[index], shape)
+        return shapes
+
+
+def _check_growth(tensor: Tensor, shape: tuple[int, ...]) -> None:
+    """One damaged number, such as an amount of padding, must not exhaust memory."""
+    is_recorded = tensor.shape and -1 not in (tensor.shape_signature or ())
+    if is_recorded and math.prod(shape) > max(_HARMLESS, math.prod(tensor.shape)):
+        raise ModelError(f"The model says that {tensor.name!r} is {list(tensor.shape)}, but makes it {list(shape)}.")
 
 
 def _checked(op: rules.Op, returned: Any) -> list[p.Value]:
@@ -176,6 +189,9 @@ def _checked(op: rules.Op, returned: Any) -> list[p.Value]:
     found, wanted = [x.dtype for x in results], [x.dtype for x in op.outputs]
     if found != wanted:
         raise BadOperand(f"it gives {list(map(str, found))}, but the model expects {list(map(str, wanted))}")
+    for x in results:
+        if sizes.hint(x.size) > MOST_ELEMENTS:
+            raise BadOperand(f"a result of shape {list(map(sizes.hint, x.shape))} is too large for a TFLite tensor")
     return results
 
 
@@ -207,6 +223,8 @@ class Runner:
             return self._in_segments(dict(zip(self._function.subgraph.inputs, arrays)))
         except (BadOperand, Unsupported, OpError) as fault:
             raise ModelError(f"{fault}.") from None
+        except MemoryError as fault:
+            raise ModelError("The model needs more memory than there is.") from fault
 
     def _in_segments(self, values: Values) -> list[Array]:
         start = 0
