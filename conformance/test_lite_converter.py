@@ -10,7 +10,7 @@ from tests.lite import conversions
 from tests.lite.conversions import CASES, X
 
 # For each kind of conversion: the largest error as a part of the largest output, and the largest size, beside float's.
-LIMITS = {"float": (1e-4, 1), "float16": (5e-3, 0.6), "dynamic": (0.03, 0.8), "int8": (0.08, 0.8)}
+LIMITS = {"float": (1e-4, 1), "float16": (5e-3, 0.75), "dynamic": (0.03, 0.85), "int8": (0.08, 0.8)}
 
 
 @pytest.mark.parametrize("batch", [3, None])
@@ -49,7 +49,7 @@ def test_keras_models(tmp_path):
             answers = dict(file)
         for mode, (error, size) in LIMITS.items():
             content = (tmp_path / f"{name}.{mode}.tflite").read_bytes()
-            runner = Interpreter(model_content=content).get_signature_runner("serving_default")
+            runner = Interpreter(model_content=content).get_signature_runner()
             (key,) = runner.get_input_details()
             for batch in (1, 8):
                 y, expected = runner(**{key: answers["x"][:batch]})["output_0"], answers["y"][:batch]

@@ -93,10 +93,27 @@ def test_bad_settings(settings, error, message):
         converter_for(lambda x: tf.sin(x) + tf.cos(x), **settings).convert()
 
 
+def test_an_exported_model_has_one_signature(tmp_path):
+    module = tf.Module()
+    module.serve = tf.function(lambda x: x * 2, input_signature=[tf.TensorSpec(X.shape)])
+    tf.saved_model.save(module, tmp_path, dict.fromkeys(["serve", "serving_default"], module.serve))
+    converter = tf.lite.TFLiteConverter.from_saved_model(tmp_path)
+    vars(converter).update(INT8, representative_dataset=lambda: [[X]])
+    assert list(tflite.read(converter.convert()).signatures) == ["serving_default"]
+
+
+def test_invoke_runs_the_first_signature_by_name(tmp_path):
+    module = conversions.Accumulator()
+    tf.saved_model.save(module, tmp_path, {"z": module.peek, "a": module.peek})
+    assert tflite.read(tf.lite.TFLiteConverter.from_saved_model(tmp_path).convert()).signatures["a"].subgraph == 0
+
+
 def test_bad_sources(tmp_path):
     module = conversions.Accumulator()
     with pytest.raises(ValueError, match="concrete functions"):
         tf.lite.TFLiteConverter.from_concrete_functions([module.peek])
+    with pytest.raises(ValueError, match="Keras model, not a str"):
+        tf.lite.TFLiteConverter.from_keras_model("model.keras")
     tf.saved_model.save(module, tmp_path, {"peek": module.peek})
     with pytest.raises(ValueError, match=r"has \['peek'\]"):
         tf.lite.TFLiteConverter.from_saved_model(tmp_path, ["add"])

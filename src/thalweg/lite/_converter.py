@@ -72,6 +72,8 @@ class TargetSpec:
 
 def _keras_function(model: Any) -> ConcreteFunction:
     """Traces a model's inference, for the inputs that it was built with."""
+    if not hasattr(model, "get_build_config"):
+        raise ValueError(f"from_keras_model needs a Keras model, not a {type(model).__name__}.")
     if inputs := getattr(model, "inputs", None):
         inputs = inputs[0] if hasattr(model, "add") else model.input  # a Sequential has no structure of inputs
         specs = nest.map_structure(lambda x: thalweg.TensorSpec(x.shape, x.dtype, x.name), inputs)
@@ -80,6 +82,12 @@ def _keras_function(model: Any) -> ConcreteFunction:
     else:
         raise ValueError("The model's input shape isn't known. Call it first, or use from_concrete_functions.")
     return thalweg.function(lambda inputs: model(inputs, training=False)).get_concrete_function(specs)
+
+
+def _usual_keys(loaded: Any) -> list[str]:
+    """Sorted, since `invoke` runs the first. An exported model repeats its `serve` method as the default signature."""
+    is_export = hasattr(loaded, "serve") and _DEFAULT_KEY in loaded.signatures
+    return [_DEFAULT_KEY] if is_export else sorted(loaded.signatures)
 
 
 class TFLiteConverter:
@@ -113,7 +121,7 @@ class TFLiteConverter:
     ) -> TFLiteConverter:
         """A converter for some of a SavedModel's signatures, or for all."""
         loaded = thalweg.saved_model.load(saved_model_dir, tags or ["serve"])
-        keys = list(signature_keys or loaded.signatures)
+        keys = list(signature_keys or _usual_keys(loaded))
         if not keys or not set(keys) <= set(loaded.signatures):
             raise ValueError(f"Can't convert the signatures {keys}: the model has {list(loaded.signatures)}.")
         converter = cls([loaded.signatures[keys[0]]], loaded)
