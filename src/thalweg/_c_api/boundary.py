@@ -39,7 +39,8 @@ def _argument(x: Parameter, scope: dict[str, Any]) -> str:
     """The expression that converts a parameter. What it calls is added to `scope`."""
     read: Callable[..., Any] | None
     if x.count:
-        read = _bytes if x.type in ("void*", "char*") else partial(_items, _reader(x.type[:-1]))
+        each = None if x.mark == "!" else _reader(x.type[:-1])
+        read = _bytes if x.type in ("void*", "char*") else partial(_items, each)
     elif x.mark == "!" or (x.type == "char*" and "const" not in x.text) or (read := _reader(x.type)) is None:
         return f"c_{x.name}"
     scope[f"read_{x.name}"] = read

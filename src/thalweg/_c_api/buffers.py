@@ -27,12 +27,16 @@ BUFFER.native(
 )
 
 
+def contents(buffer: Any) -> bytes:
+    """The bytes in a TF_Buffer."""
+    if not buffer:
+        raise ValueError("A buffer argument is NULL.")
+    return ffi.buffer(buffer.data, buffer.length)[:] if buffer.data else b""
+
+
 def parse(kind: str, data: Any) -> Any:
     """The message of this kind, such as "GraphDef", in some bytes or a TF_Buffer."""
-    if not isinstance(data, bytes):
-        if not data:
-            raise ValueError(f"The buffer that should hold a {kind} is NULL.")
-        data = ffi.buffer(data.data, data.length)[:] if data.data else b""
+    data = data if isinstance(data, bytes) else contents(data)
     try:
         return schemas.message(kind).FromString(data)
     except DecodeError:

@@ -11,7 +11,7 @@
 | `TF_Status* status`       | Isn't passed. It is OK unless the function raises                                      |
 | Anything else             | cffi's own value, in which handles are integers                                        |
 
-A parameter whose name ends in ! is never converted.
+A parameter that ends in ! is not converted, or if it is a list, its items are not.
 """
 
 from __future__ import annotations

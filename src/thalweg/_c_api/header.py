@@ -4,6 +4,13 @@ from thalweg._c_api.declaring import Header
 from thalweg._c_api.tensors import TENSOR
 
 ATTR_TYPES = ("string", "int", "float", "bool", "type", "shape", "tensor", "placeholder", "func")
+# The attributes that C passes by value: the word in functions' names, the field of AttrValue, and the C type.
+SCALAR_ATTRS = (
+    ("Int", "i", "int64_t"),
+    ("Float", "f", "float"),
+    ("Bool", "b", "unsigned char"),
+    ("Type", "type", "TF_DataType"),
+)
 
 ATTR_TYPE = Header(
     "tensorflow/c/tf_attrtype.h",

@@ -60,7 +60,7 @@ def _forgotten(tensor: SymbolicTensor) -> SymbolicTensor:
 
 def fed_array(tensor: SymbolicTensor, value: Any) -> Array:
     """A copy of a value, cast to the tensor's dtype as NumPy would, and checked against its shape."""
-    dtype, dims = tensor._dtype, tensor._shape._dims
+    dtype = tensor._dtype
     if value is None or isinstance(value, Operand):
         raise TypeError(f"The value fed to {tensor.name} must be a number, string, list or array, not {value!r}.")
     try:
@@ -68,7 +68,12 @@ def fed_array(tensor: SymbolicTensor, value: Any) -> Array:
     except (TypeError, ValueError, OverflowError) as problem:
         error = ValueError if isinstance(problem, ValueError) else TypeError
         raise error(f"Can't feed {reprlib.repr(value)} to {tensor.name}, of dtype {dtype.name}: {problem}") from None
-    shape = array.shape
+    return check_fed_shape(tensor, array)
+
+
+def check_fed_shape(tensor: SymbolicTensor, array: Array) -> Array:
+    """The array, if it fits the tensor's shape."""
+    shape, dims = array.shape, tensor._shape._dims
     if dims is None or shape == dims:
         return array
     if len(shape) != len(dims) or [size for size, wanted in zip(shape, dims) if wanted not in (None, size)]:
