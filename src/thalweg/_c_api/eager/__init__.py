@@ -1,0 +1,1 @@
+"""The eager and unified APIs, and ops that are defined in C."""
