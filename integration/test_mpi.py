@@ -23,10 +23,10 @@ def trained(tmp_path_factory):
 
 
 @pytest.mark.parametrize("workers", [2, 4])
-@pytest.mark.parametrize("program", [("custom_loop",), ("keras_fit", 72)], ids=lambda program: program[0])
+@pytest.mark.parametrize("program", [("custom_loop",), ("keras_fit", 72), ("keras_fit", 67, "global")], ids=str)
 def test_workers_give_one_workers_weights(trained, workers, program):
     difference = np.abs(trained(workers, *program) - trained(1, *program)).max()
-    print(f"{program[0]}, {workers} workers: {difference:.1e}")
+    print(f"{program}, {workers} workers: {difference:.1e}")
     assert difference < 1e-5
 
 

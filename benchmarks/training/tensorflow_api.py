@@ -48,7 +48,8 @@ class Ops:
         return self.mean(self.tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits))
 
 
-def build(tf, workload, jit_compile=None):
+def build(tf, workload, jit_compile=None, strategy=None):
+    """With a strategy, call this in its scope, with this worker's share of the batch."""
     ops = Ops(tf)
     layers = {name: [tf.Variable(array) for array in arrays] for name, arrays in workload.layers.items()}
     variables = [variable for layer in layers.values() for variable in layer]
@@ -56,7 +57,6 @@ def build(tf, workload, jit_compile=None):
     count = tf.Variable(0.0, dtype=variables[0].dtype)
     table = None if workload.table is None else tf.Variable(workload.table)
 
-    @tf.function(jit_compile=jit_compile)
     def step(x, y):
         with tf.GradientTape() as tape:
             loss = workload.loss(ops, layers, x if table is None else tf.nn.embedding_lookup(table, x), y)
@@ -65,6 +65,8 @@ def build(tf, workload, jit_compile=None):
         else:
             rows, *gradients = tape.gradient(loss, [table, *variables])
             table.scatter_sub(tf.IndexedSlices(TABLE_RATE * rows.values, rows.indices))
+        if strategy:
+            loss, *gradients = tf.distribute.get_replica_context().all_reduce("MEAN", [loss, *gradients])
         t = count.assign_add(1.0)
         rate, correction = LEARNING_RATE / (1 - BETA_1**t), 1 / tf.sqrt(1 - BETA_2**t)
         for variable, gradient, (m, v) in zip(variables, gradients, moments):
@@ -74,4 +76,5 @@ def build(tf, workload, jit_compile=None):
         return loss
 
     inputs, targets = tf.constant(workload.inputs), tf.constant(workload.targets)
-    return lambda: float(step(inputs, targets))
+    run = tf.function((lambda x, y: strategy.run(step, (x, y))) if strategy else step, jit_compile=jit_compile)
+    return lambda: float(run(inputs, targets))

@@ -43,6 +43,20 @@ def collectives():
     assert strategy.gather(tf.constant([str(RANK)]), 0).numpy().tolist() == [b"%d" % rank for rank in RANKS]
 
 
+def one_program():
+    with strategy.scope():
+        weights = [tf.Variable([1.0, 2.0]), tf.Variable(3.0)]
+
+    def step():
+        for weight, total in zip(weights, tf.distribute.get_replica_context().all_reduce("SUM", weights)):
+            weight.assign(total)
+
+    concrete = tf.function(lambda: strategy.run(step), jit_compile=True).get_concrete_function()
+    concrete()
+    assert concrete._runner.whole is not None and float(weights[1]) == 3 * SIZE
+    assert [op.type for op in concrete.graph.get_operations()].count("WorkersSum") == 1
+
+
 def variables(folder):
     with strategy.scope():
         plain, text = tf.Variable(RANK + 1.0), tf.Variable(str(RANK))
@@ -91,6 +105,7 @@ def datasets():
 
 def basics(folder):
     collectives()
+    one_program()
     variables(folder)
     datasets()
 
@@ -126,18 +141,22 @@ def custom_loop(folder, fatal_step=None):
     np.save(Path(folder, f"{RANK}.npy"), np.concatenate([np.ravel(weight) for weight in weights]))
 
 
-def keras_fit(folder, count):
+def keras_fit(folder, count, averaging="keras"):
     tf.install()
     import keras
 
     keras.utils.set_random_seed(RANK)
     x, y = examples(int(count))
+    each = keras.losses.sparse_categorical_crossentropy
+    loss = each if averaging == "keras" else lambda *pair: tf.nn.compute_average_loss(each(*pair))
     with strategy.scope():
         layers = [keras.layers.Dense(8, "tanh", use_bias=False), keras.layers.BatchNormalization(synchronized=True)]
         model = keras.Sequential([keras.Input([5]), *layers, keras.layers.Dense(3, "softmax")])
-        model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"])
+        model.compile(keras.optimizers.Adam(0.01), loss, metrics=["sparse_categorical_accuracy"])
     history = model.fit(x, y, BATCH, epochs=3, verbose=0).history
-    results = [*model.get_weights(), history["loss"], model.evaluate(x, y, BATCH, 0), model.predict(x, BATCH, 0)]
+    results = [*model.get_weights(), model.predict(x, BATCH, 0)]
+    if averaging == "keras":
+        results += [history["loss"], model.evaluate(x, y, BATCH, 0)]
     np.save(Path(folder, f"{RANK}.npy"), np.concatenate([np.ravel(result) for result in results]))
 
 

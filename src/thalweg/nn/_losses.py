@@ -82,7 +82,7 @@ def _aligned(weights: Tensor, losses: Tensor) -> Tensor:
 
 
 def _replicas_strategy() -> Any:
-    if get_strategy().num_replicas_in_sync > 1 and in_cross_replica_context():
+    if len(get_strategy().extended.worker_devices) > 1 and in_cross_replica_context():
         raise RuntimeError("This gives one replica's share of a loss, so call it inside Strategy.run.")
     return get_strategy()
 
