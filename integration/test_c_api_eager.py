@@ -10,7 +10,7 @@ import pytest
 
 from thalweg._c_api.building import build
 
-ADDITIONS = Path(__file__).parent / "c_api/additions"
+CLIENTS = Path(__file__).parent / "c_api/ours"
 CPPFLOW = Path(os.environ.get("CPPFLOW", "")).resolve()
 _NUMBER = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
 
@@ -29,12 +29,12 @@ def ours(tmp_path_factory):
 
 def test_a_tape_in_c(ours, tmp_path):
     flags = [f"-I{ours}/include", f"-L{ours}/lib", f"-Wl,-rpath,{ours}/lib", "-ltensorflow"]
-    output("cc", ADDITIONS / "tapes.c", "-o", tmp_path / "tapes", *flags)
+    output("cc", CLIENTS / "tapes.c", "-o", tmp_path / "tapes", *flags)
     assert output(tmp_path / "tapes") == "gradient: type 1 [2 2] 3 12 27 48\nunused: NULL\n"
 
 
 def test_python_shares_its_tapes_and_ops(ours):
-    output(sys.executable, ADDITIONS / "from_python.py", ours / "lib/libtensorflow.so")
+    output(sys.executable, CLIENTS / "from_python.py", ours / "lib/libtensorflow.so")
 
 
 @pytest.mark.skipif(not os.environ.get("CPPFLOW"), reason="CPPFLOW doesn't name a checkout of cppflow")
@@ -42,9 +42,11 @@ def test_python_shares_its_tapes_and_ops(ours):
 def test_cppflow(name, ours, tmp_path):
     (wheel,) = Path(__file__).parents[1].glob(".venv-peers/lib/*/site-packages/tensorflow")
     example = CPPFLOW / "examples" / name
-    source = ADDITIONS / "cppflow_ops.cpp" if name == "ops" else example / "main.cpp"
-    flags = ["-std=c++17", f"-I{CPPFLOW}/include", f"-I{wheel}/include", f'-DMODEL_PATH="{example}/model"']
-    output("c++", "-c", source, "-o", tmp_path / "main.o", *flags)
+    source = CLIENTS / "cppflow_ops.cpp" if name == "ops" else example / "main.cpp"
+    flags = ["-std=c++17", f"-I{CPPFLOW}/include", f'-DMODEL_PATH="{example}/model"']
+    output("c++", "-c", source, "-o", tmp_path / "main.o", f"-I{wheel}/include", *flags)
+    if name == "ops":
+        output("c++", "-fsyntax-only", source, f"-I{ours}/include", *flags)
     (tmp_path / "model.pb").symlink_to(example / "model.pb")  # one example opens ../model.pb
     (folder := tmp_path / "build").mkdir()
 
