@@ -1,5 +1,5 @@
 /* Creates and deletes each kind of eager object many times, and says whether memory stayed flat.
-   With an argument, also prints the growth and the time of a cycle. */
+   With --verbose, also prints the growth and the time of a cycle. */
 #include <time.h>
 #include <unistd.h>
 
@@ -65,8 +65,9 @@ static void measure(const char* label, void (*cycle)(void), int verbose) {
 int main(int argc, char** argv) {
   status = TF_NewStatus();
   context = new_context(0);
-  measure("eager op", eager_op, argc > 1);
-  measure("abstract op", abstract_op, argc > 1);
-  measure("builders", builders, argc > 1);
+  int verbose = argc > 1 && !strcmp(argv[1], "--verbose");
+  measure("eager op", eager_op, verbose);
+  measure("abstract op", abstract_op, verbose);
+  measure("builders", builders, verbose);
   return 0;
 }
