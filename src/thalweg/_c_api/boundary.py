@@ -38,13 +38,13 @@ def _bytes(pointer: Any, count: int) -> bytes:
 def _argument(x: Parameter, scope: dict[str, Any]) -> str:
     """The expression that converts a parameter. What it calls is added to `scope`."""
     read: Callable[..., Any] | None
-    if x.count:
+    if x.length:
         each = None if x.mark == "!" else _reader(x.type[:-1])
         read = _bytes if x.type in ("void*", "char*") else partial(_items, each)
     elif x.mark == "!" or (x.type == "char*" and "const" not in x.text) or (read := _reader(x.type)) is None:
         return f"c_{x.name}"
     scope[f"read_{x.name}"] = read
-    call = f"read_{x.name}(c_{x.name}{f', c_{x.count}' if x.count else ''})"
+    call = f"read_{x.name}(c_{x.name}{f', c_{x.length}' if x.length else ''})"
     return f"({call} if c_{x.name} else None)" if x.mark == "?" else call
 
 
@@ -69,7 +69,7 @@ def _entry(function: Function) -> Callable[..., Any]:
     """What cffi calls. It is generated so that a call pays only for its own conversions."""
     result = bare(function.result)
     scope: dict[str, Any] = {"body": function.body, "fail": partial(_fail, function)}
-    hidden = {function.status, *(x.count for x in function.parameters)}
+    hidden = {function.status, *(x.length for x in function.parameters)}
     call = f"body({', '.join(_argument(x, scope) for x in function.parameters if x.name not in hidden)})"
     if _is_handle(result) or result == "char*":
         scope["write"], call = handle if _is_handle(result) else _string_result, f"write({call})"

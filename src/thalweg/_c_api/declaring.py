@@ -39,7 +39,7 @@ class Parameter(NamedTuple):
     text: str
     type: str
     name: str
-    count: str | None = None
+    length: str | None = None
     mark: str = ""
 
     @classmethod

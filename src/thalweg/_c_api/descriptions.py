@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from thalweg._c_api.buffers import parse
-from thalweg._c_api.graphs import CGraph, find_op, tensor_at
+from thalweg._c_api.graphs import CGraph, tensor_at
 from thalweg._c_api.handles import ffi, held, release
 from thalweg._c_api.header import C_API, SCALAR_ATTRS
 from thalweg._c_api.tensors import CTensor
+from thalweg._engine.base import errors
 from thalweg._engine.core import registry
 from thalweg._engine.core.graph import Operation
 from thalweg._engine.formats import schemas, values
@@ -40,7 +41,9 @@ class Description:
 
     def _note_lists(self, inputs: list[Any]) -> None:
         """Checks the arguments against the op's, and sets the attributes that give the lengths of lists."""
-        declared, start = find_op(self.proto.op).signature.inputs, 0
+        if (op := registry.find(self.proto.op)) is None:
+            raise ValueError(f"Thalweg doesn't have the op {self.proto.op}, and the graph has no such function.")
+        declared, start = op.signature.inputs, 0
         if len(declared) != len(self.arguments):
             raise ValueError(f"{self.proto.op} takes {len(declared)} inputs, but is given {len(self.arguments)}.")
         for argument, (is_list, items) in zip(declared, self.arguments):
@@ -57,7 +60,10 @@ class Description:
     def finish(self) -> Operation:
         release(self)
         graph, proto = self.graph, self.proto
-        inputs = [tensor_at(*item) for _, items in self.arguments for item in items]
+        try:
+            inputs = [tensor_at(*item) for _, items in self.arguments for item in items]
+        except errors.OpError as error:  # here, TensorFlow's code for a bad index is not OUT_OF_RANGE
+            raise ValueError(error.message) from None
         after = [held[operation] for operation in self.after]
         proto.input[:] = [f"{index}:0" for index in range(len(inputs))]
         with graph.editing():

@@ -152,11 +152,13 @@ def _(function: CFunction, name: str, buffer: Any) -> None:
 
 
 @C_API.function(
-    "void TF_GraphCopyFunction(TF_Graph* graph, const TF_Function* function, const TF_Function* grad?, TF_Status* status)"
+    "void TF_GraphCopyFunction(TF_Graph* graph, const TF_Function* func, const TF_Function* grad?, TF_Status* status)"
 )
 def _(graph: CGraph, function: CFunction, gradient: CFunction | None) -> None:
     with graph.lock:
-        graph.add_functions([x for each in filter(None, (function, gradient)) for x in (each.definition, *each.library)])
+        graph.add_functions(
+            [x for each in filter(None, (function, gradient)) for x in (each.definition, *each.library)]
+        )
         if gradient is not None:
             name, wanted = function.definition.signature.name, gradient.definition.signature.name
             if graph.function_gradients.setdefault(name, wanted) != wanted:

@@ -43,15 +43,12 @@ class Results:
 def _scope(graph: CGraph, names: set[str], options: Options) -> str:
     """What goes before each imported name."""
     prefix = options.prefix.removesuffix("/")
-    if not prefix:
-        if not options.uniquify_names and (taken := sorted(filter(graph.has_name, names))):
-            raise ValueError(f"The graph has an operation named {taken[0]!r} already. Import with a prefix.")
-        return ""
-    if graph.has_scope(prefix):
-        if not options.uniquify_prefix:
-            raise ValueError(f"The prefix {prefix!r} is in use in the graph.")
+    if prefix and options.uniquify_prefix and graph.has_scope(prefix):
         prefix = next(name for n in itertools.count(1) if not graph.has_scope(name := f"{prefix}_{n}"))
-    return f"{prefix}/"
+    scope = prefix and f"{prefix}/"
+    if not options.uniquify_names and (taken := [scope + name for name in names if graph.has_name(scope + name)]):
+        raise ValueError(f"The graph has an operation named {min(taken)!r} already. Import with a new prefix.")
+    return scope
 
 
 def _import(graph: CGraph, buffer: Any, options: Options) -> Results:
@@ -86,7 +83,9 @@ C_API.function(f"void TF_GraphImportGraphDef({_IMPORT}, TF_Status* status)")(_im
 C_API.function(f"TF_ImportGraphDefResults* TF_GraphImportGraphDefWithResults({_IMPORT}, TF_Status* status)")(_import)
 
 
-@C_API.function(f"void TF_GraphImportGraphDefWithReturnOutputs({_IMPORT}, TF_Output* outputs, int n, TF_Status* status)")
+@C_API.function(
+    f"void TF_GraphImportGraphDefWithReturnOutputs({_IMPORT}, TF_Output* outputs, int n, TF_Status* status)"
+)
 def _(graph: CGraph, buffer: Any, options: Options, pointer: Any, room: int) -> None:
     if room != len(options.outputs):
         raise ValueError(f"The options ask for {len(options.outputs)} outputs, but there is room for {room}.")

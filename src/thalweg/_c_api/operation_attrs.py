@@ -17,15 +17,16 @@ from thalweg._engine.formats import values
 _FIELDS = ("s", "i", "f", "b", "type", "shape", "tensor", "placeholder", "func")  # in the order of TF_AttrType
 
 
-def _stored(operation: Operation, name: str) -> Any:
+def _stored(operation: Operation, name: str, code: int = errors.INVALID_ARGUMENT) -> Any:
     attrs = operation.node_def.attr
     if name not in attrs:
-        raise ValueError(f"The operation {operation.name!r} has no attribute {name!r}.")
+        raise failure(code, f"The operation {operation.name!r} has no attribute {name!r}.")
     return attrs[name]
 
 
 def _one(operation: Operation, name: str, field: str) -> Any:
-    if not (value := _stored(operation, name)).HasField(field):
+    code = errors.INVALID_ARGUMENT if field == "s" else errors.NOT_FOUND  # as in TensorFlow
+    if not (value := _stored(operation, name, code)).HasField(field):
         raise ValueError(f"The attribute {name!r} of {operation.name!r} is not one {ATTR_TYPES[_FIELDS.index(field)]}.")
     return getattr(value, field)
 

@@ -7,7 +7,7 @@ from thalweg._c_api.header import C_API
 _PARTIAL = "Use TF_SessionRun."
 _REFUSED = {
     """void TF_SessionPRunSetup(TF_Session* session, const TF_Output* inputs, int ninputs, const TF_Output* outputs,
-    int noutputs, const TF_Operation* const* targets, int ntargets, const char** handle, TF_Status* status)""": _PARTIAL,
+    int noutputs, const TF_Operation* const* targets, int ntargets, const char** key, TF_Status* status)""": _PARTIAL,
     """void TF_SessionPRun(TF_Session* session, const char* handle!, const TF_Output* inputs, TF_Tensor* const* values,
     int ninputs, const TF_Output* outputs, TF_Tensor** results, int noutputs, const TF_Operation* const* targets,
     int ntargets, TF_Status* status)""": _PARTIAL,

@@ -29,7 +29,8 @@ _REFUSED_IN_RUN_OPTIONS = {1: "trace_level", 2: "timeout_in_ms", 5: "output_part
 
 def _refuse(data: bytes, kind: str, refused: dict[int, str]) -> None:
     """Raises an error if a message is damaged, or sets one of these fields."""
-    for field in UnknownFieldSet(Empty.FromString(data)):
+    fields: Any = UnknownFieldSet(Empty.FromString(data))
+    for field in fields:
         if field.field_number in refused and field.data:
             raise NotImplementedError(f"Thalweg doesn't support {kind}.{refused[field.field_number]}.")
 
@@ -114,7 +115,9 @@ def _(
     for index, x in enumerate(fetches):
         array = results[index]
         # Fetching a variable's handle gives its value.
-        out[index] = handle(CTensor.of(array, dtypes.as_dtype(array.dtype) if x._dtype is dtypes.resource else x._dtype))
+        out[index] = handle(
+            CTensor.of(array, dtypes.as_dtype(array.dtype) if x._dtype is dtypes.resource else x._dtype)
+        )
 
 
 def _tag_sets(folder: str) -> list[set[str]]:

@@ -57,5 +57,6 @@ for _name in ("Copy", "AssignView"):
     STRING.native(
         f"void TF_String{_name}(TF_TString* s, const char* data, size_t size)", f"TF_TString_{_name}(s, data, size);"
     )
-for _name, _result in dict(DataPointer="const char*", Type="TF_TString_Type", Size="size_t", Capacity="size_t").items():
+_GETTERS = {"DataPointer": "const char*", "Type": "TF_TString_Type", "Size": "size_t", "Capacity": "size_t"}
+for _name, _result in _GETTERS.items():
     STRING.native(f"{_result} TF_StringGet{_name}(const TF_TString* s)", f"return TF_TString_Get{_name}(s);")
