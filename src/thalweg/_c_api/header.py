@@ -20,7 +20,7 @@ C_API = Header(
     "tensorflow/c/c_api.h",
     [ATTR_TYPE, TENSOR],
     opaque="""TF_Graph TF_Operation TF_OperationDescription TF_Function TF_FunctionOptions TF_ImportGraphDefOptions
-    TF_ImportGraphDefResults TF_Session TF_SessionOptions TF_DeviceList TF_Library""",
+    TF_ImportGraphDefResults TF_Session TF_SessionOptions TF_DeviceList""",
     types="""typedef struct TF_StringView { const char* data; size_t len; } TF_StringView;
 typedef struct TF_Input { TF_Operation* oper; int index; } TF_Input;
 typedef struct TF_Output { TF_Operation* oper; int index; } TF_Output;
