@@ -159,7 +159,7 @@ class _Chain(_Effects):
     def _choose(self, most: Size, limit: float, footprint: int) -> Size | None:
         """The fewest strips that fit the cache and keep the threads equally busy, or else the most there can be."""
         threads, near = self.cores
-        even = [n for n in _counts(most) if (k := typical(n)) <= limit and k >= 0.87 * ceil_div(k, threads) * threads]
+        even = [n for n in _counts(most) if (k := typical(n)) <= limit and k >= 0.93 * ceil_div(k, threads) * threads]
         enough = (n for n in even if typical(n) >= max(footprint / (near / 2), 2 * threads))
         return next(enough, even[-1] if even else None)
 

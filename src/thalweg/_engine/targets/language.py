@@ -223,10 +223,12 @@ class Pointer(NamedTuple):
             value = f.intrinsic(name, vector, source, f.value(align, INT32), mask, f.value(0, vector))
         return value.to(self.element) if self.element.kind == "b" else value
 
-    def prefetch(self) -> None:
+    def prefetch(self, to_write: bool = False) -> None:
         """Asks for the line to be brought near. It is only a hint, so any address will do."""
         f = self.address.f
-        f.intrinsic("prefetch.p0", None, self.address, *(f.value(n, INT32) for n in (0, 2, 1)))
+        f.intrinsic(
+            "prefetch.p0", None, self.address, *(f.value(n, INT32) for n in (int(to_write), 3 if to_write else 2, 1))
+        )
 
     def store(self, value: Any, mask: Val | None = None, stride: Any = 1) -> None:
         """Stores a scalar, or a vector's elements `stride` apart."""

@@ -128,26 +128,32 @@ class _Product:
             finish = functools.partial(self.epilogue.finish, zeros, [matrix * self.rows + row], panel)
             for_panel(f, self.columns, self.tile.width, panel, finish)
 
+    def _place(self, stretch: Val) -> tuple[Any, Any, Any]:
+        """Where a stretch starts: along the outer levels, along the one that is cut, and along the whole depth."""
+        of = self.stretches
+        outer, cut = (stretch // of.cuts, stretch % of.cuts * of.step) if self.carries else (0, 0)
+        return outer, cut, (outer * of.cut.size + cut) * of.unit
+
     def _stretch(self, matrix: Val, block: Val, panel: Val, stretch: Val, first: Any, stop: Any) -> None:
         """Runs down a block for one of the stretches from `first` up to `stop`."""
         f, tile, stretches = self.f, self.tile, self.stretches
         batch = matrix % self.batch if self.parts > 1 else matrix
-        outer, cut = (stretch // stretches.cuts, stretch % stretches.cuts * stretches.step) if self.carries else (0, 0)
+        outer, cut, start = self._place(stretch)
         units = f.smaller(f.value(stretches.cut.size) - cut, stretches.step) if self.carries else 1
         depth = (Level(units, stretches.cut.stride),) * self.carries + stretches.inner
-        start, steps = (outer * stretches.cut.size + cut) * stretches.unit, units * stretches.unit
+        steps = units * stretches.unit
         b, b_stride = self._panel(batch, panel, start, steps)
         a_offset = offset_of(self.a_batch, batch) + offset_of(stretches.outer, outer) + cut * stretches.cut.stride
         a = Pointer(f.pointer(self.a.buffer).address, self.element).at(a_offset + self.a_layout.offset)
         first_row, last = self._rows_of(block)[0], stretch.equals(stop - 1)
-        wraps = stretch.equals(stretches.count - 1)
-        following = self._corner(batch, f.select(wraps, panel + 1, panel), f.select(wraps, 0, start + steps))
+        next_start = f.select(last, self._place(f.value(first))[2], start + steps)
+        following = self._corner(batch, f.select(last, panel + 1, panel), next_start)
         with f.loop(*self._rows_of(block), tile.rows) as row:
             c = f.scratch(self.element).at(
                 self.panel_elements + ((row - first_row) * tile.width if self.carries else 0)
             )
             height = f.smaller(f.value(self.rows) - row, tile.rows)
-            if self.epilogue.distant and typical(self.depth) >= 32:
+            if self.epilogue.distant and typical(self.depth) >= 8:
                 with f.when(last) if self.carries else contextlib.nullcontext(), f.loop(0, height) as i:
                     self.epilogue.ask_for([matrix * self.rows + row + i], panel)
             ahead = self._ahead(a.at(offset_of(self.a_rows, row)), following, steps, (row - first_row) // tile.rows)

@@ -185,6 +185,7 @@ class Epilogue:
         self.cycles = cycles_per_vector(kernel, self._steps)
         self._unroll = min(tile.vectors, useful_unroll(kernel, self._steps))
         views = [*accesses(kernel, self._steps), *[kernel.main_step.result] * (kernel.anchor in kernel.stored)]
+        self._written = {step.result for step in kernel.stored}
         self.distant = [x for x in dict.fromkeys(views) if x.buffer.in_memory and x.buffer.span > NEAR_BYTES // 2]
 
     def ask_for(self, indices: Sequence[Any], panel: Any) -> None:
@@ -193,7 +194,7 @@ class Epilogue:
         for x in self.distant:
             place, stride = position.locate(self._f, x)
             for column in range(0, self._tile.width * (stride == 1), CACHE_LINE // x.buffer.dtype.itemsize):
-                place.at(column).prefetch()
+                place.at(column).prefetch(x in self._written)
 
     def finish(self, results: Pointer, indices: Sequence[Any], panel: Any, columns: Any) -> None:
         """Handles one row of a panel."""
