@@ -42,17 +42,31 @@ def _copy_strided_outputs(graph: Graph, is_native: Callable[[Node], bool]) -> No
                 graph.outputs[index] = copy
 
 
+def _scalars_for_the_host(graph: Graph, is_native: Callable[[Node], bool]) -> set[Node]:
+    """Scalar work that leads to the host's, as in a float64 learning rate. It needn't wait for a native stage."""
+    found: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if node in found or not (_is_repeated(node) or is_native(node)):
+            found.update(
+                x
+                for x in node.operands
+                if x.size == 1 and (x.primitive.kind in (Kind.ELEMENTWISE, Kind.VIEW) or x.primitive is effects.READ)
+            )
+    return set(filter(is_native, found))
+
+
 def partition(graph: Graph, is_native: Callable[[Node], bool]) -> list[Stage]:
     """Puts each node in the earliest stage that its operands, and the effects before it, allow."""
     _copy_strided_outputs(graph, is_native)
     number = dict.fromkeys(graph.inputs, 0)  # even stages are the host's
-    last_effect = 0
+    last_effect, either = 0, _scalars_for_the_host(graph, is_native)
     for node in graph.nodes:
         earliest = max((number[x] for x in node.operands), default=0)
         ordered = node.effect not in (Effect.PURE, Effect.READ)  # a read is its variable's first effect
         if not _is_repeated(node):
             earliest = max(earliest, last_effect * ordered)
-            if node.primitive is not effects.RESULT:  # which stays with the node that it takes apart
+            # A result stays with the node that it takes apart.
+            if node.primitive is not effects.RESULT and node not in either:
                 earliest += (earliest + is_native(node)) % 2
         number[node] = earliest
         if ordered:

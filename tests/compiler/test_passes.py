@@ -1,4 +1,4 @@
-"""Strips, scans and the order of deep sums: each must fire where it should, and change no result that it shouldn't."""
+"""Each optimisation must fire where it should, and change no result that it shouldn't."""
 
 import numpy as np
 import pytest
@@ -77,6 +77,27 @@ def test_a_counted_loop_still_refuses_a_row_past_the_end():
     run = tf.function(lambda x: tf.while_loop(lambda i, _: i < 5, lambda i, s: (i + 1, s + x[i]), (0, x[0]))[1])
     with pytest.raises(tf.errors.InvalidArgumentError, match="index 4 is out of range"):
         run(tf.ones([4, 3]))
+
+
+def test_host_work_on_a_step_count_does_not_split_the_step(compiled):
+    count, weights = tf.Variable(np.float64(0)), tf.Variable(np.ones(300))
+
+    @tf.function(jit_compile=True)
+    def step():
+        weights.assign(weights * 0.5 ** count.assign_add(1))
+
+    step(), step()
+    np.testing.assert_array_equal(weights, np.full(300, 0.125))
+    assert len(compiled) == 1
+
+
+def test_threads_that_share_a_scatter_keep_each_row_in_order():
+    rng = np.random.default_rng(0)
+    table, rows = (rng.standard_normal(shape, np.float32) for shape in ((1500, 37), (5000, 37)))
+    indices = rng.integers(1500, size=(5000, 1))
+    got = tf.function(tf.tensor_scatter_nd_add, jit_compile=True)(table, indices, rows)
+    np.add.at(table, indices[:, 0], rows)
+    np.testing.assert_array_equal(got, table)
 
 
 def test_a_deep_product_has_the_same_bits_for_any_depth_that_it_was_compiled_for():
