@@ -1,7 +1,7 @@
 """The thread pool.
 
 Workers are Python threads that spend their time inside a generated loop, without the GIL. So the pool needs nothing
-from the operating system that Python doesn't already have.
+from the operating system but the address of a function that sleeps.
 
 A job is cut into chunks, and each thread is dealt a range of them: the same rows from kernel to kernel. A thread claims
 chunks from the front of its own range, and then from the back of the others'. The caller waits only for chunks that
@@ -28,11 +28,12 @@ from thalweg._engine.targets.language import ADDRESS, BOOL, INDEX, INT32, Functi
 # The pool's state, in 64-bit words. Words that different threads write are two cache lines apart.
 _APART = 16
 _BUSY, _DONE = 0, _APART
-_KERNEL, _CONTEXT, _TABLE, _ITEMS, _CHUNKS = range(2 * _APART, 2 * _APART + 5)
+_KERNEL, _CONTEXT, _TABLE, _ITEMS, _CHUNKS, _NAP = range(2 * _APART, 2 * _APART + 6)
 _RANGES = 3 * _APART  # for each thread, next chunk + (end << 32)
 
 _CHUNKS_PER_THREAD = 8
 _IDLE_SPINS = 20_000  # a few hundred microseconds: longer than the Python between two training steps
+_PATIENCE = 8_000  # spins, after which the thread that is awaited has probably lost its core
 
 
 def _atomic_load(word: Pointer) -> Val:
@@ -55,6 +56,11 @@ def _pause(f: Function, machine: Machine) -> None:
         f.intrinsic("x86.sse2.pause", None)
     elif machine.is_arm:
         f.intrinsic("aarch64.isb", None, f.value(15, INT32))
+
+
+def _nap(f: Function, pool: Pointer) -> None:
+    """Gives up the core for a moment. On a busy machine, spinning would use up the time that the work needs."""
+    f.call(Pointer(pool.at(_NAP).address, ADDRESS).load(), f.value(int(os.name != "nt"), INT32))
 
 
 @contextmanager
@@ -120,9 +126,13 @@ def _emit_launch(module: Module, machine: Machine, help: Function) -> None:
         first, end = (((thread + k) * chunks + threads - 1) // threads for k in (0, 1))
         _atomic_store(pool.at(_RANGES + thread * _APART), first + (f.value(end) << 32))
     f.call(help, pool.address, 0)
+    spins = Variable(f.value(0))
     with f.repeat() as leave_if:
         leave_if(_atomic_load(pool.at(_DONE)).equals(goal))
         _pause(f, machine)
+        spins.set(spins.get() + 1)
+        with f.when(spins.get() > _PATIENCE):
+            _nap(f, pool)
     f.finish("launch")
 
 
@@ -142,7 +152,7 @@ def _emit_work(module: Module, machine: Machine, help: Function) -> None:
         idle.set(idle.get() + 1)
         with f.when(idle.get() > _IDLE_SPINS):
             leave_if(_atomic_load(pool.at(_BUSY)).equals(0))
-            idle.set(0)
+            _nap(f, pool)
     f.finish("work")
 
 
@@ -189,6 +199,8 @@ class Pool:
     def _reset(self) -> None:
         self._state = arrays.copy(np.zeros(max(_RANGES + self._threads * _APART, 512), np.int64))
         self._address = arrays.address(self._state)
+        sleep = ctypes.CDLL("kernel32").Sleep if os.name == "nt" else ctypes.CDLL(None).usleep
+        self._state[_NAP] = ctypes.cast(sleep, ctypes.c_void_p).value
         self._workers: list[threading.Thread] = []
         self._bell = threading.Condition()
         self._callers: list[None] = []  # a list, because append and pop are atomic
