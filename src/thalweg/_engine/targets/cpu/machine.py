@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextvars
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import binding as llvm
 
 from thalweg._engine.base import settings
@@ -56,10 +57,18 @@ def _threads() -> int:
     return settings.threads() or settings.cores()
 
 
+def _has_arm_dot_product() -> bool:
+    """LLVM's list of the host's features leaves this one out."""
+    extensions: Any = np.show_config("dicts")["SIMD Extensions"]
+    return "ASIMDDP" in [*extensions.get("baseline", ()), *extensions.get("found", ())]
+
+
 @functools.cache
 def _described(limit: int | None) -> Machine:
     features = llvm.get_host_cpu_features()
     machine = Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten(), 128, 32, _threads())
+    if machine.is_arm and _has_arm_dot_product():
+        return machine._replace(features=f"{machine.features},+dotprod".lstrip(","))
     if not machine.is_x86:
         return machine
     widest = 512 if features.get("avx512vl") else 256 if features.get("avx2") and features.get("fma") else 128
