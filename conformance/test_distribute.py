@@ -5,7 +5,7 @@ import tensorflow
 
 from tests.distribute.test_strategies import *  # noqa: F403  (run again with the fixture below)
 
-del test_other_processes_are_refused  # noqa: F821
+del test_tpus_are_refused  # noqa: F821
 pytestmark = pytest.mark.filterwarnings("ignore:To make it possible")  # it warns of a dataset's options in a function
 
 

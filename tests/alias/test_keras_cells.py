@@ -20,7 +20,7 @@ def test_wrappers_take_keras_cells(tmp_path):
         with tf.GradientTape() as tape:
             found = layers.RNN(wrapper, return_sequences=True)(steps, initial_state=start)
         np.testing.assert_allclose(found, layers.RNN(cell, return_sequences=True)(steps) + steps, atol=1e-6)
-        gradients = tape.gradient(found, wrapper.trainable_variables)
+        gradients = tape.gradient(found, cell.trainable_variables)
         assert [gradient.shape for gradient in gradients] == [weight.shape for weight in cell.weights]
         with pytest.raises(ValueError, match="initial_state"):
             layers.RNN(wrapper)(steps)

@@ -209,4 +209,4 @@ def test_references_can_be_the_keys_of_a_nest():
     variables = [tf.Variable(float(i)) for i in range(3)]
     doubled = tf.nest.map_structure(lambda x: 2 * x, {x.ref(): x for x in variables})
     assert [doubled[x.ref()].numpy() for x in variables] == [0, 2, 4]
-    assert sorted(doubled) == sorted(reversed(doubled))
+    assert sorted(doubled) == sorted(x.ref() for x in variables[::-1])
