@@ -80,7 +80,9 @@ def assert_alike(function, *args):
 
 
 def each(name, values):
-    return pytest.mark.parametrize(name, values, ids=lambda value: " ".join(repr(value).split(" at 0x")[0].split())[:40])
+    return pytest.mark.parametrize(
+        name, values, ids=lambda value: " ".join(repr(value).split(" at 0x")[0].split())[:40]
+    )
 
 
 @each("case", [*((value, DTYPES) for value in VALUES), *PARTLY_ALIKE])
