@@ -1,17 +1,16 @@
 """The command `thalweg`.
 
-A subcommand is a module here. Its docstring is its help, `configure` declares its arguments, and `execute` returns its
-exit status. All are imported for every command, so they import Thalweg's ops only when they run.
+Each public module here is a subcommand. Its docstring is its help, `configure` declares its arguments, and `execute`
+returns its exit status. All are imported for every command, so they import Thalweg's ops only when they run.
 """
 
 import argparse
+import importlib
+import pkgutil
 from collections.abc import Sequence
 
 import thalweg
 from thalweg._alias import API_LEVEL
-from thalweg._cli import c_api, compile, run
-
-_COMMANDS = {"run": run, "compile": compile, "c-api": c_api}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,7 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     version = f"thalweg {thalweg.__version__} (TensorFlow API {API_LEVEL})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
+    for stem in (x.name for x in pkgutil.iter_modules(__path__) if not x.name.startswith("_")):
+        name, module = stem.replace("_", "-"), importlib.import_module(f"{__name__}.{stem}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         command.set_defaults(execute=module.execute, parser=command)
         module.configure(command)

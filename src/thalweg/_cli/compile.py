@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     """Writes the two files, or else neither."""
     platforms = importlib.import_module("thalweg._engine.targets.standalone.platforms")
-    models = importlib.import_module("thalweg._cli.models")
+    models = importlib.import_module("thalweg._cli._models")
     compiler = importlib.import_module("thalweg._engine.runtime.standalone")
     try:
         machine = platforms.machine_for(arguments.target, arguments.cpu)
