@@ -37,19 +37,21 @@ class Ops:
 
 def _parameter(array):
     """PyTorch puts the output channel first."""
-    tensor = torch.from_numpy(array)
+    tensor = torch.tensor(array)
     if tensor.ndim == 4:
         return torch.nn.Parameter(tensor.permute(3, 2, 0, 1).clone(memory_format=torch.channels_last))
     return torch.nn.Parameter(tensor.t().clone(memory_format=torch.contiguous_format))
 
 
-def build(workload, compiled=False):
+def build(workload, compiled=False, mode=None):
     # The other frameworks flush subnormals. Without this, Adam's decaying moments would slow PyTorch alone.
     torch.set_flush_denormal(True)
     layers = {name: [_parameter(array) for array in arrays] for name, arrays in workload.layers.items()}
     parameters = [parameter for layer in layers.values() for parameter in layer]
     optimizer = torch.optim.Adam(parameters, LEARNING_RATE, (BETA_1, BETA_2), ADAM_EPSILON, fused=True)
-    forward = partial(torch.compile(workload.loss, fullgraph=True) if compiled else workload.loss, Ops(), layers)
+    forward = partial(
+        torch.compile(workload.loss, fullgraph=True, mode=mode) if compiled else workload.loss, Ops(), layers
+    )
     inputs, targets = torch.tensor(workload.inputs), torch.tensor(workload.targets)
     if not targets.is_floating_point():
         targets = targets.long()

@@ -14,7 +14,7 @@ import numpy as np
 import thalweg as tf
 from thalweg._engine.compiler import strips
 from thalweg._engine.runtime import program, specialiser
-from thalweg._engine.targets.cpu import codegen
+from thalweg._engine.targets.cpu import target
 
 # Of the largest expected element, or of 1 if that is more. Integers must be equal.
 TOLERANCE = {"float32": 2e-4, "float64": 1e-10}
@@ -258,10 +258,16 @@ def strips_wherever_possible():
     """Small programs would get none."""
     with (
         mock.patch.multiple(strips, _LEAST_WORK=0, _ROWS=(1, 1), _ROWS_IN_A_LOOP=(1, 1), _ROWS_TO_PACK=(1, 1)),
-        mock.patch.object(codegen, "cores", lambda: strips.Cores(threads=1, near_bytes=256)),
+        mock.patch.object(target, "cores", lambda: strips.Cores(threads=1, near_bytes=256)),
         mock.patch.object(strips._Chain, "pays", True),
     ):
         yield
+
+
+def assert_close(got, want, label):
+    for index, (x, y) in enumerate(zip(got, want, strict=True)):
+        tolerance = TOLERANCE[y.dtype.name] * np.abs(y).max(initial=1)
+        np.testing.assert_allclose(x, y, 0, tolerance, strict=True, err_msg=f"{label}, result {index}")
 
 
 def check(seed):
@@ -281,9 +287,7 @@ def check(seed):
         with strips_wherever_possible():
             np.testing.assert_equal(traced(True), ways["compiled"], f"seed {seed}, in strips")
     for way, got in ways.items():
-        for index, (x, y) in enumerate(zip(got, want, strict=True)):
-            tolerance = TOLERANCE[y.dtype.name] * np.abs(y).max(initial=1)
-            np.testing.assert_allclose(x, y, 0, tolerance, strict=True, err_msg=f"seed {seed}, {way}, result {index}")
+        assert_close(got, want, f"seed {seed}, {way}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from thalweg._engine.base import timeline
 from thalweg._engine.compiler.strips import Cores
 from thalweg._engine.core.context import OBSERVERS
 from thalweg._engine.formats import schemas
-from thalweg._engine.targets.cpu import codegen, jit
+from thalweg._engine.targets.cpu import codegen, jit, target
 from thalweg._engine.targets.cpu.machine import Machine
 
 profiler = tf.profiler.experimental
@@ -134,7 +134,7 @@ def test_kernels_in_loops_and_branches_are_counted_as_they_run():
 
 
 def test_strips_share_their_time_among_their_kernels(tmp_path, monkeypatch):
-    monkeypatch.setattr(codegen, "cores", lambda: Cores(2, 2**19))
+    monkeypatch.setattr(target, "cores", lambda: Cores(2, 2**19))
     first, second = normal(3, 3, 32, 32), normal(3, 3, 32, 32)
     layers = tf.function(lambda x: tf.nn.conv2d(tf.nn.relu(tf.nn.conv2d(x, first, 1, "SAME")), second, 1, "SAME"))
     with profiler.Profile(tmp_path):

@@ -1,13 +1,14 @@
 """Scopes that apply to the ops made inside them."""
 
+import importlib
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any
 
 import thalweg
 from thalweg._engine.base import nest
 from thalweg._engine.core import devices, raw
-from thalweg._engine.core.context import context
+from thalweg._engine.core.context import context, placed
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Operation
 
@@ -26,17 +27,35 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
 
 
 def device(device_name: Any) -> AbstractContextManager[Any]:
-    """Records a device on the ops that are added to a graph inside. They run on the CPU whatever it is."""
+    """Runs ops and functions inside on the CPU or the GPU, and puts new variables there. A graph's ops record it."""
     if not isinstance(device_name := devices.name_of(device_name), str | None):
         raise ValueError(f"A device name must be a string or None, not {device_name!r}.")
-    if context.graph is not None:
-        return context.graph.device(device_name)
-    devices.merge("", device_name or "")
-    if device_name and not thalweg.config.get_soft_device_placement():
-        from thalweg.config._devices import check_exists
+    kind = devices.DeviceSpec.from_string(device_name or "").device_type
+    if device_name and context.graph is None and not thalweg.config.get_soft_device_placement():
+        _configuration().check_exists(device_name)
+    if kind == "GPU":
+        return _on_device(device_name, bool(_configuration().get_visible_devices("GPU")))
+    return _on_device(device_name, False if kind else context.on_gpu if device_name else None)
 
-        check_exists(device_name)
-    return nullcontext()
+
+def _configuration() -> Any:
+    return importlib.import_module("thalweg.config._devices")
+
+
+class _on_device:
+    """A class, since programs enter one such scope again and again."""
+
+    def __init__(self, name: str | None, on_gpu: bool | None) -> None:
+        self._name, self._on_gpu, self._entered = name, on_gpu, list[ExitStack]()
+
+    def __enter__(self) -> None:
+        self._entered.append(scopes := ExitStack())
+        scopes.enter_context(placed(self._on_gpu))
+        if context.graph is not None:
+            scopes.enter_context(context.graph.device(self._name))
+
+    def __exit__(self, *exception: object) -> None:
+        self._entered.pop().close()
 
 
 def no_op(name: str | None = None) -> Operation | None:

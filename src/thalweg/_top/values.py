@@ -25,8 +25,8 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
 
 def lone_element(x: Any) -> Any:
     """The element of an eager vector or a list that has just one, which a few of TensorFlow's ops take for a scalar."""
-    if type(x) is EagerTensor:
-        return x[0] if x._array.shape == (1,) else x
+    if isinstance(x, EagerTensor):
+        return x[0] if x.shape == (1,) else x
     return x[0] if type(x) in (list, tuple) and len(x) == 1 else x
 
 

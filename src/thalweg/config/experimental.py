@@ -3,15 +3,18 @@
 import tracemalloc
 from typing import Any
 
+from thalweg._engine.base.gpu import GpuDetails
 from thalweg._engine.base.settings import PROCESS
+from thalweg._engine.core import placement
 from thalweg._engine.core.devices import DeviceSpec
 from thalweg._listing import listing
 from thalweg.config._devices import (  # noqa: F401
+    GPU,
     LogicalDeviceConfiguration as VirtualDeviceConfiguration,
     PhysicalDevice,
     check_physical,
     get_logical_device_configuration as get_virtual_device_configuration,
-    get_visible_devices,
+    get_visible_devices as get_visible_devices,
     list_logical_devices,
     list_physical_devices,
     logical_names,
@@ -23,7 +26,7 @@ __dir__ = listing(__name__)
 
 
 _POLICIES = ("silent", "silent_for_int32", "warn", "explicit")
-_stored: dict[str, Any] = {"policy": "silent", "synchronous": True, "tensor_float_32": True}
+_stored: dict[str, Any] = {"policy": "silent", "synchronous": True}
 
 
 def enable_op_determinism() -> None:
@@ -32,13 +35,13 @@ def enable_op_determinism() -> None:
 
 
 def enable_tensor_float_32_execution(enabled: bool) -> None:
-    """Stores the choice. A CPU has no such format, so float32 keeps all its bits."""
-    _stored["tensor_float_32"] = bool(enabled)
+    """Whether a GPU may round the operands of float32 products to 11 bits, as it does by default. A CPU never does."""
+    PROCESS.tensor_float_32 = bool(enabled)
 
 
 def tensor_float_32_execution_enabled() -> bool:
     """What `enable_tensor_float_32_execution` last set."""
-    return _stored["tensor_float_32"]
+    return PROCESS.tensor_float_32
 
 
 def get_device_policy() -> str:
@@ -47,7 +50,7 @@ def get_device_policy() -> str:
 
 
 def set_device_policy(device_policy: str | None) -> None:
-    """Stores what to do about copies between devices, of which there are none. None is the default, "silent"."""
+    """Stores what to do about copies between devices, which are always made silently. None is the default, "silent"."""
     if device_policy not in (None, *_POLICIES):
         raise ValueError(f"device_policy must be None or one of {', '.join(_POLICIES)}, not {device_policy!r}.")
     _stored["policy"] = device_policy or "silent"
@@ -59,37 +62,42 @@ def get_synchronous_execution() -> bool:
 
 
 def set_synchronous_execution(enable: bool | None) -> None:
-    """Stores the choice. An op has always finished when it returns."""
+    """Stores the choice. An op's errors are always raised by its own call."""
     _stored["synchronous"] = enable is None or bool(enable)
 
 
 def get_device_details(device: PhysicalDevice) -> dict[str, Any]:
     """A GPU's name and capability. For a CPU it is empty."""
     check_physical(device)
-    return {}
+    return details._asdict() if device == GPU and isinstance(details := placement.probe(), GpuDetails) else {}
 
 
 def get_memory_growth(device: PhysicalDevice) -> bool:
-    """Whether memory is taken as it is needed, and not all at the start. On a CPU it always is."""
+    """Whether memory is taken as it is needed, and not all at the start. It always is."""
     check_physical(device)
     return True
 
 
 def set_memory_growth(device: PhysicalDevice, enable: bool) -> None:
-    """Raises ValueError, as TensorFlow does for a CPU: only a GPU has this choice."""
+    """Changes nothing, since a GPU's memory always grows. For a CPU it raises ValueError, as in TensorFlow."""
     check_physical(device)
-    raise ValueError(f"Memory growth can only be set for a GPU, not for {device.name}.")
+    if device != GPU:
+        raise ValueError(f"Memory growth can only be set for a GPU, not for {device.name}.")
 
 
-def _check_logical(device: str) -> None:
-    spec = DeviceSpec.from_string(device).replace(job=None, replica=None, task=None)
-    if spec.to_string() not in logical_names():
-        raise ValueError(f"{device!r} doesn't name one of the devices {', '.join(logical_names())}.")
+def _is_the_gpu(device: str) -> bool:
+    """False for a logical CPU. Any other name raises ValueError."""
+    name = DeviceSpec.from_string(device).replace(job=None, replica=None, task=None).to_string()
+    is_gpu = name == "/device:GPU:0" and bool(get_visible_devices("GPU"))
+    if not is_gpu and name not in logical_names():
+        raise ValueError(f"{device!r} doesn't name a visible GPU, or one of the devices {', '.join(logical_names())}.")
+    return is_gpu
 
 
 def get_memory_info(device: str) -> dict[str, int]:
-    """The `current` and `peak` bytes in use, as `tracemalloc` counts them. Both are 0 until that is started."""
-    _check_logical(device)
+    """The `current` and `peak` bytes in use. A CPU's are as `tracemalloc` counts them: 0 until that is started."""
+    if _is_the_gpu(device):
+        return {"current": placement.gpu().used_bytes(), "peak": placement.gpu().peak_bytes}
     return dict(zip(("current", "peak"), tracemalloc.get_traced_memory()))
 
 
@@ -100,5 +108,7 @@ def get_memory_usage(device: str) -> int:
 
 def reset_memory_stats(device: str) -> None:
     """Lowers the `peak` of `get_memory_info` to the current use."""
-    _check_logical(device)
-    tracemalloc.reset_peak()
+    if _is_the_gpu(device):
+        placement.gpu().peak_bytes = placement.gpu().used_bytes()
+    else:
+        tracemalloc.reset_peak()

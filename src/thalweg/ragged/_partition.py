@@ -39,7 +39,7 @@ def _as_size(value: Any, role: str, dtype: DType) -> Size:
 
 
 def _require_rising(vector: Tensor, role: str) -> None:
-    x: Any = vector._array if type(vector) is EagerTensor else vector
+    x: Any = vector._array if isinstance(vector, EagerTensor) else vector
     require(x[:1] >= 0, f"{role} must not be negative.")
     require(x[1:] >= x[:-1], f"{role} must be sorted in ascending order.")
 
@@ -161,7 +161,7 @@ class RowPartition:
 
     @property
     def static_nvals(self) -> int | None:
-        return int(self._splits._array[-1]) if type(self._splits) is EagerTensor else static(self._nvals)
+        return int(self._splits._array[-1]) if isinstance(self._splits, EagerTensor) else static(self._nvals)
 
     @property
     def static_uniform_row_length(self) -> int | None:
@@ -213,7 +213,7 @@ class RowPartition:
         """The row of each value."""
         if self._rowids is not None:
             return self._rowids
-        if type(self._splits) is EagerTensor and context.graph is None:
+        if isinstance(self._splits, EagerTensor) and context.graph is None:
             lengths = np.diff(self._splits._array)
             if lengths.min(initial=0) < 0:
                 raise errors.InvalidArgumentError(None, None, "row_splits must be sorted in ascending order.")
@@ -254,7 +254,7 @@ class RowPartition:
 
     def __repr__(self) -> str:
         def text(x: Any) -> Any:
-            return x._array if type(x) is EagerTensor else x
+            return x._array if isinstance(x, EagerTensor) else x
 
         if self.is_uniform():
             return f"tf.RowPartition(nrows={text(self._row_count())}, uniform_row_length={text(self._uniform)})"

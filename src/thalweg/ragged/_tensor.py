@@ -343,7 +343,7 @@ class RaggedTensor:
 
     def _value(self, method: str) -> RaggedTensorValue:
         parts = self.__tf_flatten__()[1]
-        if not all(type(x) is EagerTensor for x in parts):
+        if not all(isinstance(x, EagerTensor) for x in parts):
             raise ValueError(f"{method}() needs the values, which a RaggedTensor in a graph doesn't have.")
         return value_of([x.numpy() for x in parts])
 
@@ -371,7 +371,7 @@ class RaggedTensor:
         raise TypeError("A RaggedTensor can't be used as a Python bool.")
 
     def __repr__(self) -> str:
-        if type(self._flat) is not EagerTensor or type(self.row_splits) is not EagerTensor:
+        if not isinstance(self._flat, EagerTensor) or not isinstance(self.row_splits, EagerTensor):
             return f"tf.RaggedTensor(values={self.values}, row_splits={self.row_splits})"
         return f"<tf.RaggedTensor {array_text(self.numpy())}>"
 

@@ -155,11 +155,11 @@ class UnsetVariable(Variable):
 
     def read_value(self) -> Tensor:
         if context.graph is None:
-            self._storage.require(self._storage.ready.array)
+            self._storage.require(self._storage.ready.read())
         return super().read_value()
 
     value = read_value
 
     def _value(self, wanted_for: str) -> Array:
-        self._storage.require(self._storage.ready.array)
+        self._storage.require(self._storage.ready.read())
         return super()._value(wanted_for)

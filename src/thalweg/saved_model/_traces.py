@@ -192,7 +192,7 @@ def _signature(function: Any, traces: Traces) -> Signature:
     if len(set(map(_parameter_name, keywords))) < len(keywords):
         raise ValueError(f"the names of its inputs, {keywords}, differ only in punctuation")
     defaults = {
-        name: p.default for name, p in parameters.items() if name in keywords and type(p.default) is EagerTensor
+        name: p.default for name, p in parameters.items() if name in keywords and isinstance(p.default, EagerTensor)
     }
     return Signature(concrete, keywords, _named_outputs(concrete.structured_outputs), defaults)
 

@@ -69,7 +69,7 @@ class _Definition:
     def _shapes(self, /, *inputs: Any, **attrs: Any) -> Any:
         tensors, outputs = nest.flatten(inputs), self._signature.outputs
         # The engine asks about eager tensors only to explain a failure, which the kernel has done itself.
-        if not self.shape_function or any(type(x) is EagerTensor for x in tensors):
+        if not self.shape_function or any(isinstance(x, EagerTensor) for x in tensors):
             return None
         call, status = Call(self.name, attrs, [x.shape for x in tensors], _dtypes(outputs, attrs)), lib.TF_NewStatus()
         with call.lent() as context:

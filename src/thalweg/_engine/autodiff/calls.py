@@ -16,10 +16,10 @@ from thalweg._engine.base.lru import Lru
 from thalweg._engine.core import lowering, pruning
 from thalweg._engine.core.bound_op import BoundOp
 from thalweg._engine.core.context import context, entered
-from thalweg._engine.core.graph import Applied, FuncGraph, Operation, out_of_scope
+from thalweg._engine.core.graph import Applied, FuncGraph, Operation
 from thalweg._engine.core.raw_op import FAULTS, Selective, as_op_error, raw_op
 from thalweg._engine.core.segments import Runner
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, Tensor
+from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 
 _VARIANTS_KEPT = 16
 Flags = tuple[bool, ...]
@@ -37,15 +37,11 @@ def _(op: Applied, grads: list[Any], wanted: list[bool]) -> list[Any]:
 
 
 def _run(runner: Runner, body: FuncGraph, arguments: Sequence[Any]) -> list[Tensor]:
-    for tensor in arguments:
-        if type(tensor) is not EagerTensor:
-            raise out_of_scope(tensor)
     try:
         with entered(None):  # Python code that the graph calls is not for the tapes to hear
-            results = runner([tensor._array for tensor in arguments])
+            return runner.on_tensors(arguments, [y._dtype for y in body.outputs])
     except FAULTS as fault:
         raise as_op_error(fault, str(fault)) from None
-    return [EagerTensor(array, y._dtype) for array, y in zip(results, body.outputs)]
 
 
 class RecordedCalls:

@@ -19,6 +19,9 @@ class _Process:
     threads_are_fixed = False  # code has been generated for the count
     require_seeds = False
     filter_tracebacks = True
+    tensor_float_32 = True  # a GPU may round the operands of float32 products to 11 bits
+    gpu_bytes: float = math.inf  # the most memory to take on the GPU
+    gpu_is_hidden = False
     debug_datasets = False  # their functions run eagerly, and on no other thread
 
 

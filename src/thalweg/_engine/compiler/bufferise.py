@@ -10,6 +10,7 @@ from typing import Any
 from thalweg._engine.base.sizes import Shape
 from thalweg._engine.compiler import layout as layouts
 from thalweg._engine.compiler.layout import Layout, Level, Levels, stride_of
+from thalweg._engine.compiler.library import Convolution, Matrices
 from thalweg._engine.compiler.partition import Stage, is_hoisted
 from thalweg._engine.compiler.schedule import Access, Buffer, Role, Shift, Step
 from thalweg._engine.compiler.stretches import Stretches
@@ -144,6 +145,36 @@ class _Builder:
         partials = Buffer(Role.TEMPORARY, node.dtype, parts * node.size).whole()
         self._step(node.primitive, params | {"parts": parts}, extents, [left, right], partials)
         self._step(reductions.REDUCE, {"combine": add, "block": None}, (1, parts, node.size), [partials], result)
+
+    def _library_dot(self, node: Node, a: Node, b: Node) -> None:
+        extents = batch, rows, depth, columns = math.prod(a.shape[:-2]), *a.shape[-2:], node.shape[-1]
+        if batch == 1 and a.dtype == node.dtype and self._library_convolution(node, a, b, extents):
+            return
+        shapes = {0: (batch, rows, depth), 1: (batch, depth, columns)}
+        operands = [
+            self._readable(x, shapes[i], lambda *parts: bool(Matrices.of(*parts))) for i, x in enumerate((a, b))
+        ]
+        matrices = tuple(Matrices.of(*x.layout.factor(shapes[i]) or ()) for i, x in enumerate(operands))
+        self._step(node.primitive, {"matrices": matrices}, extents, operands, self.leaf(node, Role.TEMPORARY).whole())
+
+    def _library_convolution(self, node: Node, a: Node, b: Node, extents: Shape) -> bool:
+        """Adds the product if its left operand is windows, or their transpose. Libraries keep filters transposed."""
+        (buffer, layout), (_, rows, depth, columns) = self._places[a], extents
+        parts = layout.factor((rows, depth))
+        if not parts or Matrices.of((), *parts) or layout.offset != 0 or not _starts_an_allocation(buffer):
+            return False
+        forward = Convolution.of(parts[0], parts[1], buffer.count)
+        if not (windows := forward or Convolution.of(parts[1], parts[0], buffer.count)):
+            return False
+        other, dense = self._dense(b), Layout.dense(node.size)
+        if forward or not (other.is_whole and _starts_an_allocation(other.buffer)):
+            place = Layout.of(0, [(depth, 1), (columns, depth)]) if forward else Layout.dense(b.size)
+            other = self._store(other, Buffer(Role.TEMPORARY, b.dtype, b.size), place).result.buffer.whole()
+        result, params = Buffer(Role.TEMPORARY, node.dtype, node.size), {"windows": windows, "forward": bool(forward)}
+        self._step(node.primitive, params, extents, [self._places[a], other], result.whole())
+        turned = Access(result, dense if forward else Layout.of(0, [(rows, 1), (columns, rows)]))
+        self._step(COPY, {}, (node.size,), [turned], self.leaf(node, Role.TEMPORARY).whole())
+        return True
 
     def _by_rows(self, node: Node) -> Access:
         """The node in memory, with its last axis dense."""
@@ -302,6 +333,11 @@ class _Builder:
         return step
 
 
+def _starts_an_allocation(buffer: Buffer) -> bool:
+    """Then it is as well aligned as any library could want."""
+    return buffer.in_memory and buffer.owner.role is not Role.SHIFTED
+
+
 def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
     """Layouts that cover all of an array but a box inside it."""
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -320,6 +356,7 @@ def _borders(shape: Shape, starts: Shape, inner: Shape) -> Sequence[Layout]:
 _HANDLERS: dict[Primitive, Callable[..., None]] = {
     reductions.REDUCE: _Builder._reduce,
     **dict.fromkeys(reductions.PRODUCTS, _Builder._dot),
+    reductions.LIBRARY_DOT: _Builder._library_dot,
     reductions.PACK: _Builder._pack,
     winograd.PACK_FILTERS: _Builder._pack_filters,
     winograd.CONVOLVE: _Builder._winograd,

@@ -16,16 +16,15 @@ from thalweg._engine.compiler.bufferise import bufferise
 from thalweg._engine.compiler.layout import Layout, runs_across
 from thalweg._engine.compiler.partition import Stage
 from thalweg._engine.compiler.schedule import Access, Kernel, Role, Schedule, Step
-from thalweg._engine.compiler.strips import Cores, with_strips
 
 _MOST_STEPS = 256  # in one kernel; it bounds the time that LLVM takes
 _LARGE, _LATER = 2**18, 16  # elements, and steps
 
 
-def fuse(stage: Stage, cores: Cores) -> Schedule:
+def fuse(stage: Stage) -> Schedule:
     """The kernels that compute a native stage."""
     steps, arguments, results = bufferise(stage)
-    return Schedule(with_strips(_kernels(steps), cores), arguments, results)
+    return Schedule(_kernels(steps), arguments, results)
 
 
 def _kernels(steps: Sequence[Step]) -> list[Kernel]:

@@ -19,12 +19,13 @@ from thalweg._engine.primitives.graph import (
 PACKINGS = (reductions.PACK, winograd.PACK_FILTERS)  # native code gives the same bits for these, and sooner
 
 
-def invariant_nodes(graph: Graph, packings: bool = True) -> dict[Node, int]:
+def invariant_nodes(graph: Graph, packings: bool = True, variables: bool = True) -> dict[Node, int]:
     """The nodes that depend only on constants and unwritten variables, with the elements that each has in memory."""
     written = {node.params["storage"] for node in graph.nodes if node.primitive is effects.WRITE}
     stored: dict[Node, int] = {}
     for node in graph.nodes:
-        if node.primitive is CONSTANT or (node.primitive is effects.READ and node.params["storage"] not in written):
+        is_unwritten = variables and node.primitive is effects.READ and node.params["storage"] not in written
+        if node.primitive is CONSTANT or is_unwritten:
             stored[node] = 1 if uniform_value(node) is not None else node.size
         elif node.effect is Effect.PURE and node.operands and all(x in stored for x in node.operands):
             consumed = sum(stored[x] for x in node.operands)
@@ -37,9 +38,9 @@ def invariant_nodes(graph: Graph, packings: bool = True) -> dict[Node, int]:
     return stored
 
 
-def hoist(graph: Graph, packings: bool) -> tuple[Graph, Graph]:
+def hoist(graph: Graph, packings: bool, variables: bool) -> tuple[Graph, Graph]:
     """Returns the prologue, and a graph that takes the list of the prologue's results as an extra, last input."""
-    invariant = invariant_nodes(graph, packings)
+    invariant = invariant_nodes(graph, packings, variables)
     prologue, main = Graph(), Graph()
     early: dict[Node, Node] = {}
     late = {node: main.input(node.dtype, node.shape) for node in graph.inputs}

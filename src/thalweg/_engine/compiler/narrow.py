@@ -60,6 +60,14 @@ def _converted(node: Node, convert: Callable[[Node], Node]) -> Node:
     return result
 
 
+def unwidened(a: Node, b: Node) -> tuple[Node, Node]:
+    """The operands of a float32 product as float16 or bfloat16, if that is what both were widened from."""
+    names = {str(_narrow_type(x)) for x in (a, b)}
+    if a.dtype != np.float32 or names not in ({"float16"}, {"bfloat16"}):
+        return a, b
+    return _converted(a, lambda x: x), _converted(b, lambda x: x)
+
+
 def _zipped(x: Node, dtype: np.dtype[Any]) -> Node:
     """[depth, n] as words of `dtype`, [depth / group, n], which each hold a group of neighbours along the depth."""
     size = x.dtype.itemsize

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from thalweg._engine.base import sizes
+from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Layout
-from thalweg._engine.primitives import reductions, winograd
+from thalweg._engine.primitives import effects, reductions, winograd
 from thalweg._engine.primitives.graph import NOTHING, Kind, NumpyType, Primitive
 
 # The step of a kernel that runs its body once for each strip. It is never a node.
@@ -129,6 +130,11 @@ class Step:
         assert self.target is not None
         return self.target
 
+    def failure(self, details: Sequence[int]) -> BadOperand:
+        """The fault of a check that has failed."""
+        cause = effects.failure_message(self.params["message"], details)
+        return BadOperand(f"{cause}. In {self.origin}" if self.origin else cause)
+
     @property
     def result_extents(self) -> Shape:
         """How a product's kernel counts its results."""
@@ -151,6 +157,13 @@ class Kernel:
     anchor: Step | None
     stored: set[Step] = dataclasses.field(default_factory=set)  # the steps whose results reach memory
     bodies: list[list[Kernel]] = dataclasses.field(default_factory=list)
+
+    def and_inner(self) -> Iterator[Kernel]:
+        """This kernel, and all those in its loops and branches."""
+        yield self
+        for body in self.bodies:
+            for inner in body:
+                yield from inner.and_inner()
 
     def loads(self) -> list[tuple[Step, Access]]:
         """The operands that come from outside the kernel."""

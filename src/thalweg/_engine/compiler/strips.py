@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,13 +34,6 @@ class Cores(NamedTuple):
 
     threads: int
     near_bytes: int
-
-
-def _within(kernel: Kernel) -> Iterator[Kernel]:
-    yield kernel
-    for body in kernel.bodies:
-        for inner in body:
-            yield from _within(inner)
 
 
 def _bytes(buffer: Buffer) -> int:
@@ -74,8 +67,8 @@ class _Item(_Effects):
         self.kernel, self.position, self.may_start = kernel, position, True
         # What follows a barrier is meant to run late, to save memory.
         self.is_barrier = any(step.primitive is barrier for step in kernel.steps)
-        self._shifted = {x for inner in _within(kernel) for x in inner.main_step.shifted}
-        for inner in _within(kernel):
+        self._shifted = {x for inner in kernel.and_inner() for x in inner.main_step.shifted}
+        for inner in kernel.and_inner():
             self.reads |= {memory_of(self.whole(x.buffer)[0]) for _, x in inner.loads() if x.buffer.in_memory}
             written = [self.whole(step.result.buffer)[0] for step in inner.stored]
             self.writes |= set(map(memory_of, written))
@@ -102,7 +95,7 @@ class _Item(_Effects):
 
     @cached_property
     def cycles(self) -> float:
-        turns = math.prod(typical(x.main_step.extents[0]) for x in _within(self.kernel) if x.main_step.shifted)
+        turns = math.prod(typical(x.main_step.extents[0]) for x in self.kernel.and_inner() if x.main_step.shifted)
         work = (
             typical(math.prod(step.extents)) * (4 if step.primitive is winograd.CONVOLVE else 1) for step in self._steps
         )
@@ -207,14 +200,14 @@ class _Chain(_Effects):
         }
         cutter = cuts.Cutter(self.count, private)
         body = list(map(cutter.kernel, kernels))
-        moved = {x for kernel in kernels for inner in _within(kernel) for x in inner.main_step.shifted}
+        moved = {x for kernel in kernels for inner in kernel.and_inner() for x in inner.main_step.shifted}
         operands = [x.whole() for x in own if x not in private and x not in moved]
         step = Step(STRIPS, {}, (self.count,), operands, None, kernels[0].main_step.origin, 0, shifted=cutter.shifted)
         return Kernel([step], step, bodies=[body])
 
 
 def _uses(kernels: Iterable[Kernel]) -> Counter[Buffer]:
-    return Counter(x.owner for kernel in kernels for inner in _within(kernel) for x in inner.buffers())
+    return Counter(x.owner for kernel in kernels for inner in kernel.and_inner() for x in inner.buffers())
 
 
 def _grow(chain: _Chain, waiting: deque[_Item]) -> tuple[list[_Item], list[_Item], list[_Item]]:

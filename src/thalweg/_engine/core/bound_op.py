@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from thalweg._engine.base import sizes, timeline
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand, Unsupported
+from thalweg._engine.base.gpu import on_host
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.shapes import TensorShape, as_shape
 from thalweg._engine.base.sizes import UNKNOWN
@@ -119,7 +120,7 @@ class BoundOp:
         arrays = [tensor._array for tensor in inputs]
         try:
             small = self.work(arrays) < LARGE
-            values = QUIET.copy().run(self.evaluate, arrays) if small else self._run_compiled(arrays)
+            values = QUIET.copy().run(self.evaluate, arrays) if small else self.run_compiled(arrays)
         except (BadOperand, Unsupported, MemoryError):
             raise
         except Exception:
@@ -136,27 +137,34 @@ class BoundOp:
         with timeline.span(category, self.op.name, timeline.Work(shapes, line)):
             return self.run(inputs)
 
-    def _run_compiled(self, arrays: list[Array]) -> Sequence[Array]:
+    def run_compiled(self, arrays: list[Any], on_gpu: bool = False) -> Sequence[Any]:
+        """Runs the op as a program. On the GPU, arrays may be there too, and handles are constants."""
         # Small integer inputs become constants, but only for ops that need them to be: each value costs a program.
         fixed = {
-            i: a for i, a in enumerate(arrays) if self._needs_values and a.dtype.kind == "i" and a.size <= SHAPE_LIKE
+            i: on_host(a)
+            for i, a in enumerate(arrays)
+            if (self._needs_values and a.dtype.kind == "i" and a.size <= SHAPE_LIKE) or (on_gpu and a.dtype.hasobject)
         }
         self._programs = self._programs or Lru(64)
-        repeating = [i for i, a in enumerate(arrays) if 0 in a.strides and a.size > SHAPE_LIKE]
+        repeating = [i for i, a in enumerate(arrays) if 0 in getattr(a, "strides", ()) and a.size > SHAPE_LIKE]
         # A short last axis, such as channels, gets programs of its own: as a symbol it would be ten times slower.
         rows = [a.shape[-1:] if a.ndim > 1 and a.shape[-1] <= _SHORT_ROW else None for a in arrays]
-        key = (*repeating, *rows, *[(i, a.shape, a.tobytes()) for i, a in fixed.items()])
-        program = self._programs.get(key) or self._programs.put(key, self._specialiser(fixed, repeating, len(arrays)))
+        key = (on_gpu, *repeating, *rows, *[(i, a.shape, a.tobytes()) for i, a in fixed.items()])
+        program = self._programs.get(key)
+        if program is None:
+            lower = self._lowering(fixed, repeating, len(arrays))
+            program = self._programs.put(key, Specialiser(lower, self.op.name, on_gpu=on_gpu))
         arguments: list[Any] = [_unrepeated(a) if i in repeating else a for i, a in enumerate(arrays) if i not in fixed]
         try:
             return program(arguments + [Sizes(arrays[i].shape, NOTHING[0]) for i in repeating])
         except sizes.NotStatic:
             if self._needs_values:
-                return QUIET.copy().run(self.evaluate, arrays)
+                values = QUIET.copy().run(self.evaluate, list(map(on_host, arrays)))
+                return [np.asarray(value, dtype.numpy) for value, dtype in zip(values, self.output_dtypes)]
         self._needs_values = True
-        return self._run_compiled(arrays)
+        return self.run_compiled(arrays, on_gpu)
 
-    def _specialiser(self, fixed: dict[int, Array], repeating: list[int], count: int) -> Specialiser:
+    def _lowering(self, fixed: dict[int, Array], repeating: list[int], count: int) -> Callable[..., Graph]:
         def lower(types: Sequence[Typed]) -> Graph:
             remaining = iter(types)
             with Graph().building() as graph:
@@ -169,7 +177,7 @@ class BoundOp:
                 graph.outputs = self.lower(graph, nodes)
             return graph
 
-        return Specialiser(lower, self.op.name)
+        return lower
 
     def infer(self, inputs: Sequence[Tensor]) -> list[tuple[TensorShape, Array | None]]:
         """Each output's static shape, and what is known of its value."""

@@ -23,13 +23,14 @@ EXPORTED = Replica(None, 0, True)  # a SavedModel has one copy of each variable
 class _Context(threading.local):
     graph: Any = None  # the Graph under construction, if any
     tapes: tuple[Any, ...] = ()  # those that are recording
-    plain = True  # no graph, tape or observer: one test for the fast paths
+    on_gpu: bool | None = None  # what `tf.device` says. With None, work goes where its operands are
+    plain = True  # no graph, tape, observer or GPU: one test for the fast paths
     scope = ""  # the name scope, with its trailing slash
     sessions: tuple[Any, ...] = ()  # the last is the default Session
     replica: Replica | None = None  # None across replicas, and where there is only one
 
     def set(self, graph: Any, tapes: tuple[Any, ...]) -> None:
-        self.graph, self.tapes, self.plain = graph, tapes, graph is None and not tapes and not OBSERVERS
+        self.graph, self.tapes, self.plain = graph, tapes, graph is None and not (tapes or OBSERVERS or self.on_gpu)
 
 
 context = _Context()
@@ -44,6 +45,18 @@ def entered(graph: Any) -> Iterator[None]:
         yield
     finally:
         context.set(*outer)
+
+
+@contextmanager
+def placed(on_gpu: bool | None) -> Iterator[None]:
+    """Sends this thread's eager ops, function calls and new variables to the GPU, or to the CPU."""
+    outer, context.on_gpu = context.on_gpu, on_gpu
+    context.set(context.graph, context.tapes)
+    try:
+        yield
+    finally:
+        context.on_gpu = outer
+        context.set(context.graph, context.tapes)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import context
-from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor, Tensor
+from thalweg._engine.core.tensor import EagerTensor, GpuTensor, Operand, SymbolicTensor, Tensor
 from thalweg._engine.primitives.graph import QUIET
 
 _MAX_RANK = 32
@@ -148,7 +148,7 @@ def to_array(value: Any, dtype: DType | None = None, hint: DType | None = None) 
 def from_array(array: Array, dtype: DType, name: str | None = None) -> Tensor:
     """A tensor that takes over an array: an eager one, or a constant in the current graph."""
     if context.graph is None:
-        return EagerTensor(array, dtype)
+        return (GpuTensor if context.on_gpu and not array.dtype.hasobject else EagerTensor)(array, dtype)
     return raw.Const(value=array, dtype=dtype, name=name)
 
 
@@ -227,7 +227,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
     if isinstance(value, Operand):
         if dtype not in (None, value._dtype):
             raise _refuse(value, dtype)
-        if type(value) is EagerTensor and shape is None and context.graph is None:
+        if isinstance(value, EagerTensor) and shape is None and context.graph is None:
             return value  # so that tapes still follow it
         if isinstance(value, SymbolicTensor):
             raise TypeError(f"{value!r} has no value to make a constant of. Use tf.convert_to_tensor.")

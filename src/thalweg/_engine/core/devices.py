@@ -1,4 +1,4 @@
-"""Device names. Everything runs on the CPU; a graph only records where each op was asked to go."""
+"""Device names. A graph records where each op was asked to go, and `placement.py` says where work does go."""
 
 from __future__ import annotations
 

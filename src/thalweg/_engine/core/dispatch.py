@@ -17,11 +17,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from thalweg._engine.core import registry
-from thalweg._engine.core.tensor import EagerTensor, Operand, SymbolicTensor
+from thalweg._engine.core.tensor import EagerTensor, GpuTensor, Operand, SymbolicTensor
 from thalweg._engine.core.variable import Variable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_PLAIN = frozenset({EagerTensor, SymbolicTensor, Variable, np.ndarray, int, float, bool, str, bytes, type(None)})
+_PLAIN = frozenset(
+    {EagerTensor, GpuTensor, SymbolicTensor, Variable, np.ndarray, int, float, bool, str, bytes, type(None)}
+)
 
 
 class Handler(NamedTuple):

@@ -19,7 +19,7 @@ def function(plans, general, unkeyed):
     table = plans.table
 
     def call({parameters}):
-        if context.graph is not None:
+        if not context.plain and (context.graph is not None or context.on_gpu):
             return general(inputs, name, attrs, None)
         try:
             [{inputs}] = inputs

@@ -58,6 +58,6 @@ class TrackableResource(Trackable):
         return self._resource_handle
 
     def __del__(self) -> None:
-        if type(self._resource_handle) is EagerTensor:
+        if isinstance(self._resource_handle, EagerTensor):
             with contextlib.suppress(Exception), entered(None):  # as when the interpreter is shutting down
                 self._destroy_resource()

@@ -21,7 +21,8 @@ from thalweg._engine.core.bound_op import LARGE, BoundOp
 from thalweg._engine.core.context import OBSERVERS, context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.entry import PACKED, SPREAD, entry_maker
-from thalweg._engine.core.graph import Applied, out_of_scope
+from thalweg._engine.core.graph import Applied
+from thalweg._engine.core.placement import goes_to_the_gpu, run_on_the_gpu
 from thalweg._engine.core.plans import OpPlanner
 from thalweg._engine.core.signature import BadType, Signature
 from thalweg._engine.core.tensor import EagerTensor, Operand, Tensor
@@ -224,12 +225,13 @@ def dispatch(bound: BoundOp, inputs: Any, name: str | None = None, origin: str |
             operation = context.graph.add(bound, inputs, name, origin)
             bound, outputs = operation.bound, operation.outputs
         else:
-            for tensor in inputs:
-                if type(tensor) is not EagerTensor:
-                    raise out_of_scope(tensor)
+            on_gpu = goes_to_the_gpu(inputs)
             if bound.op.unrolled and context.tapes:
                 return bound.op.unrolled(*bound.grouped(inputs), **bound.parameters)
-            outputs = bound.run_timed(inputs, EAGER, origin or user_line()) if RECORDINGS else bound.run(inputs)
+            if on_gpu:
+                outputs = run_on_the_gpu(bound, inputs)
+            else:
+                outputs = bound.run_timed(inputs, EAGER, origin or user_line()) if RECORDINGS else bound.run(inputs)
     except FAULTS as fault:
         raise explain(fault, bound.op.name, inputs, origin) from None
     if (tapes := context.tapes) and bound.op.differentiable:

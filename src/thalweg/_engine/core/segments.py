@@ -10,7 +10,7 @@ Where to cut is found by trying. When an op stalls the lowering, the first remed
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,18 @@ import numpy as np
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, nest
 from thalweg._engine.base.arrays import Array
+from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.gpu import on_host
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.timeline import FUNCTION, HOST, RECORDINGS, span
-from thalweg._engine.core import lowering, raw
+from thalweg._engine.core import lowering, placement, raw
 from thalweg._engine.core.bound_op import SHAPE_LIKE
+from thalweg._engine.core.context import placed
 from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
 from thalweg._engine.core.lowering import Place, Stalled, place
 from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.raw_op import FAULTS, explain
-from thalweg._engine.core.tensor import EagerTensor, SymbolicTensor, static_value
+from thalweg._engine.core.tensor import EagerTensor, GpuTensor, SymbolicTensor, Tensor, static_value
 from thalweg._engine.primitives.graph import NOTHING, Graph, Node, Typed
 from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
@@ -82,7 +85,7 @@ class _Segment(_Step):
                 arguments += map(np.asarray, leaves)
             elif at in self.sizes and value.size <= SHAPE_LIKE:
                 forms.append(("sizes", value.shape))
-                arguments.append(Sizes(tuple(value.ravel().tolist()), value.dtype))
+                arguments.append(Sizes(tuple(on_host(value).ravel().tolist()), value.dtype))
             else:
                 forms.append(("array", None))
                 arguments.append(value)
@@ -91,14 +94,16 @@ class _Segment(_Step):
         if entry is None:
             structures: list[Any] = []
             name = f"{self._runner.name}[{self.start}:{self.stop}]"
-            program = Specialiser(partial(self._lower, forms, structures), name, self._runner.always_compile)
+            program = Specialiser(
+                partial(self._lower, forms, structures), name, self._runner.always_compile, self._runner.on_gpu
+            )
             entry = self._programs.put(key, (program, structures))
         results = entry[0](arguments)
         if not any(entry[1]):
             return results
         flat = iter(results)
         return [
-            _boxed(nest.join(form[0], [next(flat) for _ in range(form[1])])) if form else next(flat)
+            _boxed(nest.join(form[0], [on_host(next(flat)) for _ in range(form[1])])) if form else next(flat)
             for form in entry[1]
         ]
 
@@ -158,7 +163,7 @@ class _EagerStep(_Step):
         super().__init__(runner, index + 1, operation.inputs, operation.outputs)
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
-        tensors = [EagerTensor(value, x._dtype) for value, x in zip(values, self.inputs)]
+        tensors = [EagerTensor(on_host(value), x._dtype) for value, x in zip(values, self.inputs)]
         bound, origin = self._operation.bound, self._operation.origin
         try:
             results: Any = bound.run_timed(tensors, HOST, origin) if RECORDINGS else bound.run(tensors)
@@ -170,16 +175,36 @@ class _EagerStep(_Step):
 class Runner:
     """A function from the arrays of a graph's inputs to those of its outputs."""
 
-    def __init__(self, body: FuncGraph, always_compile: bool = False, with_passes: bool = True) -> None:
-        self.name, self.always_compile = body.name, always_compile
+    def __init__(
+        self, body: FuncGraph, always_compile: bool = False, with_passes: bool = True, on_gpu: bool = False
+    ) -> None:
+        self.name, self.always_compile, self.on_gpu = body.name, always_compile, on_gpu
+        self._original = body
         self._body = final = cache(lambda: optimised(body) if with_passes else body)
         has_handles = any(x._dtype.kind == "O" for x in (*body.inputs, *body.outputs))
         self.whole = (
             None
             if has_handles
-            else Specialiser(lambda types: lowering.lower(final(), types), body.name, always_compile)
+            else Specialiser(lambda types: lowering.lower(final(), types), body.name, always_compile, on_gpu)
         )
         self._steps: dict[int, _Segment | _EagerStep] | None = None
+
+    @cached_property
+    def prefers_the_gpu(self) -> bool:
+        """Whether the graph has captured a tensor or a variable of the GPU's, or has an op that asks for it."""
+        names = {operation.device for operation in self._original.get_operations()}
+        return any(type(x) is GpuTensor for x, _ in self._original.captures) or any(map(placement.names_the_gpu, names))
+
+    @cached_property
+    def _for_the_gpu(self) -> Runner:
+        return Runner(self._original, self.always_compile, on_gpu=True)
+
+    def on_tensors(self, tensors: Sequence[Any], types: Sequence[DType]) -> list[Tensor]:
+        """Runs the whole graph on the one device where it belongs. The results have these dtypes."""
+        if not placement.goes_to_the_gpu(tensors, self.prefers_the_gpu):
+            return list(map(EagerTensor, self([tensor._array for tensor in tensors]), types))
+        with placed(None):  # Python code that the graph calls is the host's
+            return placement.gpu_tensors(self._for_the_gpu(list(map(placement.held, tensors))), types)
 
     def __call__(self, arrays: Sequence[Array], is_timed: bool = False) -> list[Array]:
         if RECORDINGS and not is_timed:

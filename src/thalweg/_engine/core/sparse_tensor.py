@@ -90,7 +90,7 @@ class SparseTensor:
         vector = self._dense_shape
         if not isinstance(vector, Tensor):  # `nest` can put anything in the place of the parts
             return self._declared
-        known = vector._array if type(vector) is EagerTensor else vector._known  # type: ignore[attr-defined]
+        known = vector._array if isinstance(vector, EagerTensor) else vector._known  # type: ignore[attr-defined]
         if known is None or known.ndim != 1:
             return self._declared.with_rank(vector.shape[0]) if vector.shape.rank == 1 else self._declared
         held = TensorShape.of(tuple([None if size is UNKNOWN or size < 0 else size for size in known.tolist()]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +11,13 @@ import numpy as np
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
+from thalweg._engine.base.gpu import GpuArray
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import registry
 from thalweg._engine.core.context import context, session_for
 
 CPU = "/job:localhost/replica:0/task:0/device:CPU:0"
+GPU = CPU.replace("CPU", "GPU")
 
 
 class Reference:
@@ -221,6 +224,51 @@ class EagerTensor(Tensor):
 
     def __repr__(self) -> str:
         return f"<tf.Tensor: shape={self.shape}, dtype={self._dtype.name}, numpy={value_repr(self._text())}>"
+
+
+class GpuTensor(EagerTensor):
+    """An eager tensor whose ops run on the GPU. Its value is copied there, or back, when it is first needed there.
+
+    The shortcuts for small ops test for exactly EagerTensor, and so leave these to the general path.
+    """
+
+    __slots__ = ("_on_gpu", "_on_host")
+    _on_gpu: Any
+    _on_host: Any
+
+    def __init__(self, value: Any, dtype: DType) -> None:
+        self._on_gpu, self._on_host = (value, None) if type(value) is GpuArray else (None, value)
+        self._dtype = dtype
+
+    @property
+    def _array(self) -> Array:  # type: ignore[override]
+        if self._on_host is None:
+            self._on_host = self._held.to_host()
+        return self._on_host
+
+    @property
+    def _held(self) -> Any:
+        return self._on_host if self._on_gpu is None else self._on_gpu
+
+    @property
+    def shape(self) -> TensorShape:
+        return TensorShape.of(self._held.shape)
+
+    @property
+    def ndim(self) -> int:
+        return self._held.ndim
+
+    @property
+    def device(self) -> str:
+        return GPU
+
+    def __dlpack__(self, *, dl_device: Any = None, **options: Any) -> Any:
+        if dl_device == (1, 0):
+            return super().__dlpack__(**options)
+        return importlib.import_module("thalweg._engine.targets.cuda.dlpack").exported(self._held)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 2, 0
 
 
 def on_own_line(text: str) -> str:

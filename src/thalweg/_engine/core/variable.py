@@ -22,7 +22,17 @@ from thalweg._engine.core.creators import create, creators
 from thalweg._engine.core.graph import Applied, FuncGraph, out_of_scope
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.lifting import compute_now, follows_a_write, note_new_variable
-from thalweg._engine.core.tensor import EagerTensor, Operand, Reference, SymbolicTensor, Tensor, value_repr
+from thalweg._engine.core.tensor import (
+    CPU,
+    GPU,
+    EagerTensor,
+    GpuTensor,
+    Operand,
+    Reference,
+    SymbolicTensor,
+    Tensor,
+    value_repr,
+)
 from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.core.variable_parts import SaveSliceInfo
 from thalweg._engine.primitives import Storage
@@ -111,6 +121,7 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     SaveSliceInfo = SaveSliceInfo
     _save_slice_info: Any = None
+    _is_on_gpu = False
 
     def __init__(
         self,
@@ -178,7 +189,9 @@ class Variable(Operand, Trackable, metaclass=_Creating):
         value = compute_now(initial := _initial_tensor(initial_value, dtype))
         self._take_type(value, shape, validate_shape)
         self._storage, self._name = Storage(value._array, to_sizes(self._shape)), f"{context.scope}{name}:0"
-        self._handle = EagerTensor(np.array(self._storage, object), dtypes.resource)
+        self._is_on_gpu = bool(context.on_gpu) and not value._dtype.numpy.hasobject
+        # Ops and functions follow the handle to its device.
+        self._handle = (GpuTensor if self._is_on_gpu else EagerTensor)(np.array(self._storage, object), dtypes.resource)
         if isinstance(initial, SymbolicTensor) and follows_a_write(initial):
             self.assign(initial)  # the first call puts it right
 
@@ -189,6 +202,10 @@ class Variable(Operand, Trackable, metaclass=_Creating):
     @property
     def name(self) -> str:
         return self._name
+
+    @property
+    def device(self) -> str:
+        return GPU if self._is_on_gpu else CPU
 
     @functools.cached_property
     def _unique_id(self) -> str:
@@ -270,10 +287,10 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     def read_value(self) -> Tensor:
         """The current value. Later assignments don't change it."""
-        if context.plain:
+        if context.plain and not self._is_on_gpu:
             return EagerTensor(self._storage.read(), self._dtype)
         self.note_use()
-        if context.graph is not None:
+        if context.graph is not None or self._is_on_gpu:
             return raw.ReadVariableOp(self._handle, dtype=self._dtype)
         value = EagerTensor(self._storage.read(), self._dtype)
         applied = Applied(_reading(self._dtype), (self._handle,), (value,))
@@ -419,7 +436,7 @@ class Variable(Operand, Trackable, metaclass=_Creating):
 
     def __reduce__(self) -> tuple[Any, ...]:
         value = EagerTensor(self._storage.read(), self._dtype)
-        left_out = "_storage", "_handle", "_unique_id", "_distributed_container"
+        left_out = "_storage", "_handle", "_is_on_gpu", "_unique_id", "_distributed_container"
         state = {key: item for key, item in vars(self).items() if key not in left_out}
         return _rebuild, (type(self), value, self._shape), state
 

@@ -214,7 +214,7 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str |
     guarded = functools.partial(_guarded, func, user_line(), kernel)
     inputs, wanted = list(map(convert_to_tensor, inputs)), tensor_specs(specs)
     if context.graph is None:
-        if leaked := [x for x in inputs if type(x) is not EagerTensor]:
+        if leaked := [x for x in inputs if not isinstance(x, EagerTensor)]:
             raise out_of_scope(leaked[0])
         outputs = guarded(inputs)
     else:

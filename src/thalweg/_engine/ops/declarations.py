@@ -39,7 +39,7 @@ def destroy(resource: Value, *, ignore_lookup_error: bool = True) -> None:
     storage = p.to_array(resource).item()
     if type(storage) is Declared and storage.name:
         p.require_eager()
-        if not (storage.ready.array or ignore_lookup_error):
+        if not (storage.ready.read() or ignore_lookup_error):
             raise errors.NotFoundError(None, None, f"The variable {storage.name!r} has no value to destroy.")
         storage.ready.write(False)
 

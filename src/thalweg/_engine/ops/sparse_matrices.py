@@ -72,7 +72,7 @@ def _(op: Applied, grad: Tensor) -> tuple[Any, ...]:
 
 def _static_rank(box: Tensor) -> int | None:
     """The rank of the matrix in a variant, if the ops that made it tell."""
-    while type(box) is not EagerTensor and (maker := box.op).type in (to_matrix.name, matmul.name):  # type: ignore[attr-defined]
+    while not isinstance(box, EagerTensor) and (maker := box.op).type in (to_matrix.name, matmul.name):  # type: ignore[attr-defined]
         if maker.type == to_matrix.name:
             return places.static_rank(*maker.inputs[::2])
         box = maker.inputs[0]

@@ -66,7 +66,7 @@ def looking_at(storage: p.Storage, function: Callable[[Value], Value]) -> Value:
     if building() is not None:
         return function(p.read(storage))
     with storage.lock:
-        return function(storage.array)
+        return function(storage.current())
 
 
 def needs_session() -> NoReturn:

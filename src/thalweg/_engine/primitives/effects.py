@@ -37,12 +37,18 @@ class Storage:
     instead, and is free again once they have all let go: a step that reads a few rows of an embedding must not cause a
     copy of it. `declared` is the shape that all its values have, with `UNKNOWN` for sizes that may change, or None if
     the rank may too.
+
+    Once a GPU has used the variable, it has a mirror there, which keeps its address. While that is ahead of `array`,
+    only the dtype and shape of `array` are right. `read` and `current` bring the values back.
     """
 
     __slots__ = (
         "__weakref__",
         "_address",
         "_lease",
+        "_mirror",
+        "_mirror_is_ahead",
+        "_mirror_version",
         "_shared",
         "array",
         "caches",
@@ -62,10 +68,21 @@ class Storage:
         self.lock = threading.RLock()
         self.running = 0  # native loops that are using the buffer, between whose turns a signal handler may run
         self.serial = next(_serials)  # calls take locks in this order
+        self._mirror: Any = None
+        self._mirror_is_ahead, self._mirror_version = False, -1
+
+    def current(self) -> Array:
+        """The buffer itself. The caller holds the lock, and keeps no view."""
+        if self._mirror_is_ahead:
+            self.array, self._shared, self._lease = self._mirror.to_host(), True, None
+            self._mirror_is_ahead = False
+        return self.array
 
     def read(self) -> Array:
         """The current value. Later writes leave it unchanged."""
         with self.lock:
+            if self._mirror_is_ahead:
+                self.current()
             if self.running:
                 return arrays.copy(self.array)
             array = self.array
@@ -80,10 +97,12 @@ class Storage:
         """Replaces the value with an array that nobody will change."""
         with self.lock:
             self.array, self._shared, self._lease = np.asarray(value), True, None
-            self.version += 1
+            self.version, self._mirror_is_ahead = self.version + 1, False
 
     def claim(self) -> int:
         """The address of the buffer, made contiguous and safe to write in place. The caller holds the lock."""
+        if self._mirror_is_ahead:
+            self.current()
         if self._lease is not None:
             for cache in self.caches or ():
                 cache.forget()
@@ -93,6 +112,23 @@ class Storage:
             self._address, self._shared = arrays.address(self.array), False
         self.version += 1
         return self._address
+
+    def claim_mirror(self, device: Any, to_write: bool) -> int:
+        """The address of the current value in a GPU's memory. The caller holds the lock."""
+        if self._mirror_version != self.version:
+            if self._mirror is None or self._mirror.shape != self.array.shape:
+                self._mirror = device.empty(self.array.shape, self.array.dtype)
+            device.put(self._mirror.block.address, self.read())
+        if to_write:
+            self.version, self._mirror_is_ahead = self.version + 1, True
+        self._mirror_version = self.version
+        return self._mirror.block.address
+
+    def take_state(self, other: "Storage") -> None:
+        """Holds what another storage holds, here and on the GPU. Only one of the two may be used afterwards."""
+        for name in "array", "version", "_lease", "_shared", "_mirror", "_mirror_is_ahead", "_mirror_version":
+            setattr(self, name, getattr(other, name))
+        self._address = arrays.address(self.array)
 
     @contextlib.contextmanager
     def lent_to(self, other: "Storage") -> Iterator[None]:

@@ -162,6 +162,12 @@ PACKED_DOT = Primitive("packed_dot", _packed_dot, lambda a, panels, columns: (a.
 # The left operand has narrow elements, or such words.
 WORD_DOT = Primitive("word_dot", _word_dot, lambda a, panels, columns, types: (panels.dtype, (a.shape[0], columns)))
 PRODUCTS = (DOT, PACKED_DOT, WORD_DOT)
+# Like DOT, for a library to compute, so nothing fuses with it. Floats of 16 bits give float32.
+LIBRARY_DOT = Primitive(
+    "library_dot",
+    lambda a, b: elementwise.widened(a) @ elementwise.widened(b),
+    lambda a, b: (np.dtype(np.float32) if a.dtype.itemsize == 2 else a.dtype, _dot_rule(a, b)[1]),
+)
 
 
 def matmul(a: Value, b: Value) -> Value:

@@ -12,7 +12,9 @@ import numpy as np
 from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.primitives.graph import CONSTANT, QUIET, Kind, Node
+from thalweg._engine.base.gpu import GpuArray, on_host
+from thalweg._engine.primitives import effects, views
+from thalweg._engine.primitives.graph import CONSTANT, QUIET, Kind, Node, NumpyType
 from thalweg._engine.runtime import complex_steps
 
 Runnable = Callable[[Sequence[Array]], list[Array]]
@@ -37,7 +39,19 @@ def numpy_step(node: Node, symbol_values: Sequence[int]) -> Step:
     return Step(partial(node.primitive.numpy, **params) if params else node.primitive.numpy, node.operands, node)
 
 
-def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[Node]) -> Runnable:
+def with_downloads(step: Step) -> Step:
+    """A node's step, for operands that may be on a GPU. They stay there if it only reshapes or picks one."""
+    assert isinstance(step.results, Node)
+    if step.results.primitive in (views.RESHAPE, effects.RESULT):
+        return step
+    return step._replace(function=lambda *values: step.function(*map(on_host, values)))
+
+
+def _left_in_place(value: Any, dtype: NumpyType) -> Any:
+    return value if type(value) is GpuArray else np.asarray(value, dtype)
+
+
+def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[Node], on_gpu: bool = False) -> Runnable:
     """A function from the inputs' arrays to the outputs'. Each value is dropped after its last use."""
     slots = {node: slot for slot, node in enumerate(inputs)}
     initial: list[Any] = []
@@ -57,6 +71,7 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
         code.append((function, reads, writes, tuple(set(reads) - needed_later), origin))
         needed_later.update(reads)
     code.reverse()
+    as_output: Any = _left_in_place if on_gpu else np.asarray
 
     def run(arguments: Sequence[Array]) -> list[Array]:
         values = [*arguments, *initial]
@@ -72,7 +87,7 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
                     values[i] = value
             for i in finished:
                 values[i] = None
-        return [np.asarray(values[i], node.dtype) for i, node in zip(returned, outputs)]
+        return [as_output(values[i], node.dtype) for i, node in zip(returned, outputs)]
 
     return lambda arguments: QUIET.copy().run(run, arguments)
 

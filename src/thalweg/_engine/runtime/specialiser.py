@@ -84,8 +84,10 @@ class _Bound:
 class Specialiser:
     """Runs a computation on arguments of fixed dtypes. `lower(types)` gives its primitives for particular shapes."""
 
-    def __init__(self, lower: Callable[[Sequence[Typed]], Graph], name: str, always_compile: bool = False) -> None:
-        self._lower, self._name, self._always_compile = lower, name, always_compile
+    def __init__(
+        self, lower: Callable[[Sequence[Typed]], Graph], name: str, always_compile: bool = False, on_gpu: bool = False
+    ) -> None:
+        self._lower, self._name, self._always_compile, self._on_gpu = lower, name, always_compile, on_gpu
         self._runnables: Lru[_Bound] = Lru(_SHAPES_KEPT)
         self._programs: deque[_General] = deque(maxlen=_PROGRAMS_KEPT)
         self._seen: dict[tuple[int, int, int], set[int]] = {}  # (argument, rank, axis) -> up to two sizes
@@ -123,7 +125,7 @@ class Specialiser:
             symbols, patterns, graph = sizes.Symbols(), list(shapes), None
         if graph is None:  # the message would show symbols, so fail again on the sizes themselves
             graph = self._lower([(array.dtype, array.shape) for array in arrays])
-        program = Program(graph, self._name, self._always_compile, self._prologues)
+        program = Program(graph, self._name, self._always_compile, self._prologues, self._on_gpu)
         self._programs.appendleft(_General(program, patterns, symbols))
         self.lowerings += 1
         return _Bound(program, symbols.hints)

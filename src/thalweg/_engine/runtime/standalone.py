@@ -14,8 +14,8 @@ from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.primitives.survey import Survey
 from thalweg._engine.runtime.program import Program
 from thalweg._engine.runtime.prologue import Prologues, storages_of
-from thalweg._engine.targets.cpu.codegen import is_native
 from thalweg._engine.targets.cpu.machine import AHEAD_OF_TIME, Machine
+from thalweg._engine.targets.cpu.target import is_native
 from thalweg._engine.targets.standalone.entry import Plan, object_file
 from thalweg._engine.targets.standalone.header import C_TYPES, Port, header
 

@@ -288,6 +288,8 @@ class _Block(NamedTuple):
 class Function:
     """A function that is being written. It returns nothing."""
 
+    convention, attributes = "", "nounwind"
+
     def __init__(self, module: Module, *parameters: Type) -> None:
         self.module = module
         self._blocks = [_Block([], {})]
@@ -324,6 +326,11 @@ class Function:
         if size.text not in self._sizes:
             self._sizes[size.text] = size, Val(self, INDEX, self._fresh("%v"), 0)
         return self._sizes[size.text][1]
+
+    @property
+    def sizes(self) -> tuple[Symbolic, ...]:
+        """What the extra parameters stand for."""
+        return tuple(size for size, _ in self._sizes.values())
 
     def value(self, item: Any, type: Type = INDEX) -> Val:
         """A Val for a Val, a size or a Python number. Only those that are not Vals take the type."""
@@ -400,7 +407,7 @@ class Function:
     def call(self, callee: Function | Val, *arguments: Any) -> None:
         """Calls a finished function, or an address."""
         if isinstance(callee, Function):
-            arguments += tuple(size for size, _ in callee._sizes.values())
+            arguments += callee.sizes
         name = callee.finish() if isinstance(callee, Function) else callee.name
         self.emit(f"call void {name}({', '.join(str(self.value(x)) for x in arguments)})")
 
@@ -453,6 +460,8 @@ class Function:
     def finish(self, export_as: str | None = None) -> str:
         """Adds the function to its module, and returns its name there."""
         parameters = ", ".join(map(str, self.parameters + [value for _, value in self._sizes.values()]))
-        head = f"define {'' if export_as else 'internal '}void @NAME({parameters}) nounwind {{"
+        head = (
+            f"define {'' if export_as else 'internal '}{self.convention}void @NAME({parameters}) {self.attributes} {{"
+        )
         body = "\n".join([head, *self._entry, *self._blocks[0].lines, "br label %exit\nexit:\nret void\n}"])
         return self.module.define(body, export_as)

@@ -15,7 +15,7 @@ from thalweg._engine.core import lowering, raw, registry
 from thalweg._engine.core.context import context, name_scope
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.effects import order_effects
-from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
+from thalweg._engine.core.graph import FuncGraph, Operation
 from thalweg._engine.core.lifting import TracedGraph
 from thalweg._engine.core.raw_op import FAULTS, as_op_error
 from thalweg._engine.core.segments import Runner
@@ -211,7 +211,7 @@ class ConcreteFunction(TrackableFunction):
         try:
             return match_each(map(TensorSpec.from_tensor, inputs), flat, names)
         except TypeError as problem:
-            if context.graph is None and all(type(x) is EagerTensor for x in flat):
+            if context.graph is None and all(isinstance(x, EagerTensor) for x in flat):
                 raise InvalidArgumentError(None, None, str(problem)) from None
             raise
 
@@ -222,10 +222,12 @@ class ConcreteFunction(TrackableFunction):
         if context.tapes:
             self._log_call()
             return self._pack(self._recorded(tensors))
-        for tensor in tensors:
-            if type(tensor) is not EagerTensor:
-                raise out_of_scope(tensor)
-        return self.run([tensor._array for tensor in tensors])
+        if CALL_LOGS:
+            self._log_call()
+        try:
+            return self._pack(self._runner.on_tensors(tensors, self._dtypes))
+        except FAULTS as fault:
+            raise as_op_error(fault, str(fault)) from None
 
     def _inlined(self, tensors: Sequence[Tensor]) -> Any:
         graph, start = context.graph, context.graph.version
@@ -245,7 +247,9 @@ class ConcreteFunction(TrackableFunction):
         return RecordedCalls(self.graph, self._runner)
 
     def run(self, arrays: list[Array]) -> Any:
-        """Runs the graph, with no graph or tape listening."""
+        """`call_flat`, for the arrays of the CPU's tensors, in a plain context."""
+        if self._runner.prefers_the_gpu:
+            return self.call_flat([EagerTensor(array, x._dtype) for array, x in zip(arrays, self.graph.inputs)])
         if CALL_LOGS:
             self._log_call()
         try:

@@ -78,9 +78,9 @@ class Plan:
             variable = self._state.variable(element.op)
 
             def read(results: list[Any]) -> Array:  # after the run, and so after its updates
-                variable.require(variable.ready.array)
+                variable.require(variable.ready.read())
                 with variable.lock:
-                    return variable.array.copy()[()]
+                    return variable.current().copy()[()]
 
             return read
         if element.dtype in (dtypes.resource, dtypes.variant):

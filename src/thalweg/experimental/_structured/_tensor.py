@@ -115,7 +115,7 @@ class StructuredTensor(BatchableExtensionType):
 
     def to_pyval(self) -> Any:
         """The value as a dict, or as nested lists of dicts."""
-        if not all(type(x) is EagerTensor for x in nest.flatten(self, expand_composites=True)):
+        if not all(isinstance(x, EagerTensor) for x in nest.flatten(self, expand_composites=True)):
             raise ValueError("to_pyval() needs the values, which a StructuredTensor in a graph doesn't have.")
         columns = {name: _listed(value) for name, value in self._fields.items()}
         return _lists.records(_listed(self._ragged_shape._hollow()), columns, self.rank)

@@ -33,7 +33,7 @@ UNDEFINED = Undefined()
 def is_symbolic(value: Any) -> bool:
     """Whether this is a tensor or variable whose value isn't known until a graph runs."""
     kind = type(value)  # not isinstance, which would ask proxies for their `__class__`
-    return issubclass(kind, Operand) and kind is not EagerTensor and context.graph is not None
+    return issubclass(kind, Operand) and not issubclass(kind, EagerTensor) and context.graph is not None
 
 
 def truth(value: Any) -> Any:

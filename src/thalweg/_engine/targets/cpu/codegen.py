@@ -9,23 +9,18 @@ from typing import NamedTuple
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, Symbolic
-from thalweg._engine.compiler.bufferise import SCHEDULABLE
 from thalweg._engine.compiler.memory import MemoryPlan
 from thalweg._engine.compiler.schedule import STRIPS, Access, Buffer, Kernel, Role, Schedule, Step
-from thalweg._engine.compiler.strips import Cores
 from thalweg._engine.primitives import control, effects, indexing, reductions, winograd
-from thalweg._engine.primitives.graph import CONSTANT, Kind, Node, uniform_value
-from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position
 from thalweg._engine.targets.cpu.indexing import emit_gather, emit_scatter
-from thalweg._engine.targets.cpu.machine import NEAR_BYTES, Machine, host
+from thalweg._engine.targets.cpu.machine import Machine
 from thalweg._engine.targets.cpu.maps import emit_map
 from thalweg._engine.targets.cpu.products import emit_product
 from thalweg._engine.targets.cpu.reductions import emit_reduction
-from thalweg._engine.targets.cpu.tiles import choose_tile
 from thalweg._engine.targets.cpu.winograd import emit_convolution, emit_filter_gradient, emit_packing
+from thalweg._engine.targets.evaluation import Evaluator, Piece, Position
 from thalweg._engine.targets.language import ADDRESS, BYTE, INDEX, Function, Module, Pointer, Type, Val, Variable
 
 _CHUNK_CYCLES = 3000  # less work than this is not worth handing to another thread
@@ -39,49 +34,6 @@ _EMITTERS = {
     indexing.gather: emit_gather,
     indexing.scatter: emit_scatter,
 }
-
-
-def _is_native_value(node: Node) -> bool:
-    type = Type.of(node.dtype)
-    if type.kind == "h":
-        return host().converts_half and node.size != 0
-    return (type.kind in "biuB" or (type.kind == "f" and type.bits in (32, 64))) and node.size != 0
-
-
-def is_native(node: Node) -> bool:
-    """Whether generated code can compute the node. The rest, such as complex numbers and strings, runs on NumPy."""
-    primitive = node.primitive
-    if primitive.kind is Kind.CONTROL:
-        graphs = node.params["graphs"]
-        return all(map(_is_native_value, node.operands)) and all(is_native(x) for g in graphs for x in g.nodes)
-    if primitive is effects.RESULT:  # of a loop or branch that is checked by itself
-        return True
-    if primitive is CONSTANT:
-        return _is_native_value(node) and uniform_value(node) is not None
-    values = [*node.operands, *[node] * (primitive not in (effects.WRITE, effects.CHECK))]
-    if not all(map(_is_native_value, values)):
-        return False
-    if primitive.kind is Kind.ELEMENTWISE:
-        return elementwise.handles(primitive, node.operands[-1].dtype)
-    if primitive is reductions.REDUCE:
-        return elementwise.handles(node.params["combine"], node.dtype)
-    if primitive is reductions.DOT:
-        return node.dtype.itemsize >= 4
-    if primitive is indexing.scatter and node.params["add"]:
-        return not Type.of(node.dtype).is_narrow
-    return primitive in SCHEDULABLE or primitive.kind is Kind.VIEW
-
-
-def panel_width(dot: Node) -> int | None:
-    """How wide the kernel for this product wants the panels of its right operand, if it is native."""
-    if not is_native(dot):
-        return None
-    return choose_tile(host(), Type.of(dot.dtype), sizes.typical(dot.shape[-2]), sizes.typical(dot.shape[-1])).width
-
-
-def cores() -> Cores:
-    """What the compiler needs to know of the host, to choose strips."""
-    return Cores(host().threads, NEAR_BYTES)
 
 
 class Timer(NamedTuple):

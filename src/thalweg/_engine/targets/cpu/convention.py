@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from thalweg._engine.base.sizes import Size, Symbolic
 from thalweg._engine.compiler.schedule import Buffer
 from thalweg._engine.primitives.effects import MAX_CHECK_DETAILS
+from thalweg._engine.targets.evaluation import BufferFunction
 from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type, Val
 
 if TYPE_CHECKING:  # importing it loads LLVM
@@ -43,7 +44,7 @@ class Work(NamedTuple):
     scratch_bytes: int = 0  # for each thread
 
 
-class KernelFunction(Function):
+class KernelFunction(BufferFunction):
     """A kernel that is being written."""
 
     def __init__(self, module: Module, machine: Machine) -> None:
@@ -66,7 +67,6 @@ class KernelFunction(Function):
         return self._argument(size, INDEX)
 
     def pointer(self, buffer: Buffer) -> Pointer:
-        """A buffer's first element."""
         return Pointer(self._argument(buffer.owner, ADDRESS), Type.of(buffer.dtype))
 
     def scratch(self, element: Type) -> Pointer:

@@ -6,7 +6,8 @@ from typing import Any
 from thalweg._engine.base import sizes
 from thalweg._engine.compiler.schedule import Access, Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import Piece, sweep
+from thalweg._engine.targets.cpu.vectors import sweep
+from thalweg._engine.targets.evaluation import Piece
 from thalweg._engine.targets.language import INDEX, Pointer, Variable
 
 _COLUMNS_PER_ITEM = 256

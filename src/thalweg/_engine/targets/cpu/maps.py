@@ -10,8 +10,9 @@ from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Layout, Levels, stride_of
 from thalweg._engine.compiler.schedule import Access, Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import Evaluator, Piece, Position, accesses, cycles_per_vector, sweep
 from thalweg._engine.targets.cpu.transposing import transposer
+from thalweg._engine.targets.cpu.vectors import cycles_per_vector, sweep
+from thalweg._engine.targets.evaluation import Evaluator, Piece, Position, accesses
 
 _ITEM_ELEMENTS = 1024
 _BLOCK = 64

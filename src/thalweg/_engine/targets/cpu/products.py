@@ -18,10 +18,11 @@ from thalweg._engine.compiler.layout import Level, Levels, in_words, stride_of
 from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.compiler.stretches import STRETCH, Stretches
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import Piece, offset_of, sweep
 from thalweg._engine.targets.cpu.machine import NEAR_BYTES
 from thalweg._engine.targets.cpu.tiles import Ahead, Epilogue, Tile, choose_tile, for_panel, multiply
 from thalweg._engine.targets.cpu.transposing import transposer
+from thalweg._engine.targets.cpu.vectors import sweep
+from thalweg._engine.targets.evaluation import Piece, offset_of
 from thalweg._engine.targets.language import Pointer, Type, Val
 
 _BLOCK_ROWS = 768

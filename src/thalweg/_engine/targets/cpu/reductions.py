@@ -1,7 +1,6 @@
 """Kernels around reductions of the middle axis of [outer, length, inner]: sums, pooling, softmax, layer norm.
 
-A kernel makes one pass along the axis for each round of reductions that depend on each other, and one more if a result
-is spread back. Vectors run along `inner`, or along the axis itself when `inner` is 1: a row.
+Vectors run along `inner`, or along the axis itself when `inner` is 1: a row.
 """
 
 from __future__ import annotations
@@ -9,123 +8,24 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.compiler.layout import Layout, Levels
-from thalweg._engine.compiler.schedule import MUTABLE, Access, Buffer, Kernel, Step
-from thalweg._engine.primitives.elementwise import add, multiply
-from thalweg._engine.primitives.reductions import ROW_BLOCK, identity_of
+from thalweg._engine.compiler.schedule import MUTABLE, Buffer, Kernel, Step
+from thalweg._engine.primitives.reductions import ROW_BLOCK
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
-from thalweg._engine.targets.cpu.evaluation import (
-    Evaluator,
-    Piece,
-    Position,
-    Shifted,
-    accesses,
-    cycles_per_vector,
-    sweep,
-)
 from thalweg._engine.targets.cpu.maps import common_run, inner_extents
-from thalweg._engine.targets.language import Type, Val, Variable
+from thalweg._engine.targets.cpu.vectors import cycles_per_vector, sweep
+from thalweg._engine.targets.evaluation import Evaluator, Piece, Position, Shifted, accesses
+from thalweg._engine.targets.language import Type, Val
+from thalweg._engine.targets.passes import Passes, Visit, block_range
 
 _UNROLLED_LENGTH = 9  # covers 3x3 windows
 _COLUMN_VECTORS = 4
-_COSTLY = 20  # instructions, from which a row's later passes load a step's result instead of computing it again
-
-# `visit(number, evaluator, mask)` handles one position along the axis, for the result of that number.
-Visit = Callable[[int, Evaluator, Val | None], None]
-Walk = Callable[[Visit], None]  # visits every position
-
-
-class _Passes:
-    """The order of a kernel's steps. `full` steps run at each position along the axis; the others, once."""
-
-    def __init__(self, f: KernelFunction, kernel: Kernel) -> None:
-        assert kernel.anchor is not None
-        self._f, self._kernel = f, kernel
-        count = math.prod(kernel.anchor.extents)
-        self.full = [step for step in kernel.steps if math.prod(step.extents) == count]
-        self.small = [step for step in kernel.steps if step not in self.full]
-        ready: dict[Buffer, int] = {}
-        self._pass: dict[Step, int] = {}
-        for step in kernel.steps:
-            self._pass[step] = max((ready.get(x.buffer, 0) for x in step.operands), default=0)
-            ready[step.result.buffer] = self._pass[step] + step.is_reduction
-        self.count = max(self._pass[step] for step in self.full) + 1
-
-    def costly(self) -> list[Step]:
-        """The full steps that take long, and that a later pass needs again."""
-        again = {
-            step for later in self.full for step in self._needed_by([later], ()) if self._pass[step] < self._pass[later]
-        }
-        return [step for step in self.full if step in again and elementwise.cost(step.primitive) >= _COSTLY]
-
-    def _needed_by(self, goals: Sequence[Step], known: Collection[Buffer]) -> list[Step]:
-        """The full elementwise steps that the goals need. Recomputing those of earlier passes saves storing them."""
-        needed, buffers = [], set[Buffer]()
-        for step in reversed(self.full):
-            buffer = step.result.buffer
-            if step in goals or (step.is_elementwise and buffer in buffers and buffer not in known):
-                buffers.update(x.buffer for x in step.operands)
-                needed.append(step)
-        return [step for step in reversed(needed) if step.is_elementwise and step.result.buffer not in known]
-
-    def emit(self, onces: Sequence[Evaluator], lanes: int, walk: Walk, is_row: bool) -> None:
-        """Emits all passes, for one result with each of `onces`, with accumulators of so many lanes."""
-        for number in range(self.count + 1):
-            for once in onces:
-                once.compute(step for step in self.small if self._pass[step] == number)
-            goals = [s for s in self.full if self._pass[s] == number and (s.is_reduction or s in self._kernel.stored)]
-            if goals:
-                for once, totals in zip(onces, self._one_pass(goals, onces, lanes, walk, is_row)):
-                    for step, total in totals.items():
-                        once.provide(step, _across_lanes(step, total.get()) if is_row else total.get())
-        for once in onces:
-            once.store(step for step in self._kernel.steps if step.is_reduction or step in self.small)
-
-    def _factors(self, step: Step) -> Sequence[Access]:
-        """The operands of the product that a step sums, if nothing else needs that product."""
-        buffer = step.operands[0].buffer
-        source = next((x for x in self.full if x.result.buffer is buffer and x not in self._kernel.stored), None)
-        is_product = source and source.primitive is multiply and buffer.dtype.kind == "f" and buffer.dtype.itemsize >= 4
-        return source.operands if source and is_product and step.params["combine"] is add else ()
-
-    def _one_pass(
-        self, goals: Sequence[Step], onces: Sequence[Evaluator], lanes: int, walk: Walk, is_row: bool
-    ) -> list[dict[Step, Variable]]:
-        f, reductions = self._f, [step for step in goals if step.is_reduction]
-        totals = [{step: Variable(_identity(f, step).widen(lanes)) for step in reductions} for _ in onces]
-        factors = {step: self._factors(step) for step in reductions if not is_row}
-
-        def visit(number: int, here: Evaluator, mask: Val | None) -> None:
-            here.values.update(onces[number].values)
-            here.compute(self._needed_by(goals, here.values))
-            for step, total in totals[number].items():
-                if factors.get(step):
-                    x, y = map(here.operand, factors[step])
-                    total.set(f.multiply_add(x, y, total.get()))
-                    continue
-                value = here.operand(step.operands[0]).widen(here.lanes)
-                if mask is not None:
-                    # LLVM takes 0 / 0 in the unused lanes for 0, and would drop the select.
-                    value = f.math("arithmetic.fence", value) if value.type.kind == "f" else value
-                    value = f.select(mask, value, _identity(f, step))
-                for start in range(0, value.type.lanes or 1, lanes or 1):
-                    part = value if value.type.lanes == lanes else value.shuffle(range(start, start + lanes))
-                    total.set(elementwise.emit(step.params["combine"], total.get(), part))
-            here.store(step for step in goals if step.is_elementwise)
-
-        walk(visit)
-        return totals
-
-
-def _identity(f: KernelFunction, step: Step) -> Val:
-    dtype = step.result.buffer.dtype
-    return f.value(identity_of(step.params["combine"], dtype), Type.of(dtype))
 
 
 def _across_lanes(step: Step, vector: Val) -> Val:
@@ -135,22 +35,13 @@ def _across_lanes(step: Step, vector: Val) -> Val:
     return vector.lane(0)
 
 
-def _block_range(f: KernelFunction, anchor: Step, block_index: Any) -> tuple[Any, Any]:
-    """Where a block starts along the axis, and its length."""
-    length, block = anchor.extents[1], anchor.params["block"]
-    if block is None:
-        return 0, length
-    begin = block_index * block
-    return begin, block if sizes.divides(block, length) else f.smaller(f.value(length) - begin, block)
-
-
-def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes) -> Work:
+def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: Passes) -> Work:
     (outer, length, _), blocks, lanes = anchor.extents, anchor.blocks, f.machine.lanes()
     in_registers = isinstance(length, int) and length <= lanes * f.machine.registers // 4
     room = (ROW_BLOCK + lanes) * 8  # bytes for a row of any dtype
     costly = [] if in_registers or anchor.params["block"] or length > ROW_BLOCK else passes.costly()
     with f.loop(f.first, f.stop) as item:
-        begin, count = _block_range(f, anchor, item % blocks)
+        begin, count = block_range(f, anchor, item % blocks)
         kept: list[Evaluator] = []
         saved: set[Buffer] = set()
 
@@ -175,7 +66,9 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes)
             unroll = sizes.ceil_div(length, lanes) if in_registers else 1
             sweep(f, count, lanes, body, unroll, whole=sizes.divides(lanes, length), narrow=False)
 
-        passes.emit([Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)))], lanes, walk, is_row=True)
+        onces = [Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)))]
+        passes.emit(onces, lanes, walk, _across_lanes)
+        passes.store(onces)
     vectors = sizes.ceil_div(sizes.typical(anchor.params["block"] or length), lanes) + 2
     return Work(outer * blocks, vectors * cycles_per_vector(kernel, passes.full), room * len(costly))
 
@@ -183,7 +76,7 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: _Passes)
 class _Columns:
     """A work item is some neighbouring rows of results, by a run of `inner` or a segment of one."""
 
-    def __init__(self, f: KernelFunction, kernel: Kernel, passes: _Passes) -> None:
+    def __init__(self, f: KernelFunction, kernel: Kernel, passes: Passes) -> None:
         self.f, self.kernel, self.passes, self.anchor = f, kernel, passes, kernel.main_step
         (self.outer, self.length, inner), self.blocks = self.anchor.extents, self.anchor.blocks
         totals = [step.result for step in passes.full if step.is_reduction]
@@ -247,7 +140,7 @@ class _Columns:
         f, kernel, unit = self.f, self.kernel, math.prod(self.nest)
         places = [Shifted(place, k) for k in range(self.together)]
         extents = (self.outer // self.width, self.width, self.length // unit, *self.nest, self.runs, self.run)
-        begin, count = _block_range(f, self.anchor, row % self.blocks)
+        begin, count = block_range(f, self.anchor, row % self.blocks)
         rolled = len(self.nest)
         while (
             rolled and isinstance(self.nest[rolled - 1], int) and math.prod(self.nest[rolled - 1 :]) <= _UNROLLED_LENGTH
@@ -271,10 +164,11 @@ class _Columns:
 
         results, shared = (self.outer * self.blocks // self.width, self.width, self.runs, self.run), dict[Any, Val]()
         onces = [Evaluator(f, kernel, Position(results, [row, at, run], piece), shared) for at in places]
-        self.passes.emit(onces, piece.lanes, walk, is_row=False)
+        self.passes.emit(onces, piece.lanes, walk, None)
+        self.passes.store(onces)
 
 
 def emit_reduction(f: KernelFunction, kernel: Kernel) -> Work:
     """Evaluates the reductions, and the steps before and after them."""
-    anchor, passes = kernel.main_step, _Passes(f, kernel)
+    anchor, passes = kernel.main_step, Passes(f, kernel)
     return _emit_rows(f, kernel, anchor, passes) if anchor.extents[2] == 1 else _Columns(f, kernel, passes).emit()

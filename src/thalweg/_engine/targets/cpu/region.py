@@ -16,7 +16,6 @@ from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.compiler.memory import MemoryPlan
 from thalweg._engine.compiler.schedule import Buffer, Role, Schedule
-from thalweg._engine.primitives.effects import failure_message
 from thalweg._engine.targets.cpu import codegen, convention, interrupts, jit, pool
 from thalweg._engine.targets.cpu.machine import host
 
@@ -161,10 +160,8 @@ class _Call:
                 storage.version += 1
 
     def _failure(self, status: int, slots: Any) -> BadOperand:
-        check = self._region.code.checks[status - 1]
         details = [ctypes.c_int64(x).value for x in slots[convention.DETAILS : convention.FIXED_SLOTS]]
-        cause = failure_message(check.params["message"], details)
-        return BadOperand(f"{cause}. In {check.origin}" if check.origin else cause)
+        return self._region.code.checks[status - 1].failure(details)
 
 
 def _taken(slots: Any, timers: Array) -> Array:

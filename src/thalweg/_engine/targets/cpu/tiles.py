@@ -13,16 +13,9 @@ from thalweg._engine.base.sizes import Size, ceil_div
 from thalweg._engine.compiler.layout import Levels
 from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.targets.cpu.convention import KernelFunction
-from thalweg._engine.targets.cpu.evaluation import (
-    Evaluator,
-    Piece,
-    Position,
-    accesses,
-    cycles_per_vector,
-    sweep,
-    useful_unroll,
-)
 from thalweg._engine.targets.cpu.machine import NEAR_BYTES, Machine
+from thalweg._engine.targets.cpu.vectors import cycles_per_vector, sweep, useful_unroll
+from thalweg._engine.targets.evaluation import Evaluator, Piece, Position, accesses
 from thalweg._engine.targets.language import ADDRESS, BOOL, BYTE, INDEX, Function, Module, Pointer, Type, Val, Variable
 
 _MOST_ROWS = 12  # in a tile: each may need an address register

@@ -1,6 +1,7 @@
 """Transposes a block in registers. Vectors can then run across an operand whose memory runs down."""
 
-from thalweg._engine.targets.cpu.evaluation import Piece, sweep
+from thalweg._engine.targets.cpu.vectors import sweep
+from thalweg._engine.targets.evaluation import Piece
 from thalweg._engine.targets.language import ADDRESS, INDEX, Function, Module, Pointer, Type
 
 

@@ -1,18 +1,23 @@
-"""What all fused kernels share: walking an axis in vectors, addressing views, and evaluating elementwise steps."""
+"""What the fused kernels of all targets share: addressing views, and evaluating elementwise steps."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Levels, stride_of
 from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Role, Step
 from thalweg._engine.targets import elementwise
-from thalweg._engine.targets.cpu.convention import KernelFunction
 from thalweg._engine.targets.language import INDEX, Function, Pointer, Type, Val
+
+
+class BufferFunction(Function):
+    """A kernel that is being written. Each target has its own way to pass it buffers."""
+
+    def pointer(self, buffer: Buffer) -> Pointer:
+        """A buffer's first element."""
+        raise NotImplementedError
 
 
 class Piece(NamedTuple):
@@ -21,42 +26,6 @@ class Piece(NamedTuple):
     start: Any
     lanes: int = 0
     mask: Val | None = None
-
-
-def sweep(
-    f: Function,
-    count: Any,
-    lanes: int,
-    body: Callable[[Piece], None],
-    unroll: int = 1,
-    *,
-    whole: bool = False,
-    narrow: bool = True,
-) -> None:
-    """Emits `body` for pieces that cover `count` elements, which must not be 0.
-
-    Args:
-        unroll: how many registers a piece may fill.
-        whole: promises that the count is a multiple of `lanes`.
-        narrow: whether a last piece may have fewer lanes than a register.
-    """
-    wide = lanes * unroll
-    if isinstance(count, int):
-        done, rest = count // wide * wide, count % wide
-        if done:
-            with f.loop(0, done, wide) as start:
-                body(Piece(start, wide))
-        if rest:
-            last = 1 << (rest - 1).bit_length() if narrow and rest < lanes else sizes.ceil_div(rest, lanes) * lanes
-            body(Piece(done, last if last > 1 else 0, f.first_lanes(rest, last) if rest < last else None))
-        return
-    count = f.value(count)
-    done = count // wide * wide
-    with f.when(done > 0), f.loop(0, done, wide) as start:
-        body(Piece(start, wide))
-    if unroll > 1 or not whole:
-        with f.when(done < count), f.loop(done, count, lanes) as start:
-            body(Piece(start, lanes, None if whole else f.first_lanes(count - start, lanes)))
 
 
 def offset_of(levels: Levels, index: Any) -> Any:
@@ -99,12 +68,12 @@ class Position(NamedTuple):
         assert stride is not None
         return computed, constant, stride
 
-    def locate(self, f: KernelFunction, access: Access) -> tuple[Pointer, Size]:
+    def locate(self, f: BufferFunction, access: Access) -> tuple[Pointer, Size]:
         """The view's element here, and the stride between its lanes. Equal places get equal addresses."""
         computed, constant, stride = self._offsets(access)
         return f.pointer(access.buffer).at(computed).at(constant), stride
 
-    def counts(self, f: KernelFunction, access: Access) -> Val:
+    def counts(self, f: BufferFunction, access: Access) -> Val:
         """The offsets themselves."""
         computed, constant, stride = self._offsets(access)
         first = f.value(computed) + constant
@@ -118,7 +87,7 @@ class Evaluator:
     """
 
     def __init__(
-        self, f: KernelFunction, kernel: Kernel, position: Position, fetched: dict[Any, Val] | None = None
+        self, f: BufferFunction, kernel: Kernel, position: Position, fetched: dict[Any, Val] | None = None
     ) -> None:
         self._f, self._kernel, self._position = f, kernel, position
         self._fetched = {} if fetched is None else fetched
@@ -169,17 +138,6 @@ class Evaluator:
             if step in self._kernel.stored:
                 place, stride = self._position.locate(self._f, step.result)
                 place.store(self._results[step].widen(lanes), mask, stride)
-
-
-def cycles_per_vector(kernel: Kernel, steps: Sequence[Step]) -> float:
-    """A rough cost of evaluating some of a kernel's steps once."""
-    return 2 * len(kernel.buffers()) + sum(elementwise.cost(step.primitive) for step in steps) / 2
-
-
-def useful_unroll(kernel: Kernel, steps: Sequence[Step]) -> int:
-    """How many vectors to evaluate at once. That hides latency, but a long chain takes long to compile."""
-    cycles = cycles_per_vector(kernel, steps)
-    return 4 if cycles < 16 else 2 if cycles < 64 and sizes.typical(math.prod(kernel.main_step.extents)) >= 2**15 else 1
 
 
 def accesses(kernel: Kernel, steps: Sequence[Step]) -> list[Access]:

@@ -1,0 +1,1 @@
+"""The target for NVIDIA's GPUs. docs/gpu.md explains it."""
