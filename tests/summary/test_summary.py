@@ -38,6 +38,16 @@ def test_queue_suffix_and_closing(tmp_path):
         writer.as_default()
 
 
+def test_the_shortcut_for_scalars_gives_the_same_events(tmp_path):
+    for name, condition in {"direct": None, "ops": True}.items():
+        with tf.summary.create_file_writer(tmp_path / name).as_default(tf.Variable(7, dtype=tf.int64)):  # noqa: SIM117
+            with tf.summary.record_if(condition), tf.name_scope("layer"):
+                for value, step in ((0.1, 2**62), (NOISE.max(), None), (tf.constant(-0.0), tf.constant(-1, tf.int64))):
+                    assert tf.summary.scalar("é", value, step, description=str(step))
+    direct, ops = ([(x.step, x.summary) for x in events_in(tf, tmp_path / name)] for name in ("direct", "ops"))
+    assert direct == ops and len(direct) == 4
+
+
 def test_an_idle_sink_flushes_by_itself():
     class Sink(events.EventSink):
         stored = threading.Event()

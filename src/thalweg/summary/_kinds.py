@@ -8,6 +8,7 @@ from typing import Any
 
 import thalweg as tf
 from thalweg._engine.core.tensor import Tensor
+from thalweg.summary._direct import write_scalar_directly
 from thalweg.summary._recording import write_for_plugin
 
 _BUCKETS = 30
@@ -16,6 +17,8 @@ _WAV = b"\x10\x0b"  # a serialised AudioPluginData: its field 2, the encoding, i
 
 def scalar(name: str, data: Any, step: Any = None, description: str | None = None) -> Tensor:
     """Writes a real scalar, as float32."""
+    if (written := write_scalar_directly(name, data, step, description)) is not None:
+        return written
     tf.debugging.assert_scalar(data)
     return write_for_plugin("scalars", name, lambda: tf.cast(data, tf.float32), step, description)
 

@@ -37,7 +37,7 @@ def check_default_step(step: Any) -> None:
         _check_single(tf.cast(step, tf.int64))
 
 
-def _as_step(step: Any) -> Tensor:
+def as_step(step: Any) -> Tensor:
     if step is None:
         raise ValueError("The summary has no step. Pass step=, or call tf.summary.experimental.set_step first.")
     _check_single(tensor := tf.convert_to_tensor(step, tf.int64))
@@ -94,12 +94,12 @@ def summary_scope(name: str, default_name: str = "summary", values: Any = None) 
 
 def record(emit: Callable[[Tensor, Tensor], Any], step: Any) -> Tensor:
     """Calls `emit(handle, step)` if summaries are being recorded, and gives whether they are, as a tensor."""
-    step = defaults.step if step is None else _as_step(step)
+    step = defaults.step if step is None else as_step(step)
     if (writer := defaults.writer) is None:
         return tf.constant(False)
 
     def recorded() -> Tensor:
-        operation = emit(writer._resource, _as_step(step))
+        operation = emit(writer._resource, as_step(step))
         with tf.control_dependencies([operation]):
             return tf.identity(True)
 
@@ -132,11 +132,15 @@ def write_raw_pb(tensor: Any, step: Any = None, name: str | None = None) -> Tens
     return record(lambda handle, step: raw.WriteRawProtoSummary(handle, step, tensor, name=name), step)
 
 
+def plugin_metadata(plugin: str, description: str | None, content: bytes = b"") -> bytes:
+    """The serialised SummaryMetadata by which one of TensorBoard's plug-ins finds its summaries."""
+    fields = {"plugin_data": {"plugin_name": plugin, "content": content}, "summary_description": description}
+    return schemas.message("SummaryMetadata")(**fields).SerializeToString()
+
+
 def write_for_plugin(
     plugin: str, name: str, tensor: Any, step: Any, description: str | None = None, content: bytes = b""
 ) -> Tensor:
-    """`write`, with the metadata by which one of TensorBoard's plug-ins finds its summaries."""
-    plugin_data = {"plugin_name": plugin, "content": content}
-    metadata = schemas.message("SummaryMetadata")(plugin_data=plugin_data, summary_description=description)
+    """`write`, for one of TensorBoard's plug-ins."""
     with summary_scope(name, f"{plugin.removesuffix('s')}_summary") as (tag, _):
-        return write(tag, tensor, step, metadata)
+        return write(tag, tensor, step, plugin_metadata(plugin, description, content))

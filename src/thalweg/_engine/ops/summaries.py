@@ -29,13 +29,17 @@ class Writer:
     def open(self, make: Callable[[], events.EventSink]) -> None:
         """Makes the sink, unless there is one."""
         with self._opening:
-            if self._sink is None or self._sink.closed:
+            if not self.is_open:
                 self._sink = make()
                 self._sink.close_with(self)
 
     @property
+    def is_open(self) -> bool:
+        return self._sink is not None and not self._sink.closed
+
+    @property
     def sink(self) -> events.EventSink:
-        if self._sink is None or self._sink.closed:
+        if self._sink is None or not self.is_open:
             raise errors.NotFoundError(None, None, "The summary writer is closed, or its init() has not been run.")
         return self._sink
 
