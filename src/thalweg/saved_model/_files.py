@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import DecodeError
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import bundle, files, schemas
+from thalweg._engine.formats import artifacts, bundle, files, schemas
 from thalweg.saved_model import _checksums
 from thalweg.saved_model._constants import ASSETS_DIRECTORY, VARIABLES_DIRECTORY
 from thalweg.saved_model._layout import GRAPH_FILE, TEXT_GRAPH_FILE, checkpoint_prefix, whole_export
@@ -64,6 +64,7 @@ def write_saved_model(model: Any, folder: str, as_text: bool) -> str:
         parts = ASSETS_DIRECTORY, VARIABLES_DIRECTORY
         held = [f"{part}/{name}" for part in parts for name in files.paths_under(files.join(folder, part))]
         files.write(path, _checksums.seal(model.SerializeToString(deterministic=True), folder, held))
+    artifacts.report(artifacts.MADE, folder)
     return path
 
 

@@ -17,7 +17,7 @@ from thalweg._engine.core.outside_state import Asset
 from thalweg._engine.core.tensor import EagerTensor, Tensor
 from thalweg._engine.core.trackable import Trackable, TrackableFunction, as_trackable, waiting_of
 from thalweg._engine.core.variable import Variable
-from thalweg._engine.formats import files, values
+from thalweg._engine.formats import artifacts, files, values
 from thalweg._engine.formats.bundle import BundleReader
 from thalweg._engine.formats.encoding import Malformed
 from thalweg._engine.functional.custom_gradient import SavedGradient
@@ -84,6 +84,7 @@ def _load(folder: str, tags: str | Iterable[str] | None, options: LoadOptions, g
         else:
             with files.restricted(export.access):
                 root = importlib.import_module("thalweg.saved_model._load_graph").load_graph(export, options)
+        artifacts.report(artifacts.USED, folder)
     if isinstance(root, Trackable):
         info = export.meta_graph.meta_info_def
         vars(root).update(

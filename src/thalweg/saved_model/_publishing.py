@@ -18,7 +18,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from thalweg._engine.base import errors
-from thalweg._engine.formats import bundle, files
+from thalweg._engine.formats import artifacts, bundle, files
 from thalweg.saved_model._constants import VARIABLES_DIRECTORY
 from thalweg.saved_model._layout import CHECKPOINT, DEBUG_FILE, GRAPH_FILE, NEW_EXPORT, PENDING, whole_export
 
@@ -147,3 +147,4 @@ def publish(export_dir: files.Name, write: Callable[[str], None]) -> None:
                 _settle(folder)
             raise
         _settle(folder)
+        artifacts.report(artifacts.MADE, folder)

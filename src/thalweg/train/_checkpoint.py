@@ -21,7 +21,7 @@ from thalweg._engine.core.object_graph import ObjectGraph, children_of
 from thalweg._engine.core.tensor import Operand
 from thalweg._engine.core.trackable import AutoTrackable, as_trackable, identity
 from thalweg._engine.core.variable import Variable
-from thalweg._engine.formats import bundle, files
+from thalweg._engine.formats import artifacts, bundle, files
 from thalweg.train._options import CheckpointOptions
 from thalweg.train._state import bundle_exists, new_state, record
 from thalweg.train._status import Status, builds_graph
@@ -137,9 +137,11 @@ class Checkpoint(AutoTrackable):
             write = self._session_writer(prefix, options, session_for("the checkpoint", session))
         else:
             write = saving.snapshot(graph, prefix, options._sharding())
+        report = artifacts.reporter()
 
         def finish() -> None:
-            write()
+            if (entries := write()) is not None:  # a Session's op has reported for itself
+                report(artifacts.MADE, prefix, entries)
             then()
             options._announce(prefix)
 
@@ -154,7 +156,7 @@ class Checkpoint(AutoTrackable):
             finish()
         return prefix
 
-    def _session_writer(self, prefix: str, options: CheckpointOptions, session: Any) -> Callable[[], None]:
+    def _session_writer(self, prefix: str, options: CheckpointOptions, session: Any) -> Callable[[], Any]:
         """The ops are made again only if the objects have changed, so that the graph doesn't grow with each save."""
         graph = self._graph()
         key = session.graph, options.experimental_sharding_callback, *zip(graph.paths, map(identity, graph.nodes))
@@ -195,6 +197,7 @@ class Checkpoint(AutoTrackable):
         restore.start(root, None if root is self else self)
         if isinstance(restore, ByObject):
             restore.warn_of_untracked(self._graph())
+        artifacts.report(artifacts.USED, reader.prefix, reader.entries())
         return Status(restore, self._expected, self._save_counter)
 
     def restore(self, save_path: Any, options: CheckpointOptions | None = None) -> Status:

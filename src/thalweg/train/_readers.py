@@ -3,7 +3,7 @@
 from typing import Any
 
 from thalweg._engine.base.dtypes import DType
-from thalweg._engine.formats import bundle, files, schemas
+from thalweg._engine.formats import artifacts, bundle, files, schemas
 from thalweg.train._state import latest_checkpoint
 
 
@@ -16,6 +16,7 @@ class CheckpointReader:
 
     def __init__(self, filepattern: files.Name) -> None:
         self._reader = bundle.held_reader(filepattern)
+        self._is_used = False
 
     def has_tensor(self, tensor_str: str | bytes) -> bool:
         """Whether there is a tensor with this key."""
@@ -23,7 +24,11 @@ class CheckpointReader:
 
     def get_tensor(self, tensor_str: str | bytes) -> Any:
         """A tensor's value, as an array or a NumPy scalar."""
-        return self._reader.read(_key(tensor_str))[()]
+        value = self._reader.read(_key(tensor_str))[()]
+        if not self._is_used:
+            self._is_used = True
+            artifacts.report(artifacts.USED, self._reader.prefix, self._reader.entries())
+        return value
 
     def get_variable_to_shape_map(self) -> dict[str, list[Any]]:
         """Each tensor's shape."""

@@ -24,6 +24,7 @@ from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.object_graph import ObjectGraph
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats import bundle_writer, schemas
+from thalweg._engine.formats.artifacts import Entries
 
 Sharding = Callable[[ObjectGraph, list[Value]], Sequence[Sequence[Value]]]
 
@@ -65,13 +66,13 @@ def _shards(graph: ObjectGraph, values: list[Value], sharding: Sharding | None) 
     return sharding(graph, tensors) if sharding else [tensors]
 
 
-def writer_of(shards: Sequence[Sequence[Value]], prefix: Any) -> Callable[[], None]:
+def writer_of(shards: Sequence[Sequence[Value]], prefix: Any) -> Callable[[], Entries]:
     """A function that writes eager tensors, and that any thread may call."""
     pieces = [[bundle_writer.piece(x.key, x.spec, x.tensor._array, x.tensor.dtype) for x in shard] for shard in shards]
     return functools.partial(bundle_writer.write_bundle, prefix, *pieces)
 
 
-def snapshot(graph: ObjectGraph, prefix: Any, sharding: Sharding | None = None) -> Callable[[], None]:
+def snapshot(graph: ObjectGraph, prefix: Any, sharding: Sharding | None = None) -> Callable[[], Entries]:
     """Takes the objects' values now, and returns the function that writes them."""
     with entered(None):
         return writer_of(_shards(graph, values_of(graph), sharding), prefix)

@@ -139,6 +139,10 @@ class BundleReader:
         """The tensors' keys, sorted."""
         return self._entries.keys()
 
+    def entries(self) -> dict[bytes, Any]:
+        """The index's messages, by key."""
+        return {key: entry.proto for key, entry in self._all.items()}
+
     def __contains__(self, key: object) -> bool:
         return key in self._entries
 

@@ -19,6 +19,7 @@ import numpy as np
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.formats import boxes, bundle, encoding, files, schemas, table
+from thalweg._engine.formats.artifacts import Entries
 from thalweg._engine.formats.boxes import Box, Shape
 
 _CHUNK = 1 << 19  # it is still in the cache when it has been checksummed and is written
@@ -154,16 +155,17 @@ def _commit(prefix: str, index: _Index, fillers: Sequence[Callable[[str], None]]
             _discard({*detour, *bundle.data_paths(prefix, old_count)} - {*bundle.data_paths(prefix, count)})
 
 
-def write_bundle(prefix: files.Name, *shards: Mapping[str, np.ndarray] | Iterable[Piece]) -> None:
+def write_bundle(prefix: files.Name, *shards: Mapping[str, np.ndarray] | Iterable[Piece]) -> Entries:
     """Stores arrays by key, or pieces, with one data file for each shard. Strings are object arrays of bytes."""
     index, fillers = _Index(), []
     for number, shard in enumerate(shards or [()]):
         pieces = [Piece(*item) for item in shard.items()] if isinstance(shard, Mapping) else shard
         fillers.append(functools.partial(_write_shard, [(x.array, index.declare(x, number)) for x in pieces]))
     _commit(files.path_of(prefix), index, fillers)
+    return index.entries
 
 
-def merge_bundles(sources: Sequence[str], prefix: str) -> None:
+def merge_bundles(sources: Sequence[str], prefix: str) -> Entries:
     """Makes one bundle out of several, which cease to exist."""
     index = _Index()
     paths: list[str] = []
@@ -182,6 +184,7 @@ def merge_bundles(sources: Sequence[str], prefix: str) -> None:
     for source in sources:
         if files.resolved(source) != files.resolved(prefix):
             remove_bundle(source)
+    return index.entries
 
 
 def remove_bundle(prefix: str) -> None:

@@ -12,7 +12,7 @@ from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor, static_value
-from thalweg._engine.formats import boxes, bundle, bundle_writer, files
+from thalweg._engine.formats import artifacts, boxes, bundle, bundle_writer, files
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
 
@@ -41,7 +41,7 @@ def save(prefix: Value, names: Value, specs: Value, tensors: list[Value], *, dty
     p.require_eager()
     named = zip(_named(names, specs, len(tensors)), tensors, dtypes)
     pieces = [bundle_writer.piece(key, spec, np.asarray(x), dtype) for (key, spec), x, dtype in named]
-    bundle_writer.write_bundle(prefix.item(), pieces)
+    artifacts.report(artifacts.MADE, prefix.item(), bundle_writer.write_bundle(prefix.item(), pieces))
 
 
 def _restored_shapes(prefix: Tensor, names: Tensor, specs: Tensor, *, dtypes: tuple[DType, ...]) -> Any:
@@ -63,9 +63,11 @@ def restore(prefix: Value, names: Value, specs: Value, *, dtypes: tuple[DType, .
     p.require_eager()
     wanted, reader = _named(names, specs, len(dtypes)), bundle.held_reader(prefix.item())
     try:
-        return [reader.read_as(key, spec, dtype) for (key, spec), dtype in zip(wanted, dtypes)]
+        tensors = [reader.read_as(key, spec, dtype) for (key, spec), dtype in zip(wanted, dtypes)]
     except errors.InvalidArgumentError as problem:
         raise BadOperand(problem.message.rstrip(".")) from None
+    artifacts.report(artifacts.USED, reader.prefix, reader.entries())
+    return tensors
 
 
 @raw_op(
@@ -81,7 +83,8 @@ def merge(
         sources = [x for x in given if files.exists(bundle.index_path(x))]
         if not sources or (sources != given and not allow_missing_files):
             raise BadOperand(f"these checkpoints don't exist: {[x for x in given if x not in sources]}")
-        bundle_writer.merge_bundles(sources, files.path_of(destination.item()))
+        prefix = files.path_of(destination.item())
+        artifacts.report(artifacts.MADE, prefix, bundle_writer.merge_bundles(sources, prefix))
         for folder in {os.path.dirname(x) for x in sources if delete_old_dirs} - {""}:
             with contextlib.suppress(errors.OpError):
                 if not files.list_directory(folder):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from thalweg._engine.core.variable_parts import scoped
-from thalweg._engine.formats import files
+from thalweg._engine.formats import artifacts, files
 from thalweg._engine.functional.library import decoding
 from thalweg._listing import listing
 from thalweg.compat.v1 import train
@@ -40,4 +40,5 @@ def load(
                 saver.restore(sess, export.checkpoint())
         if init_op is not None:
             sess.run(scoped(init_op, import_scope), {scoped(name, import_scope): path for name, path in assets.items()})
+        artifacts.report(artifacts.USED, folder)
     return export.meta_graph

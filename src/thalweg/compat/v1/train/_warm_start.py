@@ -5,7 +5,7 @@ from typing import Any
 
 import thalweg as tf
 from thalweg._engine.checkpoints.changes import read_tensor
-from thalweg._engine.formats import bundle, files
+from thalweg._engine.formats import artifacts, bundle, files
 from thalweg.compat.v1._arguments import refuse
 from thalweg.compat.v1._variables import global_variables, local_variables, trainable_variables
 from thalweg.compat.v1.train._saveables import name_of, saveables_of
@@ -42,6 +42,7 @@ def _initialise(checkpoint: files.Name, pairs: Iterable[tuple[str, Any]]) -> Non
             if variable.initializer is not None:
                 value.set_shape(variable.shape)
                 variable._initializer, variable._initial_value = assigned, value
+    artifacts.report(artifacts.USED, reader.prefix, reader.entries())
 
 
 def init_from_checkpoint(ckpt_dir_or_file: files.Name, assignment_map: Any) -> None:
