@@ -2,15 +2,23 @@
 
 Each public module here is a subcommand. Its docstring is its help, `configure` declares its arguments, and `execute`
 returns its exit status. All are imported for every command, so they import Thalweg's ops only when they run.
+Bad input raises ValueError, OSError or an OpError, which `main` prints with no traceback.
 """
 
 import argparse
 import importlib
+import io
+import os
 import pkgutil
+import re
+import sys
 from collections.abc import Sequence
 
 import thalweg
 from thalweg._alias import API_LEVEL
+from thalweg._cli._terminal import printable
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141  # what a shell reports for these signals
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,4 +33,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(execute=module.execute, parser=command)
         module.configure(command)
     arguments = parser.parse_args(argv)
-    return arguments.execute(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a model's names may be in any script
+    try:
+        status = arguments.execute(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`. Python would try to flush once more when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        print(f"{arguments.parser.prog}: interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except (ValueError, OSError, MemoryError, thalweg.errors.OpError) as problem:
+        print(f"{arguments.parser.prog}: {_explained(problem)}", file=sys.stderr)
+        return 1
+
+
+def _explained(problem: BaseException) -> str:
+    if isinstance(problem, OSError) and problem.filename:
+        return printable(f"{problem.filename}: {problem.strerror}.")
+    text = f"There is not enough memory. {problem}" if isinstance(problem, MemoryError) else str(problem)
+    text = re.sub(r", called at .*", "", text)  # which would be the command's own line
+    return "\n".join(map(printable, text.rstrip().split("\n")))
