@@ -1,5 +1,7 @@
 """Input signatures, concrete functions and composite values."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -171,3 +173,16 @@ def test_a_tensor_array_as_argument_and_result():
         array = thalweg.TensorArray(thalweg.float32, 2).write(0, 5.0)
         assert f(array, thalweg.constant(x)).stack().numpy().tolist() == [5, x]
     assert f.experimental_get_tracing_count() == 1
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="Annotations are evaluated at once.")
+def test_annotations_may_name_what_is_not_defined():
+    class Chain(thalweg.experimental.ExtensionType):
+        value: thalweg.Tensor
+        rest: Chain | None = None  # noqa: F821
+
+    @thalweg.function
+    def second(chain: OnlyForTypeCheckers):  # noqa: F821
+        return chain.rest.value
+
+    assert second(Chain(1, Chain(2))) == 2

@@ -1,14 +1,13 @@
 """Initialisers: functions from a shape and dtype to a variable's first value."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
 from thalweg import random
-from thalweg._engine.base import dtypes
+from thalweg._engine.base import dtypes, introspection
 from thalweg._engine.core.conversion import constant
 from thalweg._engine.core.tensor import Tensor
 from thalweg._top import creation
@@ -30,7 +29,7 @@ class Initializer:
 
     def get_config(self) -> dict[str, Any]:
         """The arguments with which `from_config` makes an equal initialiser."""
-        config = {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        config = {name: getattr(self, name) for name in introspection.signature(type(self)).parameters}
         return {name: x.name if isinstance(x, dtypes.DType) else x for name, x in config.items()}
 
     @classmethod

@@ -7,6 +7,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from thalweg._engine.base import introspection
 from thalweg._engine.core import dispatch
 from thalweg._engine.core.spec import is_composite
 from thalweg._top import elementwise
@@ -57,7 +58,7 @@ def _called_like(api: Any, target: Callable[..., Any]) -> Callable[..., Any]:
     """The target as a function of all of the API's parameters. It may lack `name`."""
     if not callable(target):
         raise TypeError(f"A dispatch target must be callable, not {target!r}.")
-    wanted, own = list(inspect.signature(api).parameters), inspect.signature(target).parameters
+    wanted, own = list(introspection.signature(api).parameters), introspection.signature(target).parameters
     if list(own) == wanted or any(x.kind in (x.VAR_POSITIONAL, x.VAR_KEYWORD) for x in own.values()):
         return target
     if list(own) != [name for name in wanted if name != "name"]:
@@ -73,7 +74,7 @@ def dispatch_for_api(api: Any, *signatures: Mapping[str | int, Any]) -> Decorato
     """
     if not isinstance(api, types.FunctionType) or not api.__module__.startswith("thalweg."):
         raise ValueError(f"{api!r} doesn't support dispatch: it is not one of TensorFlow's functions.")
-    parameters = inspect.signature(api).parameters
+    parameters = introspection.signature(api).parameters
 
     def handlers(function: Any, target: Any, signature: Any) -> dispatch.Handler:
         if not isinstance(signature, Mapping):

@@ -2,10 +2,10 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from thalweg._engine.base import introspection
 from thalweg._engine.checkpoints import saving
 from thalweg.train._sharding import ShardingCallback, divide
 
@@ -33,7 +33,7 @@ class CheckpointOptions:
 
     def __post_init__(self) -> None:
         self.enable_async = self.enable_async or self.experimental_enable_async_checkpoint
-        if any(len(inspect.signature(x).parameters) > 1 for x in self.experimental_write_callbacks or ()):
+        if any(len(introspection.signature(x).parameters) > 1 for x in self.experimental_write_callbacks or ()):
             raise AssertionError("A write callback takes the checkpoint's prefix, or no argument.")
         if not isinstance(callback := self.experimental_sharding_callback, ShardingCallback | None):
             raise ValueError(f"experimental_sharding_callback must be a ShardingCallback, not {callback!r}.")
@@ -44,4 +44,4 @@ class CheckpointOptions:
 
     def _announce(self, prefix: Any) -> None:
         for callback in self.experimental_write_callbacks or ():
-            callback(*[prefix] * len(inspect.signature(callback).parameters))
+            callback(*[prefix] * len(introspection.signature(callback).parameters))

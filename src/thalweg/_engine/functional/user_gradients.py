@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from thalweg._engine.autodiff.recorder import Recorder
-from thalweg._engine.base import dtypes, errors, nest
+from thalweg._engine.base import dtypes, errors, introspection, nest
 from thalweg._engine.core import lowering, pruning, raw
 from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
@@ -43,7 +43,7 @@ def _read(values: Sequence[Any]) -> list[Tensor]:
 
 
 def _takes_variables(grad_fn: Callable[..., Any]) -> bool:
-    parameters = inspect.signature(grad_fn).parameters
+    parameters = introspection.signature(grad_fn).parameters
     return "variables" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
@@ -160,7 +160,7 @@ class _WithCustomGradient:
     @property
     def __signature__(self) -> inspect.Signature:
         """`inspect.getfullargspec` doesn't follow `__wrapped__`."""
-        return inspect.signature(self._f)
+        return introspection.signature(self._f)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return _apply(self._f, args, kwargs)

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from thalweg._engine.base import nest
+from thalweg._engine.base import introspection, nest
 from thalweg._engine.core.spec import TypeSpec
 from thalweg._engine.tracing.arguments import positional_names
 
@@ -16,12 +16,12 @@ def parameters_of(function: Callable[..., Any], bound: bool = False) -> inspect.
     """What a function takes: after its first argument, if that is `bound`."""
     target = functools.partial(function, None) if bound else function
     try:
-        own = inspect.signature(target, follow_wrapped=False)
+        own = introspection.signature(target, follow_wrapped=False)
         # A decorator's wrapper that takes `*args` passes them on. Any other may differ from what it wraps.
         forwards = any(p.kind is p.VAR_POSITIONAL for p in own.parameters.values())
-        return inspect.signature(target) if forwards else own
+        return introspection.signature(target) if forwards else own
     except ValueError:  # some builtins don't say
-        return inspect.signature(lambda *args, **kwargs: None)
+        return introspection.signature(lambda *args, **kwargs: None)
 
 
 def checked_specs(input_signature: Any) -> tuple[Any, ...] | None:

@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Union
+from typing import Any
 
 import thalweg as tf
 from thalweg._engine.base import dtypes, errors, nest
@@ -34,7 +34,7 @@ class StructuredTensor(BatchableExtensionType):
     """
 
     __name__ = "tf.StructuredTensor"
-    FieldName = Union[str, Sequence[str]]  # noqa: UP007  (with `|`, it would be taken for an unannotated field)
+    FieldName = str | Sequence[str]
     _fields: Mapping[str, Tensor | RaggedTensor | ExtensionType]
     _ragged_shape: DynamicRaggedShape
 

@@ -9,6 +9,7 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
+from thalweg._engine.base import introspection
 from thalweg._engine.core.composite import CompositeTensor
 from thalweg._engine.core.context import entered
 from thalweg.experimental.extension_type._fields import Converter, converter
@@ -30,7 +31,7 @@ class Fields:
     def __init__(self, cls: type) -> None:
         self._cls = cls
         bases = [base for base in reversed(cls.__mro__) if base is not CompositeTensor]
-        self.annotations = {name: x for base in bases for name, x in inspect.get_annotations(base).items()}
+        self.annotations = {name: x for base in bases for name, x in introspection.annotations_of(base).items()}
         self.defaults = {name: getattr(cls, name) for name in self.annotations if hasattr(cls, name)}
 
     @functools.cached_property
@@ -45,7 +46,8 @@ class Fields:
         check_names([*self.annotations, *own.keys() - {"Spec"}], self._cls.__name__, also={"Spec"})
         for name, value in own.items():
             is_method = callable(value) or isinstance(value, property | classmethod)
-            if not (is_method or name in self.annotations or name.startswith(("__", "_abc_"))):
+            is_alias = typing.get_origin(value) is not None
+            if not (is_method or is_alias or name in self.annotations or name.startswith(("__", "_abc_"))):
                 raise ValueError(f"The field {name} of {self._cls.__name__} needs a type annotation.")
         with contextlib.suppress(NameError), entered(None):
             for name, convert in self.converters.items():

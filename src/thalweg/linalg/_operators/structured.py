@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import copy
 import functools
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import thalweg as tf
-from thalweg._engine.base import nest
+from thalweg._engine.base import introspection, nest
 from thalweg._engine.base.dtypes import INEXACT
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.base.sizes import UNKNOWN
@@ -122,7 +121,7 @@ class Structured(LinearOperator):
     @property
     def parameters(self) -> dict[str, Any]:
         known = self._hints._asdict()
-        names = inspect.signature(type(self)).parameters
+        names = introspection.signature(type(self)).parameters
         return {name: known[name] if name in known else getattr(self, f"_{name}") for name in names}
 
     def __tf_flatten__(self) -> tuple[Any, tuple[Any, ...]]:
