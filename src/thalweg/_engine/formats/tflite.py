@@ -42,7 +42,7 @@ class Tensor:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return values.DTYPES[self.type]
+        return values.dtype_of(self.type)
 
 
 @dataclass(eq=False)

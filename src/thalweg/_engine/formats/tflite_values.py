@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
 import itertools
 import math
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.formats.flatbuffer import Fields
-from thalweg._engine.formats.tflite_schema import SCHEMA
 
 _PACKED_BITS = {"INT4": 4, "UINT4": 4, "INT2": 2}  # these are widened to a byte
 _OTHERS = dict.fromkeys(["STRING", "RESOURCE", "VARIANT"], "O") | {"INT4": "i1", "INT2": "i1", "UINT4": "u1"}
-DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(_OTHERS.get(name) or getattr(ml_dtypes, name.lower(), name.lower()))
-    for name in SCHEMA.enums["TensorType"]
-}
 _MOST_SPARSE = 2**16  # dense elements for each stored byte; a damaged shape must not exhaust memory
+
+
+@functools.cache
+def dtype_of(type: str) -> np.dtype[Any]:
+    """The NumPy dtype for the schema's name."""
+    if (name := _OTHERS.get(type, type.lower())) in np.sctypeDict or type in _OTHERS:
+        return np.dtype(name)
+    return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))  # which takes longer to import than NumPy
 
 
 def type_of(dtype: Any) -> str:
@@ -29,7 +33,7 @@ def type_of(dtype: Any) -> str:
 
 def encode(array: Array, type: str) -> bytes:
     """The bytes of a dense constant."""
-    flat = np.asarray(array, DTYPES[type]).reshape(-1)
+    flat = np.asarray(array, dtype_of(type)).reshape(-1)
     if type == "STRING":
         offsets = np.cumsum([4 * (flat.size + 2), *map(len, flat)])
         return np.array([flat.size, *offsets], "<i4").tobytes() + b"".join(flat)
@@ -46,13 +50,13 @@ def decode(stored: Array, type: str, shape: tuple[int, ...], sparsity: Fields | 
     if math.prod(shape) > _MOST_SPARSE * stored.size:
         raise ValueError(f"has {stored.size} bytes, which is too few for the shape {list(shape)}")
     places = _places(sparsity, shape)
-    dense = np.zeros(shape, DTYPES[type])
+    dense = np.zeros(shape, dtype_of(type))
     dense.flat[places] = _elements(stored, type, places.size)
     return dense
 
 
 def _elements(stored: Array, type: str, count: int) -> Array:
-    dtype = DTYPES[type]
+    dtype = dtype_of(type)
     if type == "STRING":
         return _strings(stored, count)
     bits = _PACKED_BITS.get(type, 8 * dtype.itemsize)

@@ -1,0 +1,154 @@
+"""Gives values an input's dtype. Only rounding to a narrower float may change one."""
+
+from __future__ import annotations
+
+import contextlib
+import decimal
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from thalweg._cli._models.model import Port
+from thalweg._cli._terminal import quoted
+from thalweg._engine.base.arrays import Array
+
+_TRUTHS = {"true": 1, "false": 0}
+_CELLS_AT_ONCE = 1 << 16
+_encoded = np.frompyfunc(lambda x: x.encode() if isinstance(x, str) else x, 1, 1)
+
+
+class BadValue(Exception):
+    """The value at a flat index can't be given to the input."""
+
+    def __init__(self, index: int, value: Any, cause: str) -> None:
+        super().__init__(f"{'null' if value is None else quoted(value)} {cause}")
+        self.index, self.cause = index, cause
+
+
+def _range(port: Port) -> str:
+    dtype, name = port.dtype.numpy, port.dtype.name
+    if dtype.kind == "b":
+        return "is not true, false, 1 or 0, which the input takes"
+    if dtype.kind not in "iu":
+        return f"can't be held in {name}, which the input takes"
+    advice = ". For real numbers, pass --quantise" if port.quantization else ""
+    return (
+        f"is not a whole number from {np.iinfo(dtype).min} to {np.iinfo(dtype).max}, as the {name} input needs{advice}"
+    )
+
+
+def cast(array: Array, port: Port) -> Array:
+    """The array as a contiguous one of the input's dtype."""
+    dtype = port.dtype.numpy
+    if (array.dtype.kind in "OSU") != dtype.hasobject or array.dtype.kind in "VMm":
+        raise BadValue(0, str(array.dtype), f"is the dtype of the data, but the input is {port}")
+    if dtype.hasobject:
+        return np.asarray(_encoded(array.astype(object)), object)
+    if array.dtype == dtype:
+        return np.asarray(array, order="C")
+    source = array if dtype.kind == "c" else array.real
+    with np.errstate(all="ignore"):
+        result = source.astype(dtype, order="C")
+        if dtype.kind in "biu":
+            wrong = result != array
+        else:
+            wrong = (np.isfinite(result) != np.isfinite(array)) | ((array.imag != 0) & (dtype.kind != "c"))
+    if wrong.any():
+        raise BadValue(index := int(wrong.argmax()), array.flat[index].item(), _range(port))
+    return result
+
+
+def _text(cell: Any) -> bytes:
+    if not isinstance(cell, str | bytes):
+        raise ValueError("is not text, which the input takes. Write a text in quotes")
+    return cell.encode() if isinstance(cell, str) else cell
+
+
+def _exact(cell: Any) -> decimal.Decimal:
+    if isinstance(cell, str):
+        text = cell.strip().replace("\N{MINUS SIGN}", "-")
+        cell = _TRUTHS.get(text.lower(), text)
+    if cell is None or cell == "":
+        raise ValueError("stands where a value is needed. Fill it in, or remove the row")
+    if isinstance(cell, list):
+        raise ValueError("stands where a number is needed. The lists in a row must be equally long")
+    with contextlib.suppress(decimal.InvalidOperation):
+        if isinstance(cell, str | int | float) and not (number := decimal.Decimal(cell)).is_snan():
+            return number
+    raise ValueError("is not a number. Write it like -1234.5, with no unit or thousands separator")
+
+
+def _whole(cell: Any, port: Port) -> int:
+    number, dtype = _exact(cell), port.dtype.numpy
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not (number.is_finite() and low <= number <= high and number == int(number)):
+        raise ValueError(_range(port) + ". Remove any thousands separator" * (number.as_tuple().exponent == -3))
+    return int(number)
+
+
+def _real(cell: Any, port: Port) -> float:
+    if (number := _exact(cell)).is_finite() and np.isinf(float(number)):
+        raise ValueError(_range(port))
+    return float(number)
+
+
+def parse(cells: Sequence[Any], port: Port) -> Array:
+    """Texts, or JSON's values, as a vector of the input's dtype."""
+    dtype = port.dtype.numpy
+    is_whole = dtype.kind in "biu"
+    if not dtype.hasobject:
+        with contextlib.suppress(ValueError, TypeError, OverflowError, BadValue):  # the loop below says what is wrong
+            numbers = np.fromiter(map(float, cells), np.float64, len(cells))
+            if (np.abs(numbers) < (2**31 if is_whole else np.inf)).all():  # a larger float may have been rounded
+                return cast(numbers, port)
+    one: Callable[..., Any] = _whole if is_whole else _real
+    values = np.empty(len(cells), dtype if dtype.hasobject or is_whole else np.float64)
+    for index, cell in enumerate(cells):
+        try:
+            values[index] = _text(cell) if dtype.hasobject else one(cell, port)
+        except ValueError as cause:
+            raise BadValue(index, cell, str(cause)) from None
+    return cast(values, port)
+
+
+class Collector:
+    """Gathers one input's rows from a text file, and holds few of them as Python's objects at a time.
+
+    `place(mark, index)` says where a cell is, given the mark of its row. `prepare(cells, where)` may respell cells.
+    """
+
+    def __init__(self, port: Port, place: Callable[[Any, int], str], prepare: Callable[..., Any] | None = None) -> None:
+        self._port, self._place, self._prepare = port, place, prepare
+        self._cells: list[Any] = []
+        self._marks: list[Any] = []
+        self._stored: Any = [] if port.dtype.numpy.hasobject else bytearray()
+        self._rows = 0
+
+    def add(self, cells: Sequence[Any], mark: Any) -> None:
+        """Adds a row, which is as long as all others."""
+        self._cells += cells
+        self._marks.append(mark)
+        if len(self._cells) >= _CELLS_AT_ONCE:
+            self._flush()
+
+    def _where(self, index: int) -> str:
+        row, column = divmod(index, len(self._cells) // len(self._marks))
+        return self._place(self._marks[row], column)
+
+    def _flush(self) -> None:
+        try:
+            values = parse(self._prepare(self._cells, self._where) if self._prepare else self._cells, self._port)
+        except BadValue as fault:
+            as_written = BadValue(fault.index, self._cells[fault.index], fault.cause)
+            raise ValueError(f"{self._where(fault.index)}: {as_written}.") from None
+        self._stored += values.tolist() if values.dtype.hasobject else values.tobytes()
+        self._rows += len(self._marks)
+        self._cells, self._marks = [], []
+
+    def array(self, row_shape: Sequence[int]) -> Array:
+        """All the rows."""
+        self._flush()
+        dtype = self._port.dtype.numpy
+        flat = np.array(self._stored, object) if dtype.hasobject else np.frombuffer(self._stored, dtype)
+        return flat.reshape(self._rows, *row_shape)
