@@ -242,7 +242,9 @@ RECORDS = [
     ),
     Flat(
         "CropAndResizeGradBoxes",
-        lambda a: [Call(a(4, 1, 5, 2), a(2, 6, 7, 2), BOXES, ints([1, 0, 1, 0]))],
+        lambda a: [
+            Call(a(4, *size, n), a(2, 6, 7, n), BOXES, ints([1, 0, 1, 0])) for *size, n in [(1, 5, 2), (4, 3, 19)]
+        ],
         large=lambda a: Call(a(64, 64, 64, 3), photos(a), *crops(a)),
     ),
     Looped(

@@ -22,6 +22,8 @@ from thalweg._engine.primitives import Value
 from thalweg._engine.routines.alias_table import pair_up
 
 _BLOCKS_RESERVED = 512  # for each candidate
+_FEW_PAIRS = 4096  # up to here, comparing every pair is quicker than `np.isin`
+_NEVER = np.array(np.finfo(np.float32).min)  # the logit of a class that can't be chosen
 _MOST_TRIES = 2**24  # beyond those that distinct candidates need at the least
 _DTYPES: list[np.dtype[Any]] = [np.dtype(np.int64), np.dtype(np.float32), np.dtype(np.float32)]
 
@@ -231,7 +233,8 @@ def every_class(true_classes: Value, *, num_true: int, num_sampled: int, unique:
 def accidental_hits(true_classes: Value, candidates: Value, *, num_true: int) -> tuple[Value, ...]:
     _checked_rows(true_classes, num_true)
     p.require_eager()
-    order, flat = np.argsort(candidates, kind="stable"), true_classes.ravel()
-    hits = np.flatnonzero(np.isin(flat, candidates))
-    places = order[np.searchsorted(candidates[order], flat[hits], "right") - 1]  # of a repeated candidate, the last
-    return hits // num_true, places, np.full(len(hits), np.finfo(np.float32).min)
+    order, flat = candidates.argsort(kind="stable"), true_classes.ravel()
+    few = flat.size * candidates.size <= _FEW_PAIRS
+    hits = (np.logical_or.reduce(flat[:, None] == candidates, 1) if few else np.isin(flat, candidates)).nonzero()[0]
+    places = order[candidates[order].searchsorted(flat[hits], "right") - 1]  # of a repeated candidate, the last
+    return hits // num_true, places, _NEVER.repeat(len(hits))

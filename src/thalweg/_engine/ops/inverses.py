@@ -15,7 +15,7 @@ from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import EagerTensor, Tensor, static_value
 from thalweg._engine.ops import matrices as m
 from thalweg._engine.ops.complex_numbers import conjugated
-from thalweg._engine.ops.lapack import adjoint_of, on_host, or_fail, stacked, where_finite
+from thalweg._engine.ops.lapack import adjoint_of, on_host, or_fail, shared_out, stacked, where_finite
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.shapes import size_of
 from thalweg._engine.primitives import Value
@@ -35,7 +35,7 @@ def matrix_inverse(input: Value, *, adjoint: bool = False) -> Value:
         inverse = _of_invertible(stacked.inv, x)  # of the matrix itself, so that it fails just where det is zero
         return adjoint_of(inverse) if adjoint else inverse
 
-    return on_host(invert, [input], (*batch, order, order))
+    return on_host(shared_out(invert), [input], (*batch, order, order))
 
 
 @matrix_inverse.gradient
@@ -107,7 +107,7 @@ def matrix_solve(matrix: Value, rhs: Value, *, adjoint: bool = False) -> Value:
     def solve(a: Array, b: Array) -> Array:
         return _of_invertible(stacked.solve, adjoint_of(a) if adjoint else a, b) if b.size else b.copy()
 
-    return on_host(solve, [matrix, rhs], (*shape, columns))
+    return on_host(shared_out(solve), [matrix, rhs], (*shape, columns))
 
 
 @matrix_solve.gradient
@@ -150,7 +150,7 @@ def least_squares(matrix: Value, rhs: Value, l2_regularizer: Value, *, fast: boo
             return adjoint_of(a) @ b
         return _by_normal_equations(a, b, regulariser) if fast else _of_least_norm(a, b)
 
-    return on_host(solve, [matrix, rhs, l2_regularizer], (*batch, *columns))
+    return on_host(shared_out(solve), [matrix, rhs, l2_regularizer], (*batch, *columns))
 
 
 @least_squares.gradient

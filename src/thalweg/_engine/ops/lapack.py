@@ -5,6 +5,7 @@ ufuncs beneath them have neither fault: they give NaN for the matrices that fail
 """
 
 import contextvars
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,9 +18,13 @@ from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.sizes import Shape
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import QUIET, Typed
+from thalweg._engine.routines.routine import threads
+from thalweg._engine.routines.sharing import in_pieces
 
 stacked: Any = _umath_linalg
 LOOP_FROM = 4096  # multiply-adds for each matrix, from which a Python loop over LAPACK calls costs little
+_WORTH_A_THREAD = 2**15  # elements
+_MOST_SIDE = 64  # past this, BLAS starts threads of its own
 
 _STRICT = contextvars.Context()
 _STRICT.run(np.seterr, all="ignore", invalid="raise")
@@ -41,6 +46,24 @@ def on_host_as(function: Callable[..., Any], operands: Sequence[Value], types: S
         return list(map(np.asarray, returned, dtypes)) if len(dtypes) > 1 else [np.asarray(returned, dtypes[0])]
 
     return p.host_call(lambda *arrays: QUIET.copy().run(converted, *arrays), operands, types)
+
+
+def shared_out(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the threads a part each of a large batch of small matrices. Operands are scalars, or have that batch."""
+
+    def call(x: Array, *others: Array) -> Any:
+        if x.size < 2 * _WORTH_A_THREAD or max(x.shape[-2:]) > _MOST_SIDE:
+            return function(x, *others)
+        batch = x.shape[:-2]
+        stacks = [y.reshape(math.prod(batch), *y.shape[-2:]) if y.ndim else y for y in (x, *others)]
+        found = in_pieces(function, stacks, min(x.size // _WORTH_A_THREAD, threads()))
+
+        def batched(y: Array) -> Array:
+            return y.reshape(batch + y.shape[1:])
+
+        return tuple(map(batched, found)) if isinstance(found, tuple) else batched(found)
+
+    return call
 
 
 def or_fail(cause: str, ufunc: Callable[..., Any], *arrays: Array) -> Any:

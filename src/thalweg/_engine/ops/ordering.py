@@ -20,7 +20,7 @@ from thalweg._engine.ops.reductions import as_type, counting_type
 from thalweg._engine.ops.rules import like_input, no_work, of_rank
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.ordering import flipped, insertion_places, top_places
+from thalweg._engine.routines.ordering import insertion_places, nth_elements, top_places
 
 
 def _last_size(x: Value) -> sizes.Size:
@@ -104,9 +104,7 @@ def _(op: Applied, grad: Tensor, _: Tensor) -> Tensor:
 
 
 def _select_nth(reverse: bool, x: Array, n: Array) -> Array:
-    wide = p.widened(x)
-    found = np.partition(flipped(wide) if reverse else wide, n)[..., n]
-    return np.array(flipped(found) if reverse else found, x.dtype)
+    return np.array(nth_elements(x, int(n), not reverse), x.dtype)
 
 
 @raw_op("NthElement(input: T, n: int32) -> values: T", T=REALS, ranks={"n": 0}, work=no_work)

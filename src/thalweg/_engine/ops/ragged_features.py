@@ -14,9 +14,9 @@ from thalweg._engine.core.raw_op import raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops import ragged, sparse_crosses, sparse_layout
 from thalweg._engine.ops.rules import no_work, shape_held_by
-from thalweg._engine.ops.sparse_places import row_ends
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.rows import count_in_rows
+from thalweg._engine.routines.rows import counted_in_rows
+from thalweg._engine.routines.text import splits_of
 
 
 def _column(splits: Value, values: Value) -> sparse_crosses.Column:
@@ -48,12 +48,10 @@ def bincount(splits: Value, values: Value, size: Value, weights: Value, *, binar
         raise BadOperand("the values must not be negative, and must have one weight each or none")
     values, weights = values.reshape(-1), weights.reshape(-1)
     weighted = bool(weights.size) and not binary_output
-    counts = np.zeros(shape, np.float64 if p.is_float(weights) else np.int64)
     if values.size >= ragged.MANY:
-        cycles = 20 + 4 * values.size / len(lengths)
-        count_in_rows(splits, values, weights, counts, weighted=weighted, items=len(lengths), cycles=cycles)
+        counts = counted_in_rows(splits, values, weights, int(size), weighted)
     else:
-        kept = values < size
+        counts, kept = np.zeros(shape, np.float64 if p.is_float(weights) else np.int64), values < size
         np.add.at(
             counts, (np.arange(len(lengths)).repeat(lengths)[kept], values[kept]), weights[kept] if weighted else 1
         )
@@ -97,10 +95,10 @@ def cross(
         "D": map(sparse_crosses.dense_column, inputs[5]),
     }
     columns = [next(waiting[kind]) for kind in input_order]
-    indices, values, shape = sparse_crosses.text_or_hashes(
-        columns, hashed_output, num_buckets, hash_key, out_values_type
-    )
-    return values, row_ends(indices[:, 0], shape[0])
+    crosses = sparse_crosses.text_or_hashes(columns, hashed_output, num_buckets, hash_key, out_values_type)
+    lengths = np.zeros(crosses.batch, np.int64)
+    lengths[crosses.rows] = crosses.lengths
+    return crosses.values, splits_of(lengths)
 
 
 @raw_op(

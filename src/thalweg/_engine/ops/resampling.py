@@ -17,9 +17,11 @@ from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.raw_op import RawOp, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops.gathering import take
+from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
-from thalweg._engine.routines.images import few_channels, spread_crops
+from thalweg._engine.routines.images import few_channels, slopes_of_boxes, spread_crops
+from thalweg._engine.routines.routine import with_first_fault
 
 RESIZE_RANKS = {"images": 4, "size": 1, "grads": 4, "original_image": 4}
 _CROP_RANKS = {"image": 4, "grads": 4, "boxes": 2, "box_ind": 1, "crop_size": 1, "image_size": 1}
@@ -211,14 +213,18 @@ def _cropped_axis(boxes: Value, axis: int, old: Size, new: Size) -> Value:
     return start * last + p.iota(new, np.float32) * ((end - start) * last / _real(new - 1))
 
 
+def _box_count(shape: sizes.Shape, boxes: Value, box_ind: Value, rows: Size, columns: Size) -> Size:
+    count, _ = sizes.merge(boxes.shape, (*box_ind.shape, 4), "the shape of boxes and [number of box indices, 4]")
+    if any(length <= 0 for length in (*shape[1:3], rows, columns)):
+        raise BadOperand(f"heights and widths must be positive, but are {shape[1:3]} and {rows, columns}")
+    return count
+
+
 def _crop_grid(
     shape: sizes.Shape, boxes: Value, box_ind: Value, rows: Size, columns: Size
 ) -> tuple[_Between, _Between, Value]:
     """Where the boxes' samples lie, down and across, in a batch of this shape, and which are inside their image."""
-    batch, height, width, _ = shape
-    count, _ = sizes.merge(boxes.shape, (*box_ind.shape, 4), "the shape of boxes and [number of box indices, 4]")
-    if any(length <= 0 for length in (height, width, rows, columns)):
-        raise BadOperand(f"heights and widths must be positive, but are {height, width} and {rows, columns}")
+    (batch, height, width, _), count = shape, _box_count(shape, boxes, box_ind, rows, columns)
     p.check(p.equal(boxes - boxes, 0), "the boxes must be finite")
     p.check_indices(box_ind, batch, "box index")
     y = p.reshape(_cropped_axis(boxes, 0, height, rows), (count, rows, 1, 1))
@@ -272,11 +278,8 @@ def _(op: Applied, grad: Tensor) -> tuple[Any, Any]:
     )
 
 
-def _gradient_grid(shape: sizes.Shape, grads: Value, boxes: Value, box_ind: Value) -> tuple[_Between, _Between, Value]:
-    """As `_crop_grid`, but its last result is the gradient of the samples that are inside."""
+def _check_gradient(shape: sizes.Shape, grads: Value, box_ind: Value) -> None:
     sizes.merge(grads.shape[::3], (*box_ind.shape, shape[3]), "the gradient's numbers of boxes and channels and theirs")
-    y, x, inside = _crop_grid(shape, boxes, box_ind, *grads.shape[1:3])
-    return y, x, p.select(inside, grads, p.constant(0, np.float32))
 
 
 def _spread_crops(shape: Array, grads: Array, box_ind: Array, *grid: Array) -> list[Array]:
@@ -296,32 +299,31 @@ def crop_and_resize_grad_image(
 ) -> Value:
     sizes.merge(image_size.shape, (4,), "the shape of image_size and that of a batch's shape")
     shape = p.checked_shape(p.to_sizes(p.reshape(image_size, (4,))))
-    y, x, grads = _gradient_grid(shape, grads, boxes, box_ind)
+    _check_gradient(shape, grads, box_ind)
+    y, x, inside = _crop_grid(shape, boxes, box_ind, *grads.shape[1:3])
+    grads = p.select(inside, grads, p.constant(0, np.float32))
     if method == "nearest":
         return p.cast(_added_at(shape, box_ind, _closer(y), _closer(x), grads), T.numpy)
     grid = [p.reshape(part, (grads.shape[0], grads.shape[axis])) for axis, z in ((1, y), (2, x)) for part in z]
     return p.cast(p.host_call(_spread_crops, [image_size, grads, box_ind, *grid], [(grads.dtype, shape)])[0], T.numpy)
 
 
+def _slopes_of_boxes(grads: Array, *operands: Array) -> list[Array]:
+    result, cycles = np.empty((len(grads), 4), np.float32), 20 * math.prod(grads.shape[1:])
+    few = few_channels(grads.shape[3])
+    with_first_fault(slopes_of_boxes, grads, *operands, result, few=few, items=len(result), cycles=cycles)
+    return [result]
+
+
 @raw_op(
     "CropAndResizeGradBoxes(grads: float32, image: T, boxes: float32, box_ind: int32) -> output: float32",
     T=_CROPPED,
     ranks=_CROP_RANKS,
-    work=lambda grads, *_, **attrs: 4 * grads.size,
+    work=no_work,
 )
 def crop_and_resize_grad_boxes(
     grads: Value, image: Value, boxes: Value, box_ind: Value, *, method: Literal["bilinear"] = "bilinear"
 ) -> Value:
-    y, x, grads = _gradient_grid(image.shape, grads, boxes, box_ind)
-    top_left, top_right, bottom_left, bottom_right = (
-        p.cast(pixels_at(image, box_ind, row, column), np.float32) for row in y[:2] for column in x[:2]
-    )
-    down = _blend(bottom_left - top_left, bottom_right - top_right, x.weight)
-    across = _blend(top_right - top_left, bottom_right - bottom_left, y.weight)
-    # A sample's position is linear in its box's sides, so the boxes of the identity give the slopes.
-    units, sides = p.constant(np.eye(4), np.float32), []
-    for axis, slope in enumerate((down, across)):
-        by_sample = p.reduce_sum(grads * slope, (2 - axis, 3))
-        shares = _cropped_axis(units, axis, image.shape[1 + axis], grads.shape[1 + axis])
-        sides.append(p.matmul(by_sample, p.matrix_transpose(shares)))
-    return sides[0] + sides[1]
+    _check_gradient(image.shape, grads, box_ind)
+    count = _box_count(image.shape, boxes, box_ind, *grads.shape[1:3])
+    return p.host_call(_slopes_of_boxes, [grads, image, boxes, box_ind], [(grads.dtype, (count, 4))])[0]

@@ -23,6 +23,7 @@ from thalweg._engine.ops.shapes import shape_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.graph import Primitive
 from thalweg._engine.routines.folding import fold
+from thalweg._engine.routines.rows import counted_in_rows
 
 _COUNTS = INDICES | {dtypes.float32, dtypes.float64}
 
@@ -158,14 +159,13 @@ def _count(binary: bool, ids: Array, size: Array, weights: Array) -> Array:
         raise BadOperand(f"the weights must be empty or have shape {list(ids.shape)}, not {list(weights.shape)}")
     if ids.size and ids.min() < 0:
         raise BadOperand(f"negative values, such as {ids.min()}, can't be counted")
-    rows, bins = len(ids) if ids.ndim == 2 else 1, int(size)
-    places = ids
-    if rows != 1:  # each row gets a block of bins, and one more for what it drops
-        places = np.minimum(ids, bins, dtype=ids.dtype if rows * (bins + 1) < 2**31 else np.int64)
-        places += np.arange(rows, dtype=places.dtype)[:, None] * (bins + 1)
-    terms = weights if weights.size and not binary else np.ones(ids.size, weights.dtype)
-    totals = _totals(p.add, terms.reshape(-1, 1), places.reshape(-1), rows * (bins + 1))
-    totals = totals.reshape(*ids.shape[:-1], bins + 1)[..., :bins]
+    bins, weighted = int(size), bool(weights.size) and not binary
+    if ids.ndim == 2 and len(ids) > 1:
+        splits = np.arange(len(ids) + 1) * ids.shape[1]
+        totals = counted_in_rows(splits, ids.reshape(-1), weights.reshape(-1), bins, weighted)
+    else:
+        terms, rows = weights if weighted else np.ones(ids.size, weights.dtype), math.prod(ids.shape[:-1])
+        totals = _totals(p.add, terms.reshape(-1, 1), ids.reshape(-1), rows * bins).reshape(*ids.shape[:-1], bins)
     return (totals != 0 if binary else totals).astype(weights.dtype, order="C", copy=False)
 
 

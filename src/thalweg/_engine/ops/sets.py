@@ -1,6 +1,8 @@
 """Ops that take each row of a tensor, along its last axis, as a set or as a sequence."""
 
 import math
+from collections.abc import Callable
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +21,13 @@ from thalweg._engine.routines.routine import threads
 
 MEMBERS = {dtypes.int8, dtypes.int16, dtypes.int32, dtypes.int64, dtypes.uint8, dtypes.uint16, dtypes.string}
 Operation = Literal["a-b", "b-a", "intersection", "union"]
+_FEW = 128  # values in an operand, up to which Python's sets are quicker than NumPy's many calls
+_OF_SETS: dict[Operation, Callable[[set[Any], list[Any]], set[Any]]] = {
+    "a-b": set.difference,
+    "b-a": lambda a, b: set(b) - a,
+    "intersection": set.intersection,
+    "union": set.union,
+}
 
 
 def _with_rows(x: Sparse) -> Sparse:
@@ -75,6 +84,16 @@ def _combined(a: Sparse, b: Sparse, operation: Operation) -> Sparse:
     return Sparse(indices, values.take(kept), [*a.shape[:-1], places.largest(columns + 1)])
 
 
+def _few_combined(a: Array, b: Array, operation: Operation) -> Sparse:
+    """As `_combined`, for dense tensors that have the same rows."""
+    a_rows, b_rows = a.reshape(-1, a.shape[-1]).tolist(), b.reshape(-1, b.shape[-1]).tolist()
+    rows = list(map(sorted, map(_OF_SETS[operation], map(set, a_rows), b_rows)))
+    lengths = list(map(len, rows))
+    present = np.arange(max(lengths)) < np.array(lengths).reshape(*a.shape[:-1], 1)
+    values = np.fromiter(chain.from_iterable(rows), a.dtype)
+    return Sparse(np.array(present.nonzero()).T.copy(), values, list(present.shape))
+
+
 def _set_operation(*kinds: str) -> None:
     """Defines the op for one pair of kinds of operand, each "Dense" or "Sparse"."""
     inputs = ", ".join(
@@ -94,6 +113,11 @@ def _set_operation(*kinds: str) -> None:
         differentiable=False,
     )
     def _(*operands: Value, set_operation: Operation, validate_indices: bool = True) -> Sparse:
+        if len(operands) == 2:
+            p.require_eager()
+            x, y = operands
+            if x.ndim > 1 and x.shape[:-1] == y.shape[:-1] and 0 < x.size <= _FEW and 0 < y.size <= _FEW:
+                return _few_combined(x, y, set_operation)
         a, b = _sets(operands[:cut], validate_indices), _sets(operands[cut:], validate_indices)
         return _combined(a, b, set_operation)
 

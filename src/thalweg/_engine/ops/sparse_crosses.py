@@ -34,6 +34,20 @@ class Column(NamedTuple):
     dense: bool = False
 
 
+class Crosses(NamedTuple):
+    """Some rows of a batch, how many crosses each has, and those crosses."""
+
+    rows: Array
+    lengths: Array
+    values: Array
+    batch: int
+
+    def sparse(self) -> Sparse:
+        indices = np.empty((len(self.values), 2), np.int64)
+        indices[:, 0], indices[:, 1] = self.rows.repeat(self.lengths), places.within_runs(self.lengths)
+        return Sparse(indices, self.values, [self.batch, places.largest(self.lengths)])
+
+
 def sparse_column(*parts: Value) -> Column:
     """The column for a sparse matrix's indices, values and shape."""
     indices, values, shape = places.checked(*parts)
@@ -56,51 +70,56 @@ def _columns(*inputs: Sequence[Value]) -> list[Column]:
     return [*map(sparse_column, *inputs[:3]), *map(dense_column, inputs[3])]
 
 
-def _crossed(columns: Sequence[Column], feature: Callable[[Column], Array], join: Callable[..., Array]) -> Sparse:
-    """Crosses the inputs' features, two at a time. The last input varies fastest."""
+def _runs(features: Array, starts: Array, lengths: Array) -> Array:
+    return features.take(starts.repeat(lengths) + places.within_runs(lengths))
+
+
+def _crossed(columns: Sequence[Column], feature: Callable[[Column], Array], join: Callable[..., Array]) -> Crosses:
+    """Crosses the inputs' features, two at a time. The last input varies fastest.
+
+    `join(crosses, features, starts, lengths)` extends each cross by each feature in its run of them.
+    """
     if len(batches := {x.batch for x in columns}) > 1:
         raise BadOperand(f"the inputs must have equally many rows, but have {sorted(batches)}")
     if any(dtypes.as_dtype(x.values.dtype) not in _FEATURES for x in columns):
         raise BadOperand("the values must be int64 or strings")
     if not columns:
-        return Sparse(np.zeros((0, 2), np.int64), np.zeros(0, np.uint64), [0, 0])
+        return Crosses(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint64), 0)
     rows = columns[0].rows.take(places.run_starts(columns[0].rows))
     firsts = [x.rows.searchsorted(rows) for x in columns]
     counts = [x.rows.searchsorted(rows, "right") - first for x, first in zip(columns, firsts)]
     totals = functools.reduce(np.multiply, counts[1:], counts[0].astype(np.float64))
     p.checked_shape([int(min(totals.sum(), 2**63))])
-    owners, crosses = totals.nonzero()[0], None  # for each cross so far, which of `rows` it is in
+    lengths, crosses = (totals > 0).astype(np.int64), None  # each row's number of crosses so far
     for column, first, count in zip(columns, firsts, counts):
-        repeats = count.take(owners)
-        owners = owners.repeat(repeats)
-        features = feature(column).take(first.take(owners) + places.within_runs(repeats))
-        crosses = features if crosses is None else join(crosses.repeat(repeats), features)
+        runs = feature(column), first.repeat(lengths), count.repeat(lengths)
+        crosses, lengths = _runs(*runs) if crosses is None else join(crosses, *runs), lengths * count
     assert crosses is not None
-    indices, lengths = np.empty((len(owners), 2), np.int64), totals.astype(np.int64)
-    indices[:, 0], indices[:, 1] = rows.take(owners), places.within_runs(lengths)
-    return Sparse(indices, crosses, [columns[0].batch, places.largest(lengths)])
+    return Crosses(rows, lengths, crosses, columns[0].batch)
 
 
-def _joined(columns: Sequence[Column], separator: bytes) -> Sparse:
+def _joined(columns: Sequence[Column], separator: bytes) -> Crosses:
     def text(column: Column) -> Array:
         return column.values if column.values.dtype == object else column.values.astype(bytes).astype(object)
 
     between = np.array(separator, object)
-    return _crossed(columns, text, lambda a, b: a + between + b)
+    return _crossed(columns, text, lambda crosses, *runs: (crosses + between).repeat(runs[2]) + _runs(*runs))
 
 
 def _number(column: Column) -> Array:
     return hashing.hashes(column.values) if column.values.dtype == object else column.values.view(np.uint64)
 
 
-def _in_buckets(crosses: Sparse, buckets: int) -> Sparse:
+def _in_buckets(crosses: Crosses, buckets: int) -> Crosses:
     if buckets < 0:
         raise BadOperand(f"num_buckets can't be negative, but is {buckets}")
     modulus = np.uint64(buckets or 2**63 - 1)  # NumPy divides by a scalar far faster than it takes a remainder
-    return crosses._replace(values=crosses.values - crosses.values // modulus * modulus)
+    whole = crosses.values // modulus
+    whole *= modulus
+    return crosses._replace(values=np.subtract(crosses.values, whole, whole))
 
 
-def text_or_hashes(columns: Sequence[Column], hashed: bool, buckets: int, key: int, out_type: DType) -> Sparse:
+def text_or_hashes(columns: Sequence[Column], hashed: bool, buckets: int, key: int, out_type: DType) -> Crosses:
     """The crosses as SparseCross and RaggedCross make them."""
     if hashed != (out_type is dtypes.int64):
         raise BadOperand("out_type must be int64 for a hashed output, and string otherwise")
@@ -111,7 +130,7 @@ def text_or_hashes(columns: Sequence[Column], hashed: bool, buckets: int, key: i
     def feature(column: Column) -> Array:
         return hashing.combine(seeds.pop(), _number(column)) if seeds else _number(column)
 
-    return _in_buckets(_crossed(columns, feature, hashing.combine), buckets)
+    return _in_buckets(_crossed(columns, feature, hashing.combined_with_runs), buckets)
 
 
 @sparse_op(
@@ -123,7 +142,7 @@ def text_or_hashes(columns: Sequence[Column], hashed: bool, buckets: int, key: i
 def cross(
     *inputs: Any, hashed_output: bool, num_buckets: int, hash_key: int, out_type: DType, internal_type: DType
 ) -> Sparse:
-    return text_or_hashes(_columns(*inputs), hashed_output, num_buckets, hash_key, out_type)
+    return text_or_hashes(_columns(*inputs), hashed_output, num_buckets, hash_key, out_type).sparse()
 
 
 @sparse_op(
@@ -131,7 +150,7 @@ def cross(
     **_OPTIONS,
 )
 def cross_v2(*inputs: Any) -> Sparse:
-    return _joined(_columns(*inputs[:4]), p.to_array(inputs[4]).item())
+    return _joined(_columns(*inputs[:4]), p.to_array(inputs[4]).item()).sparse()
 
 
 def _keyed_number(column: Column, key: list[int] | None) -> Array:
@@ -154,4 +173,4 @@ def cross_hashed(*inputs: Any) -> Sparse:
     if salt.shape != (2,):
         raise BadOperand(f"the salt must be two integers, but has shape {list(salt.shape)}")
     feature = functools.partial(_keyed_number, key=salt.tolist() if strong else None)
-    return _in_buckets(_crossed(_columns(*inputs[:4]), feature, hashing.combine), int(buckets))
+    return _in_buckets(_crossed(_columns(*inputs[:4]), feature, hashing.combined_with_runs), int(buckets)).sparse()

@@ -6,11 +6,9 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from thalweg._engine import primitives as p
 from thalweg._engine.base import dtypes, sizes
-from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.core import raw
@@ -21,6 +19,7 @@ from thalweg._engine.ops.complex_numbers import conjugated
 from thalweg._engine.ops.rules import of_rank
 from thalweg._engine.ops.sparse_places import Sparse, sparse_op
 from thalweg._engine.primitives import Value
+from thalweg._engine.routines.sparse_product import Rows, product
 
 _TYPES = (dtypes.float32, dtypes.float64, dtypes.complex64, dtypes.complex128)
 
@@ -96,50 +95,38 @@ def _(op: Applied, *grads: Tensor) -> Tensor:
 
 
 def _as_batch(x: Sparse, transpose: bool, adjoint: bool) -> Sparse:
-    """An operand as the product reads it, at rank 3."""
+    """An operand as the product reads it, at rank 3 and in order of row."""
     if transpose and adjoint:
         raise BadOperand("an operand can be transposed or adjoint, but not both")
-    added, axes = 3 - len(x.shape), [0, 2, 1] if transpose or adjoint else [0, 1, 2]
-    indices, shape = np.pad(x.indices, ((0, 0), (added, 0))), [1] * added + x.shape
-    return Sparse(indices[:, axes], x.values.conj() if adjoint else x.values, [shape[axis] for axis in axes])
+    indices, shape = np.zeros((len(x.values), 3), np.int64), [1, *x.shape][-3:]
+    indices[:, -len(x.shape) :] = x.indices
+    if not (transpose or adjoint):
+        return Sparse(indices, x.values, shape)
+    indices, shape = indices[:, [0, 2, 1]], [shape[0], shape[2], shape[1]]
+    order = places.ordering(places.keys_of(indices[:, :2], shape[:2]))
+    return Sparse(places.taken(indices, order), places.taken(x.values.conj() if adjoint else x.values, order), shape)
 
 
-def _stacked_rows(x: Sparse, count: int) -> tuple[Array, Array, Array, Array]:
-    """Each value's matrix, its row among those of all the matrices, its column, and itself. One matrix is repeated."""
+def _stacked(x: Sparse, count: int, step: int) -> Rows:
+    """So many matrices above each other, each `step` columns further right. One matrix is repeated."""
     (matrix, row, column), values = x.indices.T, x.values
     if x.shape[0] != count:
         matrix = np.arange(count).repeat(len(values))
         row, column, values = (np.tile(part, count) for part in (row, column, values))
-    return matrix, matrix * x.shape[1] + row, column, values
+    return Rows(places.row_ends(matrix * x.shape[1] + row, count * x.shape[1]), matrix * step + column, values)
 
 
-def _product(a: Sparse, b: Sparse) -> Sparse:
+def _product(a: Sparse, b: Sparse, rank: int) -> Sparse:
     """Multiplies a whole batch at once: the left matrices go along a diagonal, and the right ones above each other."""
     sizes.merge((a.shape[2],), (b.shape[1],), "the inner sizes")
     if a.shape[0] != b.shape[0] and 1 not in (a.shape[0], b.shape[0]):
         raise BadOperand(f"batches of {a.shape[0]} and {b.shape[0]} matrices don't broadcast")
     count, height, inner, width = b.shape[0] if a.shape[0] == 1 else a.shape[0], *a.shape[1:], b.shape[2]
     p.checked_shape((count, max(height, inner, width)))
-    matrix, row, column, values = _stacked_rows(a, count)
-    left = csr_array((values, (row, matrix * inner + column)), (count * height, count * inner))
-    _, row, column, values = _stacked_rows(b, count)
-    right = csr_array((values, (row, column)), (count * inner, width))
-
-    # SciPy drops the sums that come to zero. They have gradients, and TensorFlow keeps them.
-    pattern = _pattern(left) @ _pattern(right)
-    indices, sums = _entries(pattern, height)[0], _entries(left @ right, height)
-    return Sparse(indices, places.looked_up(indices, *sums, np.zeros(3, np.int64)), [count, height, width])
-
-
-def _pattern(x: Any) -> Any:
-    return csr_array((np.ones(x.nnz, bool), x.indices, x.indptr), x.shape)
-
-
-def _entries(stacked: Any, height: int) -> tuple[Array, Array]:
-    """The ordered places and values in a stack of matrices."""
-    stacked.sort_indices()
-    rows = np.arange(stacked.shape[0], dtype=np.int64).repeat(np.diff(stacked.indptr))
-    return np.stack([*np.divmod(rows, height), stacked.indices], 1), stacked.data
+    shape = [count, height, width][-rank:]
+    if count * height * width >= 2**63:
+        raise BadOperand(f"the product's dense shape {shape} has more elements than an int64 can count")
+    return Sparse(*product(_stacked(a, count, inner), _stacked(b, count, 0), shape), shape)
 
 
 @sparse_op(
@@ -160,8 +147,8 @@ def matmul(
 ) -> Value:
     x, y = _contents(a, type), _contents(b, type)
     (rank,) = sizes.merge((len(x.shape),), (len(y.shape),), "the ranks")
-    indices, values, shape = _product(_as_batch(x, transpose_a, adjoint_a), _as_batch(y, transpose_b, adjoint_b))
-    return np.array(_Matrix(Sparse(np.ascontiguousarray(indices[:, -rank:]), values, shape[-rank:])), object)
+    factors = _as_batch(x, transpose_a, adjoint_a), _as_batch(y, transpose_b, adjoint_b)
+    return np.array(_Matrix(_product(*factors, rank)), object)
 
 
 @matmul.gradient

@@ -4,7 +4,6 @@ import functools
 import importlib
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -22,10 +21,9 @@ from thalweg._engine.ops.broadcasting import summed_down, unbroadcast
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.unary import define
 from thalweg._engine.primitives import Value
-from thalweg._engine.primitives.graph import QUIET
 from thalweg._engine.primitives.special import BESSEL, expint, fresnel_cos, fresnel_sin, library
 from thalweg._engine.routines import sobol
-from thalweg._engine.routines.routine import threads
+from thalweg._engine.routines.sharing import in_pieces
 from thalweg._engine.routines.special import hurwitz_zeta, slopes_in_a
 
 _WIDE = frozenset({dtypes.float32, dtypes.float64})
@@ -42,11 +40,7 @@ def _in_parallel(function: Callable[..., Array]) -> Callable[..., Array]:
 
     def call(*operands: Array) -> Array:
         pieces = np.broadcast(*operands).size // _WORTH_A_THREAD
-        if pieces < 2:
-            return function(*operands)
-        chunks = zip(*(np.array_split(x, pieces) for x in _flattened(operands)))
-        with ThreadPoolExecutor(threads()) as pool:
-            return np.concatenate(list(pool.map(lambda chunk: QUIET.copy().run(function, *chunk), chunks)))
+        return function(*operands) if pieces < 2 else in_pieces(function, _flattened(operands), pieces)
 
     return call
 

@@ -15,7 +15,16 @@ from thalweg._engine.core.raw_op import Selective, raw_op
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.ops import matrices as m
 from thalweg._engine.ops.complex_numbers import conjugated
-from thalweg._engine.ops.lapack import adjoint_of, identities, on_host, on_host_as, or_fail, stacked, where_finite
+from thalweg._engine.ops.lapack import (
+    adjoint_of,
+    identities,
+    on_host,
+    on_host_as,
+    or_fail,
+    shared_out,
+    stacked,
+    where_finite,
+)
 from thalweg._engine.ops.rules import no_work
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.singular_values import MOST_SIDE, singular_values
@@ -38,6 +47,7 @@ def _eigen(ufunc: Any, x: Array, read: Array) -> Any:
 def self_adjoint_eig(input: Value, *, compute_v: bool = True) -> Any:
     batch, order = m.square_shape(input)
 
+    @shared_out
     def decompose(x: Array) -> Any:
         return _eigen(
             stacked.eigh_lo if compute_v else stacked.eigvalsh_lo, x, x if np.isfinite(x).all() else np.tril(x)
@@ -81,6 +91,7 @@ self_adjoint_eig.gradient(Selective(_self_adjoint_gradient))
 def eig(input: Value, *, Tout: DType, compute_v: bool = True) -> Any:
     batch, order = m.square_shape(input)
 
+    @shared_out
     def decompose(x: Array) -> Any:
         found = _eigen(stacked.eig if compute_v else stacked.eigvals, x, x)
         if x.dtype.kind != "c":  # TensorFlow leaves these in the order in which they are found, which is often LAPACK's
@@ -123,6 +134,7 @@ def svd(input: Value, *, compute_uv: bool = True, full_matrices: bool = False) -
         values = on_host(lambda x: where_finite(lambda x: [_singular_values(x)], x)[0], [input], (*batch, count))
         return values, _left_out(input.dtype), _left_out(input.dtype)
 
+    @shared_out
     def decompose(x: Array) -> Any:
         u, s, vh = where_finite(stacked.svd_f if full_matrices else stacked.svd_s, x)
         if full_matrices and not x.size:

@@ -14,7 +14,7 @@ from thalweg._engine.core.tensor import Tensor, static_value
 from thalweg._engine.ops.rules import no_work, of_rank
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.routine import threads
-from thalweg._engine.routines.suppression import rescore_boxes, suppress_boxes
+from thalweg._engine.routines.suppression import merge_classes, rescore_boxes, suppress_boxes
 
 _TYPES = {dtypes.float16, dtypes.float32}
 _SCALARS = "max_output_size iou_threshold overlap_threshold score_threshold soft_nms_sigma"
@@ -176,19 +176,11 @@ def _best_of_all_classes(boxes: Array, scores: Array, *settings: Array, length: 
     per_class, threshold, lowest = settings
     (batch, _, classes), by_class = scores.shape, np.ascontiguousarray(scores.transpose(0, 2, 1))
     chosen, counts = _suppress_by_class(boxes, by_class, int(per_class), float(threshold), lowest)
-    limit, starts = chosen.shape[2], np.arange(counts.size).reshape(batch, classes, 1) * scores.shape[1]
-    survivors = np.where(np.arange(limit) < counts[..., None], by_class.take(starts + chosen), -np.inf)
-    valid = np.minimum(counts.sum(1), length).astype(np.int32)
-    image, place = (np.arange(length) < valid[:, None]).nonzero()
-    kind, rank = np.divmod(_ranked(survivors.reshape(batch, classes * limit))[image, place], limit)
-    box = chosen[image, kind, rank]
-    found = boxes[image, box, kind % boxes.shape[2]]
-    results = [np.zeros((batch, length, *rest), np.float32) for rest in ((4,), (), ())]
-    for result, values in zip(
-        results, (np.minimum(np.maximum(found, 0), 1) if clip else found, scores[image, box, kind], kind)
-    ):
-        result[image, place] = values
-    return [*results, valid]
+    shapes = (batch, length, 4), (batch, length), (batch, length)
+    results = [np.zeros(shape, np.float32) for shape in shapes] + [np.zeros(batch, np.int32)]
+    operands = boxes, by_class, chosen, counts, np.zeros(counts.shape, np.int64), *results
+    merge_classes(*operands, clip=clip, items=batch, cycles=8 * length * classes)
+    return results
 
 
 @raw_op(

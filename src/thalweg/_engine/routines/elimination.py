@@ -18,34 +18,34 @@ def in_parts(x: Array) -> Array:
     return x[..., None].view(x.real.dtype)
 
 
-class _Number(NamedTuple):
+class Number(NamedTuple):
     """A real number, or the two parts of a complex one."""
 
     parts: tuple[Val, ...]
 
-    def minus(self, other: _Number) -> _Number:
-        return _Number(tuple(a - b for a, b in zip(self.parts, other.parts)))
+    def minus(self, other: Number) -> Number:
+        return Number(tuple(a - b for a, b in zip(self.parts, other.parts)))
 
-    def times(self, other: _Number) -> _Number:
+    def times(self, other: Number) -> Number:
         if len(self.parts) == 1:
-            return _Number((self.parts[0] * other.parts[0],))
+            return Number((self.parts[0] * other.parts[0],))
         (a, b), (c, d) = self.parts, other.parts
-        return _Number((a * c - b * d, a * d + b * c))
+        return Number((a * c - b * d, a * d + b * c))
 
-    def over(self, other: _Number) -> _Number:
+    def over(self, other: Number) -> Number:
         if len(self.parts) == 1:
-            return _Number((self.parts[0] / other.parts[0],))
+            return Number((self.parts[0] / other.parts[0],))
         c, d = (part / other.size for part in other.parts)  # scaled, so that the squares don't overflow
         square = c * other.parts[0] + d * other.parts[1]
-        return _Number(tuple(part / square for part in self.times(_Number((c, -d))).parts))
+        return Number(tuple(part / square for part in self.times(Number((c, -d))).parts))
 
     @property
     def size(self) -> Val:
         """A cheap magnitude, for choosing pivots."""
         return sum(map(abs, self.parts[1:]), abs(self.parts[0]))
 
-    def unless(self, condition: Val, other: _Number) -> _Number:
-        return _Number(tuple(condition.f.select(condition, b, a) for a, b in zip(self.parts, other.parts)))
+    def unless(self, condition: Val, other: Number) -> Number:
+        return Number(tuple(condition.f.select(condition, b, a) for a, b in zip(self.parts, other.parts)))
 
 
 class _Matrix(NamedTuple):
@@ -56,21 +56,21 @@ class _Matrix(NamedTuple):
     item: Val
     parts: int
 
-    def get(self, i: Any, j: Any) -> _Number:
-        return _Number(tuple(self.stack[self.item, i, j, part] for part in range(self.parts)))
+    def get(self, i: Any, j: Any) -> Number:
+        return Number(tuple(self.stack[self.item, i, j, part] for part in range(self.parts)))
 
-    def set(self, i: Any, j: Any, number: _Number) -> None:
+    def set(self, i: Any, j: Any, number: Number) -> None:
         for part, value in enumerate(number.parts):
             self.stack[self.item, i, j, part] = value
 
-    def real(self, value: Any) -> _Number:
-        return _Number(tuple(self.f.value(part, self.stack.type) for part in (value, 0)[: self.parts]))
+    def real(self, value: Any) -> Number:
+        return Number(tuple(self.f.value(part, self.stack.type) for part in (value, 0)[: self.parts]))
 
-    def subtract_row(self, target: Val, factor: _Number, source: Val, start: Any = 0) -> None:
+    def subtract_row(self, target: Val, factor: Number, source: Val, start: Any = 0) -> None:
         with self.f.range(start, self.stack.shape[2]) as j:
             self.set(target, j, self.get(target, j).minus(factor.times(self.get(source, j))))
 
-    def divide_row(self, row: Val, divisor: _Number) -> None:
+    def divide_row(self, row: Val, divisor: Number) -> None:
         with self.f.range(0, self.stack.shape[2]) as j:
             self.set(row, j, self.get(row, j).over(divisor))
 
@@ -109,7 +109,7 @@ def substitute(
     with f.items() as item:
         matrix, x = _Matrix(f, matrices, which[item], parts), _Matrix(f, xs, item, parts)
 
-        def element(i: Val, j: Val) -> _Number:
+        def element(i: Val, j: Val) -> Number:
             i, j = (j, i) if flip else (i, j)
             return matrix.get(i - j + (0 if lower else reach - 1), i) if banded else matrix.get(i, j)
 
@@ -152,7 +152,7 @@ def solve_tridiagonal(
     with f.items() as item:
         a, x, floor = _Matrix(f, diagonals, item, parts), _Matrix(f, xs, item, parts), floors[item]
 
-        def settled(number: _Number) -> _Number:
+        def settled(number: Number) -> Number:
             return number.unless(number.size <= floor, a.real(f.select(floor > 0, floor, math.nan)))
 
         a.set(_ABOVE, order - 1, a.real(0))

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._engine.base import arrays
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.routines.routine import Elements, Routine, routine
+from thalweg._engine.routines.text import splits_of
 from thalweg._engine.targets.language import Type, Val
 
 UINT32, UINT64 = Type("u", 32), Type("u", 64)
@@ -182,4 +184,20 @@ def row_fingerprints(rows: Array) -> Array:
     """The Fingerprint64 of each row of a matrix of bytes."""
     result = np.empty(len(rows), np.uint64)
     _fingerprint_rows(rows, result, items=len(rows), cycles=30 + rows.shape[1] / 4)
+    return result
+
+
+@routine
+def _combine_runs(f: Routine, x: Elements, y: Elements, starts: Elements, splits: Elements, result: Elements) -> None:
+    with f.items() as i:
+        own, shift = x[i], starts[i] - splits[i]
+        with f.range(splits[i], splits[i + 1]) as j:
+            result[j] = combine(own, y[j + shift])
+
+
+def combined_with_runs(x: Array, y: Array, starts: Array, lengths: Array) -> Array:
+    """Each fingerprint of `x`, combined with each in its own run of `y`."""
+    splits = splits_of(lengths)
+    result = arrays.empty((int(splits[-1]),), x.dtype)
+    _combine_runs(x, y, starts, splits, result, items=len(x), cycles=10 + 6 * len(result) / max(len(x), 1))
     return result

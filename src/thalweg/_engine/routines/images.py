@@ -1,10 +1,12 @@
 """Native loops over images."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from thalweg._engine.routines.routine import Elements, Routine, routine
-from thalweg._engine.targets.language import FLOAT32, INDEX, Val
+from thalweg._engine.targets.language import FLOAT32, FLOAT64, INDEX, Val
 
 
 def few_channels(channels: int) -> int:
@@ -96,3 +98,55 @@ def spread_crops(f: Routine, grads: Elements, which: Elements, result: Elements,
                     add(c, 0)
             else:
                 f.sweep(channels, f.machine.lanes(FLOAT32), add)
+
+
+@routine
+def slopes_of_boxes(
+    f: Routine, grads: Elements, images: Elements, boxes: Elements, which: Elements, result: Elements, *, few: int
+) -> None:
+    """The gradient of bilinear crops of images[which[box]] at their boxes' sides. An item is one box."""
+    channels, widest = grads.shape[3], f.machine.lanes(FLOAT32)
+    with f.items() as box:
+        sides, image = [boxes[box, side] for side in range(4)], which[box].to(INDEX)
+        f.fail_if(sum((side * 0.0 for side in sides[1:]), sides[0] * 0.0).differs(0), "the boxes must be finite")
+        outside = (image < 0) | (image >= images.shape[0])
+        f.fail_if(outside, "box index {} is outside [0, {})", image, images.shape[0])
+        totals = [f.variable(0, FLOAT64) for _ in sides]
+
+        @contextmanager
+        def samples(axis: int) -> Iterator[tuple[Any, ...]]:
+            """Those inside the image: the number, the pixels around it, the later one's weight, the sides' shares."""
+            start, end, count, last = *sides[axis::2], grads.shape[1 + axis], images.shape[1 + axis] - 1
+            span, steps = last.to(FLOAT32), (count - 1).to(FLOAT32)
+            with f.range(0, count) as i:
+                spaced = start * span + i.to(FLOAT32) * ((end - start) * span / steps)
+                place = f.select(count > 1, spaced, (start + end) * 0.5 * span)
+                share = f.select(count > 1, i.to(FLOAT32) / steps, 0.5)
+                with f.when((place >= 0) & (place <= span)):
+                    pixels = [f.smaller(f.math(name, place).to(INDEX), last) for name in ("floor", "ceil")]
+                    yield i, pixels, place - f.math("floor", place), [(1 - share) * span, share * span]
+
+        with samples(0) as (y, rows, down, y_shares), samples(1) as (x, columns, across, x_shares):
+            slopes = [f.variable(0, FLOAT32) for _ in range(2)]
+
+            def add(c: Any, lanes: int) -> None:
+                a, b, p, q = (images.vector((image, i, j, c), lanes).to(FLOAT32) for i in rows for j in columns)
+                for slope, near, far, weight in zip(slopes, (p - a, b - a), (q - b, q - p), (across, down)):
+                    term = grads.vector((box, y, x, c), lanes) * (near + (far - near) * weight)
+                    slope.set(slope.get() + _sum_of_lanes(term))
+
+            if few:
+                add(0, few if few > 1 else 0)
+            else:
+                f.sweep(channels, widest, add)
+            for axis, shares in enumerate((y_shares, x_shares)):
+                for total, share in zip(totals[axis::2], shares):
+                    total.set(total.get() + (slopes[axis].get() * share).to(FLOAT64))
+        for side, total in enumerate(totals):
+            result[box, side] = total.get().to(FLOAT32)
+
+
+def _sum_of_lanes(x: Val) -> Val:
+    while (half := x.type.lanes // 2) > 2:
+        x = x.shuffle(range(half)) + x.shuffle(range(half, 2 * half))
+    return sum(map(x.lane, range(1, x.type.lanes)), x.lane(0)) if x.type.lanes else x

@@ -13,6 +13,7 @@ from thalweg._engine.targets.language import BOOL, INDEX, Val
 
 ABSENT, _WORD = -1, np.dtype(np.int64)
 _BLOCK = 128  # keys that are looked up together
+_PIECE = 2**14  # keys that are added before the share of new ones is judged
 _GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 
 
@@ -78,20 +79,24 @@ class IntegerIndex:
 
     def add(self, keys: Array) -> Array:
         """Each key's number, which is the next free one if the key is new."""
-        keys, wanted = self._words(keys), 2 * (len(self) + len(keys))
-        if wanted > len(self._slots):
+        keys, numbers, done, fresh = self._words(keys), arrays.empty((len(keys),), _WORD), 0, 0.0
+        while left := len(keys) - done:
+            # Keys may repeat, so the room is for as many new ones as the last piece leads one to expect.
+            self._reserve(max(min(left, _PIECE), int(left * fresh)))
+            known = len(self)
+            piece = slice(done, done + min(left, len(self._slots) // 2 - known))
+            _add(self._slots, keys[piece], numbers[piece], self._count, width=self._width)
+            done, fresh = piece.stop, (len(self) - known) / (piece.stop - done)
+        return numbers
+
+    def _reserve(self, more: int) -> None:
+        if (wanted := 2 * (len(self) + more)) > len(self._slots):
             used = self._slots[self._slots[:, 0] != ABSENT]
-            known = np.empty((len(used), self._width), keys.dtype)
+            known = np.empty((len(used), self._width), _WORD)
             known[used[:, 0]] = used[:, 1:]
             self._slots = np.full((1 << (wanted - 1).bit_length(), 1 + self._width), ABSENT, np.int64)
             self._count[0] = 0
-            self._place(known)
-        return self._place(keys)
-
-    def _place(self, keys: Array) -> Array:
-        numbers = arrays.empty((len(keys),), _WORD)
-        _add(self._slots, keys, numbers, self._count, width=self._width)
-        return numbers
+            _add(self._slots, known, np.empty(len(known), _WORD), self._count, width=self._width)
 
 
 @routine

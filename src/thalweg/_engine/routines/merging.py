@@ -8,6 +8,7 @@ from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.language import BOOL, INDEX, Val
 
 BLOCK = 4096  # rows that one item of `look_up_rows` finds
+_RUN = 8  # rows that it tries to settle at once
 
 
 def _precedes(a: Sequence[Val], b: Sequence[Val]) -> Val:
@@ -19,6 +20,10 @@ def _precedes(a: Sequence[Val], b: Sequence[Val]) -> Val:
 
 def _row(matrix: Elements, index: Val, width: int) -> list[Val]:
     return [matrix[index, axis] for axis in range(width)]
+
+
+def _all(x: Val) -> Val:
+    return x.f.intrinsic(f"vector.reduce.and.{x.type.suffix}", BOOL, x)
 
 
 @routine
@@ -52,7 +57,8 @@ def look_up_rows(
             j.set(f.select(behind, middle + 1, j.get()))
             high.set(f.select(behind, high.get(), middle))
         greatest, missed = _row(listed, last, width), f.variable(0, BOOL)
-        with f.range(block * BLOCK, f.smaller((block + 1) * BLOCK, wanted.shape[0])) as i:
+
+        def find(i: Val) -> None:
             ours, same = sought(i), f.variable(0, BOOL)
             found[i] = 0
             with f.when(~_precedes(greatest, ours)):
@@ -68,6 +74,24 @@ def look_up_rows(
                 with f.when(~same.get() & (j.get() > 0)), f.when(~_precedes(_row(listed, j.get() - 1, width), ours)):
                     flags[1] = 1
             missed.set(missed.get() | ~same.get())
+
+        shifts_of_run = shift.vector(0, width).shuffle([*range(width)] * _RUN)
+        end, lanes = f.smaller((block + 1) * BLOCK, wanted.shape[0]), _RUN * width
+        with f.range(block * BLOCK, end, _RUN) as start:
+            settled = f.variable(0, BOOL)
+            with f.when(start + _RUN <= end):  # the rows of a slice match in long runs, and then lie past the end
+                run = wanted.flat().vector(start * width, lanes) - shifts_of_run
+                with f.when(_all(run.shuffle(range(0, lanes, width)) > greatest[0])):
+                    found[start] = f.value(0, found.type.by(_RUN))
+                    missed.set(1)
+                    settled.set(1)
+                at = j.get()
+                with f.when(at + _RUN <= last), f.when(_all(run.equals(listed.flat().vector(at * width, lanes)))):
+                    found[start] = values.vector(at, _RUN)
+                    j.set(at + _RUN)
+                    settled.set(1)
+            with f.when(~settled.get()), f.range(start, f.smaller(start + _RUN, end)) as i:
+                find(i)
         with f.when(missed.get()):
             flags[0] = 1
 

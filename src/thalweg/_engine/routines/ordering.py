@@ -24,19 +24,20 @@ def _before(a: Val, b: Val, rising: bool) -> Val:
 
 
 @routine
-def _leaders(f: Routine, x: Elements, best: Elements, places: Elements) -> None:
+def _leaders(f: Routine, x: Elements, best: Elements, places: Elements, *, rising: bool) -> None:
     k = best.shape[1]
     with f.items() as row:
         worst = f.variable(0, x.type)
         with f.range(0, x.shape[1]) as i:
             value = x[row, i]
-            with f.when(~(value <= worst.get()) | (i < k)), f.when(_before(value, worst.get(), False) | (i < k)):
+            trails = value >= worst.get() if rising else value <= worst.get()
+            with f.when(~trails | (i < k)), f.when(_before(value, worst.get(), rising) | (i < k)):
                 slot = f.variable(f.smaller(i, k - 1))
                 with f.repeat() as leave_if:
                     j = slot.get()
                     leave_if(j.equals(0))
                     ahead = best[row, j - 1]
-                    leave_if(~_before(value, ahead, False))
+                    leave_if(~_before(value, ahead, rising))
                     best[row, j], places[row, j] = ahead, places[row, j - 1]
                     slot.set(j - 1)
                 best[row, slot.get()], places[row, slot.get()] = value, i
@@ -68,15 +69,32 @@ def _keys(x: Array) -> Array:
     return keys
 
 
+def _are_few(k: int, length: int) -> bool:
+    return k <= min(_FEW_LEADERS, max(length // 32, 4))
+
+
+def _leading(x: Array, k: int, rising: bool) -> tuple[Array, Array]:
+    """The first `k` elements of each row in that order, and their positions."""
+    best, places = np.empty((len(x), k), x.dtype), np.empty((len(x), k), np.int64)
+    _leaders(x, best, places, rising=rising, items=len(x), cycles=2 * x.shape[1] + 20 * k * k)
+    return best, places
+
+
+def nth_elements(x: Array, n: int, rising: bool) -> Array:
+    """The element that would be at place `n` in each row, were it sorted."""
+    x = p.widened(x)
+    if x.size >= _SMALL and _are_few(n + 1, x.shape[-1]):
+        return _leading(x.reshape(-1, x.shape[-1]), n + 1, rising)[0][:, n].reshape(x.shape[:-1])
+    return np.partition(x, n)[..., n] if rising else flipped(np.partition(flipped(x), n)[..., n])
+
+
 def top_places(x: Array, k: int) -> Array:
     """The positions of each row's `k` largest elements, from the largest down. Equal ones keep their order."""
-    x, (rows, length) = p.widened(x), x.shape
+    x, length = p.widened(x), x.shape[1]
     if x.size < _SMALL or not k or length >= 2**31:
         return flipped(x).argsort(kind="stable")[:, :k]
-    if k <= min(_FEW_LEADERS, max(length // 32, 4)):
-        places = np.empty((rows, k), np.int64)
-        _leaders(x, np.empty((rows, k), x.dtype), places, items=rows, cycles=2 * length + 20 * k * k)
-        return places
+    if _are_few(k, length):
+        return _leading(x, k, rising=False)[1]
     keys = _keys(x)
     if 2 * k < length and length > 256:
         keys.partition(k)

@@ -108,6 +108,10 @@ class Elements:
         self._f.fail_if(~inside, "an index is out of range")
         return Elements(self._start.at(math.prod(self.shape[1:], start=index)), self.shape[1:])
 
+    def flat(self) -> Elements:
+        """All the elements as one vector, for reading."""
+        return Elements(self._start, [math.prod(self.shape[1:], start=self.shape[0])])
+
     def string(self, index: Any) -> Elements:
         """One string of a string tensor, read in place."""
         f, item = self._f, Pointer(self[index], BYTE)

@@ -1,5 +1,8 @@
 """Loops over the rows of ragged tensors. Each item is a row."""
 
+import numpy as np
+
+from thalweg._engine.base.arrays import Array
 from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets.language import INDEX
 
@@ -15,7 +18,7 @@ def fill_ranges(f: Routine, splits: Elements, starts: Elements, steps: Elements,
 
 
 @routine
-def count_in_rows(
+def _count_in_rows(
     f: Routine, splits: Elements, bins: Elements, weights: Elements, totals: Elements, *, weighted: bool
 ) -> None:
     """Adds each weight, or 1, to its row's total for its bin. Bins past the last are left out."""
@@ -23,3 +26,11 @@ def count_in_rows(
         place = bins[i].to(INDEX)
         with f.when(place < totals.shape[1]):
             totals[row, place] = totals[row, place] + (weights[i].to(totals.type) if weighted else 1)
+
+
+def counted_in_rows(splits: Array, bins: Array, weights: Array, size: int, weighted: bool) -> Array:
+    """Each row's totals for so many bins, as 64-bit numbers of the weights' kind. There must be a row."""
+    totals = np.zeros((len(splits) - 1, size), f"{weights.dtype.kind}8")
+    cycles = 20 + 4 * len(bins) / len(totals)
+    _count_in_rows(splits, bins, weights, totals, weighted=weighted, items=len(totals), cycles=cycles)
+    return totals

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from thalweg._engine.routines.routine import Elements, Routine, routine
 from thalweg._engine.targets import vector_math
-from thalweg._engine.targets.language import BOOL, FLOAT32, Val
+from thalweg._engine.targets.language import BOOL, FLOAT32, INDEX, Val
 
 
 def _box(f: Routine, boxes: Elements, *index: Val) -> list[Val]:
@@ -106,3 +106,29 @@ def rescore_boxes(
             settled_if(better(sinking, heap[child]))
             heap[place.get()], heap[child] = heap[child], sinking
             place.set(child)
+
+
+@routine
+def merge_classes(
+    f: Routine, boxes: Elements, scores: Elements, chosen: Elements, counts: Elements, *others: Elements, clip: bool
+) -> None:
+    """Lists each image's best survivors of `suppress_boxes`, the lower class first among equals. An item is an image.
+
+    `others` has working space like `counts`, which is zero, and then the boxes, scores, classes and number to fill in.
+    """
+    used, best_boxes, best_scores, best_classes, valid = others
+    with f.items() as image, f.repeat() as stop_if:
+        place, best, winner = valid[image], f.variable(-math.inf, FLOAT32), f.variable(-1)
+        stop_if(place.to(INDEX) >= best_scores.shape[1])
+        with f.range(0, counts.shape[1]) as kind, f.when(used[image, kind] < counts[image, kind]):
+            score = scores[image, kind, chosen[image, kind, used[image, kind]]]
+            winner.set(f.select(score > best.get(), kind, winner.get()))
+            best.set(f.larger(score, best.get()))
+        stop_if((kind := winner.get()) < 0)
+        box = chosen[image, kind, used[image, kind]]
+        for side in range(4):
+            x = boxes[image, box, kind % boxes.shape[2], side]
+            best_boxes[image, place, side] = f.select(x < 0, 0, f.select(x > 1, 1, x)) if clip else x
+        best_scores[image, place], best_classes[image, place] = best.get(), kind.to(FLOAT32)
+        used[image, kind] += 1
+        valid[image] = place + 1
