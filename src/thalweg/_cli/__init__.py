@@ -13,17 +13,24 @@ import pkgutil
 import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import thalweg
 from thalweg._alias import API_LEVEL
 from thalweg._cli._terminal import printable
+from thalweg._engine.formats.paths import without_passwords
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # what a shell reports for these signals
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(without_passwords(message)))  # it may quote a URL that is in the wrong place
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the subcommand that `argv`, or else the command line, names. Returns its exit status."""
-    parser = argparse.ArgumentParser("thalweg", description="TensorFlow 2, rebuilt in Python.", allow_abbrev=False)
+    parser = _Parser("thalweg", description="TensorFlow 2, rebuilt in Python.", allow_abbrev=False)
     version = f"thalweg {thalweg.__version__} (TensorFlow API {API_LEVEL})"
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -46,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"{arguments.parser.prog}: interrupted.", file=sys.stderr)
         return _INTERRUPTED
     except (ValueError, OSError, MemoryError, thalweg.errors.OpError) as problem:
-        print(f"{arguments.parser.prog}: {_explained(problem)}", file=sys.stderr)
+        print(f"{arguments.parser.prog}: {without_passwords(_explained(problem))}", file=sys.stderr)
         return 1
 
 

@@ -10,11 +10,22 @@ from typing import Any
 Name = str | bytes | os.PathLike[Any]
 
 SCHEME = re.compile(r"([a-zA-Z][\w+.-]+)(::[\w+.-]+)*://")
+HIDDEN = "***"
+# A password may hold spaces, but what follows a port is just more text.
+_IN_AUTHORITY = r"(://[^\s:/]{0,256}:)(?:\S{0,4096}@|(?!\d+\b).{0,4096}?@)"
+_IN_QUERY = r"(?i)([?&]\w{0,16}password=)\S*"
 
 
 def path_of(name: Name) -> str:
     """A name as a string, without `file://`."""
     return os.fsdecode(name).removeprefix("file://")
+
+
+def without_passwords(text: str) -> str:
+    """Any text, with the password of each URL in it masked."""
+    if "://" not in text:
+        return text
+    return re.sub(_IN_QUERY, rf"\1{HIDDEN}", re.sub(_IN_AUTHORITY, rf"\1{HIDDEN}@", text))
 
 
 def is_local(name: Name) -> bool:

@@ -1,0 +1,2 @@
+from . import keras as keras
+from ._run import Run as Run
