@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from thalweg._engine import primitives as p
 from thalweg._engine.compiler.liveness import trim_control
+from thalweg._engine.compiler.partition import is_launch
 from thalweg._engine.primitives import assembly, effects, indexing, reductions, views
 from thalweg._engine.primitives.graph import (
     CONSTANT,
@@ -134,7 +135,7 @@ def _drop_overwritten(graph: Graph) -> None:
             if node.params["storage"] in overwritten:
                 continue
             overwritten.add(node.params["storage"])
-        elif node.effect in (Effect.FAIL, Effect.WORLD):
+        elif node.effect in (Effect.FAIL, Effect.WORLD) and not is_launch(node):  # which separates no writes
             overwritten.clear()
         kept.append(node)
     graph.nodes = kept[::-1]
