@@ -22,16 +22,22 @@ def trained(tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("workers", [2, 4])
-@pytest.mark.parametrize("program", [("custom_loop",), ("keras_fit", 72), ("keras_fit", 67, "global")], ids=str)
-def test_workers_give_one_workers_weights(trained, workers, program):
-    difference = np.abs(trained(workers, *program) - trained(1, *program)).max()
-    print(f"{program}, {workers} workers: {difference:.1e}")
+@pytest.mark.parametrize(
+    ("workers", "program", "arguments"),
+    [*((count, name, ()) for name in ("custom_loop", "keras.fit") for count in (2, 4)), (1, "keras.fit", (3,))],
+    ids=str,
+)
+def test_replicas_give_one_replicas_weights(trained, workers, program, arguments):
+    difference = np.abs(trained(workers, program, *arguments) - trained(1, program)).max()
+    print(f"{program}{arguments}, {workers} workers: {difference:.1e}")
     assert difference < 1e-5
 
 
-def test_keras_survives_a_batch_that_leaves_a_worker_no_rows(trained):
-    assert np.isfinite(trained(4, "keras_fit", 67)).all()
+def test_a_killed_keras_job_resumes(trained, tmp_path):
+    assert run_program(2, "keras.resumed", tmp_path, 2).returncode != 0
+    resumed = run_program(2, "keras.resumed", tmp_path)
+    assert resumed.returncode == 0 and "epoch 1" not in resumed.stdout, resumed.stderr
+    np.testing.assert_allclose(np.load(tmp_path / "0.npy"), trained(1, "keras.resumed"), 0, 1e-5)
 
 
 @pytest.mark.parametrize(("workers", "tolerance"), [(2, 0), (1, 1e-5), (3, 1e-5)])
@@ -48,6 +54,7 @@ def test_a_killed_job_resumes(trained, tmp_path, workers, tolerance):
     [
         (("other_model",), "workers [1]: a new variable of shape (4,)"),
         (("fault", "hang"), "workers [2] are dead, hung or over 2 s late"),
+        (("fault", "hang in packs"), "pack 1 of 2 tensors (16 elements of float32): workers [2] are dead"),
         (("fault", "leave"), "workers [2]: the end of the program"),
         (("fault", "raise"), "Worker 2 of 3 failed"),
     ],

@@ -21,8 +21,9 @@ def launch(workers, *arguments, timeout=300, **settings):
 
 
 def run_program(workers, name, *arguments, **settings):
-    """Runs a function of `worker_programs`."""
-    return launch(workers, "-m", "tests.distribute.worker_programs", name, *arguments, **settings)
+    """Runs a function of `worker_programs`, or of `keras_programs` if its name starts with `keras.`."""
+    kind, _, function = name.rpartition(".")
+    return launch(workers, "-m", f"tests.distribute.{kind or 'worker'}_programs", function, *arguments, **settings)
 
 
 def check_program(workers, name, *arguments):

@@ -5,16 +5,18 @@ import signal
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 import thalweg as tf
+from tests.distribute.test_means import gradient_of_a_mean, part_of_mean
 
 strategy = tf.distribute.MultiWorkerMirroredStrategy()
 RANK, SIZE = strategy.cluster_resolver.task_id or 0, strategy.num_replicas_in_sync
 RANKS = np.arange(SIZE)
-BATCH = 16
+BATCH, SMALL_PACKS = 16, tf.distribute.experimental.CommunicationOptions(bytes_per_pack=64)
 
 
 def examples(count):
@@ -76,12 +78,62 @@ def variables(folder):
     assert int(total) == (RANKS + 1).sum()
 
 
+def saved_models(folder):
+    with strategy.scope():
+        module = tf.Module()
+        module.own = tf.Variable(0.0)
+        counted = tf.Module()
+        counted.total = tf.Variable(
+            0.0, synchronization=tf.VariableSynchronization.ON_READ, aggregation=tf.VariableAggregation.SUM
+        )
+    counted.inner, counted.read = module, tf.function(lambda: counted.total + module.own, input_signature=[])
+    strategy.run(lambda: (module.own.assign(RANK + 10.0), counted.total.assign(1.0)))
+    tf.saved_model.save(counted, Path(folder, "shared"))
+    assert float(tf.saved_model.load(Path(folder, "shared")).read()) == SIZE + 10
+    tf.saved_model.save(module, Path(folder, f"own {RANK}"))
+    assert float(tf.saved_model.load(Path(folder, f"own {RANK}")).own) == RANK + 10
+    if RANK == 0:
+        tf.saved_model.save(module, Path(folder, "chief's"))
+    strategy.reduce("SUM", 1, None)
+    assert float(tf.saved_model.load(Path(folder, "chief's")).own) == 10
+
+
+def packs():
+    rng = np.random.default_rng(0)
+    with strategy.scope():
+        weights = [tf.Variable(rng.standard_normal((8, 8), np.float32)) for _ in range(5)]
+
+    def step(x, bytes_per_pack):
+        with tf.GradientTape() as tape:
+            for weight in weights:
+                x = tf.tanh(x @ weight)
+        options = tf.distribute.experimental.CommunicationOptions(bytes_per_pack)
+        return tf.distribute.get_replica_context().all_reduce("SUM", tape.gradient(x, weights), options)
+
+    job = strategy.extended._job
+    x = tf.fill([2 * RANK, 8], 0.1)  # the chief has no rows, and so another program
+    with mock.patch.object(job, "start_sum", wraps=job.start_sum) as start_sum:
+        whole = strategy.run(step, (x, 0))
+        for function in step, tf.function(step, jit_compile=True):
+            assert_allclose(strategy.run(function, (x, 300)), whole, 1e-4, 1e-5)
+    assert [call.args[0].size for call in start_sum.call_args_list] == [128, 128, 64] * 2
+    assert_array_equal(job.start_sum(np.ones(99), "ones").result(60), SIZE)  # it goes on with nobody waiting
+
+
+def uneven_means():
+    for rows in 5, 1:
+        assert_allclose(gradient_of_a_mean(strategy, rows, part_of_mean), np.arange(rows).mean() + 1, 1e-6)
+
+
 def datasets():
     def everyones(dataset):
         return [strategy.gather(batch, 0).numpy().tolist() for batch in dataset]
 
     batches = tf.data.Dataset.range(6).batch(5)
     assert everyones(strategy.experimental_distribute_dataset(batches)) == [[0, 1, 2, 3, 4], [5]]
+    shuffled = strategy.experimental_distribute_dataset(tf.data.Dataset.range(40).shuffle(40).batch(8).prefetch(1))
+    first, second = (np.ravel(everyones(shuffled)).tolist() for _ in range(2))
+    assert sorted(first) == sorted(second) == list(range(40)) and first != second
     options = tf.data.Options()
     options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
     unsharded = strategy.experimental_distribute_dataset(batches.with_options(options))
@@ -106,7 +158,10 @@ def datasets():
 def basics(folder):
     collectives()
     one_program()
+    packs()
+    uneven_means()
     variables(folder)
+    saved_models(folder)
     datasets()
 
 
@@ -121,7 +176,7 @@ def custom_loop(folder, fatal_step=None):
         with tf.GradientTape() as tape:
             hidden = tf.tanh(x @ weights[0] + tf.gather(weights[2], tf.cast(x[:, 0] > 0, tf.int32)))
             loss = tf.nn.compute_average_loss(tf.nn.sparse_softmax_cross_entropy_with_logits(y, hidden @ weights[1]))
-        gradients = tf.distribute.get_replica_context().all_reduce("SUM", tape.gradient(loss, weights))
+        gradients = tf.distribute.get_replica_context().all_reduce("SUM", tape.gradient(loss, weights), SMALL_PACKS)
         for weight, velocity, gradient in zip(weights, velocities, gradients):
             weight.assign_sub(0.1 * velocity.assign(0.9 * velocity + tf.convert_to_tensor(gradient)))
         steps.assign_add(1)
@@ -141,25 +196,6 @@ def custom_loop(folder, fatal_step=None):
     np.save(Path(folder, f"{RANK}.npy"), np.concatenate([np.ravel(weight) for weight in weights]))
 
 
-def keras_fit(folder, count, averaging="keras"):
-    tf.install()
-    import keras
-
-    keras.utils.set_random_seed(RANK)
-    x, y = examples(int(count))
-    each = keras.losses.sparse_categorical_crossentropy
-    loss = each if averaging == "keras" else lambda *pair: tf.nn.compute_average_loss(each(*pair))
-    with strategy.scope():
-        layers = [keras.layers.Dense(8, "tanh", use_bias=False), keras.layers.BatchNormalization(synchronized=True)]
-        model = keras.Sequential([keras.Input([5]), *layers, keras.layers.Dense(3, "softmax")])
-        model.compile(keras.optimizers.Adam(0.01), loss, metrics=["sparse_categorical_accuracy"])
-    history = model.fit(x, y, BATCH, epochs=3, verbose=0).history
-    results = [*model.get_weights(), model.predict(x, BATCH, 0)]
-    if averaging == "keras":
-        results += [history["loss"], model.evaluate(x, y, BATCH, 0)]
-    np.save(Path(folder, f"{RANK}.npy"), np.concatenate([np.ravel(result) for result in results]))
-
-
 def other_model():
     with strategy.scope():
         tf.Variable(tf.zeros([3 + RANK]))
@@ -169,11 +205,12 @@ def fault(kind):
     """The last worker fails in one way or another, while the others wait for it."""
     strategy.reduce("SUM", 1, None)
     if RANK == SIZE - 1:
-        if kind == "hang":
+        if kind.startswith("hang"):
             time.sleep(300)
         sys.exit() if kind == "leave" else int("a mistake")
-    strategy.extended._job.timeout = 2 if kind == "hang" else 300  # only now, as the start may be slow
-    strategy.reduce("SUM", 1, None)
+    strategy.extended._job.timeout = 2 if kind.startswith("hang") else 300  # only now, as the start may be slow
+    pairs = [(tf.ones(16), None)] * (2 if kind == "hang in packs" else 1)
+    strategy.extended.batch_reduce_to("SUM", pairs, SMALL_PACKS)
 
 
 def unwritable(folder):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from thalweg import distribute
 from thalweg._engine.core.context import Replica, as_replica
+from thalweg._engine.core.variable import Variable
 
 if TYPE_CHECKING:
     from thalweg.distribute._replicas import ReplicaContext
@@ -56,6 +57,12 @@ def require_across(strategy: Strategy, what: str) -> None:
         raise RuntimeError(f"{what} of {strategy!r} can't be used inside another strategy, {place.strategy!r}.")
     if place.replica is not None:
         raise RuntimeError(f"{what} acts on all replicas, but this is inside one. Use ReplicaContext.merge_call.")
+
+
+def job_of(objects: Iterable[Any]) -> Any:
+    """The MPI job whose workers share some variable among these objects, if there is one."""
+    strategies = (getattr(x, "_distribute_strategy", None) for x in objects if isinstance(x, Variable))
+    return next((job for strategy in strategies if strategy and (job := strategy.extended._job)), None)
 
 
 def get_strategy() -> Strategy:

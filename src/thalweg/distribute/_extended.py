@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+import thalweg as tf
 from thalweg._engine.base import nest
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import CPU
@@ -43,7 +44,7 @@ class StrategyExtended:
     def _local_results(self, value: Any) -> tuple[Any, ...]:
         return (value,)
 
-    def _reduce(self, reduce_op: ReduceOp, values: Any) -> Any:
+    def _reduce(self, reduce_op: ReduceOp, values: Any, options: Any = None) -> Any:
         """Combines the replicas' parts of a whole nest at once, so that they can share collectives."""
         return values
 
@@ -56,7 +57,9 @@ class StrategyExtended:
         return values
 
     def _global_batch_size(self, own_rows: Any) -> Any:
-        return own_rows * self._num_replicas_in_sync
+        if (replica := get_replica_context()) is None or not replica._can_poll():
+            return own_rows * self._num_replicas_in_sync
+        return tf.reduce_sum(replica._poll([tf.cast(own_rows, tf.int64)], "the size of the batch"))
 
     def _in_multi_worker_mode(self) -> bool:
         return self._job is not None
@@ -117,7 +120,7 @@ class StrategyExtended:
         """`reduce_to` for several values at once."""
         require_across(self._strategy, "reduce_to")
         pairs = list(value_destination_pairs)
-        results = self._reduce(ReduceOp(reduce_op), [value for value, _ in pairs])
+        results = self._reduce(ReduceOp(reduce_op), [value for value, _ in pairs], options)
         return [self._placed(result, destinations) for result, (_, destinations) in zip(results, pairs)]
 
     def update(

@@ -1,13 +1,15 @@
 """The processes of an MPI job, and the exchanges of arrays among them. Only this module calls MPI.
 
 Every exchange starts with a meeting, at which the workers compare what they have come for. So workers that have drifted
-apart get an error, and never each other's unrelated bytes. Every wait has a deadline.
+apart get an error, and never each other's unrelated bytes. Every wait has a deadline. A few bytes ride on
+the meeting itself, so the exchange of a scalar takes no second round.
 """
 
 from __future__ import annotations
 
 import atexit
 import collections
+import concurrent.futures
 import contextlib
 import functools
 import hashlib
@@ -17,20 +19,29 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import errors
+from thalweg._engine.base import arrays, errors
 from thalweg._engine.base.arrays import Array
 
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "PALS_RANKID")
 _PIECE = 2**24  # elements in one MPI call, whose counts may be of 32 bits
-_ROLL_CALL_SECONDS = 2.0
-# MPI moves data only while it is polled, so a transfer is polled without a pause for longer than a meeting is.
+_DIGEST, _RIDER = 15, 48  # bytes that a worker brings to a meeting, with one between them that says if it is a poll
+_ROLL_CALL_SECONDS, _NAP_SECONDS = 2.0, 0.0002
+# MPI moves data only while it is tested, so a transfer is tested without a pause for longer than a meeting is.
 _EAGER_MEETING_SECONDS, _EAGER_TRANSFER_SECONDS = 0.02, 5.0
+_NO_RIDER = np.empty(0, np.uint8)
+
+
+@functools.cache
+def _layout(dtype: np.dtype[Any], count: int) -> np.dtype[Any]:
+    """What one worker brings to a meeting."""
+    fields = {"names": ["digest", "is_poll", "rider"], "formats": [f"S{_DIGEST}", bool, (dtype, (count,))]}
+    return np.dtype(fields | {"itemsize": _DIGEST + 1 + _RIDER})  # type: ignore[call-overload]
 
 
 class Job:
@@ -42,19 +53,33 @@ class Job:
         self.timeout = math.inf
         self._failure: errors.OpError | None = None
         self._lock = threading.RLock()
+        self._background = concurrent.futures.ThreadPoolExecutor(1, "sums")  # one thread, so sums keep their order
+        self._started: concurrent.futures.Future[Array] | None = None  # the last sum that it was given
+        self._is_computing = False  # whether this worker has better things to do than to wait for that
         sys.excepthook = functools.partial(self._end_on_error, sys.excepthook)
         atexit.register(self._leave)
 
-    def sum(self, array: Array, what: str) -> Array:
-        """The sum of the workers' arrays."""
-        own = np.ascontiguousarray(array).reshape(-1)
-        total = np.empty_like(own)
+    def sum(self, vector: Array, what: str) -> Array:
+        """The sum of the workers' vectors."""
+        with self._turn():
+            return self._sum(vector, what)
+
+    def start_sum(self, vector: Array, what: str) -> concurrent.futures.Future[Array]:
+        """Starts `sum`, which goes on beside the caller's work until `finish`. The vector must not change."""
         with self._lock:
-            self.meet(purpose := f"the sum of {what} ({own.size} elements of {own.dtype})")
-            for start in range(0, own.size, _PIECE):
-                piece = slice(start, start + _PIECE)
-                self._wait(self._world.Iallreduce(own[piece], total[piece]), purpose)
-        return total.reshape(array.shape)
+            self._is_computing = True
+            self._started = started = self._background.submit(self._sum, vector, what)
+            if self._mpi.Query_thread() != self._mpi.THREAD_MULTIPLE:  # the program's own calls could clash with ours
+                self.finish()
+            return started
+
+    def finish(self) -> None:
+        """Waits for the sums that have been started."""
+        with self._lock:
+            self._is_computing = False
+            if self._started is not None:
+                concurrent.futures.wait([self._started])
+                self._started = None
 
     def broadcast(self, array: Array, what: str) -> Array:
         """The chief's array."""
@@ -63,51 +88,85 @@ class Job:
             return self.gather(array if self.rank == 0 else None, purpose)[0]
         result = np.array(array, order="C")
         data = result.reshape(-1).view(np.uint8)
-        with self._lock:
-            self.meet(purpose)
+        with self._turn():
+            if data.size <= _RIDER:
+                data[:] = self._meet(purpose, data)[1][0]
+                return result
+            self._meet(purpose)
             for start in range(0, data.size, _PIECE):
                 self._wait(self._world.Ibcast(data[start : start + _PIECE]), purpose)
         return result
 
     def gather(self, value: Any, purpose: str) -> list[Any]:
         """Each worker's Python object, in the order of their ranks."""
-        with self._lock:
-            self.meet(purpose)
+        with self._turn():
+            self._meet(purpose)
             return self._gathered(value, purpose)
 
     def meet(self, purpose: str) -> None:
         """Waits for all workers. If they haven't all come for this purpose, each of them raises."""
-        digest = int.from_bytes(hashlib.blake2b(purpose.encode(), digest_size=7).digest())
-        extremes = np.array([digest, -digest], np.int64)
+        with self._turn():
+            self._meet(purpose)
+
+    def poll(self, vector: Array, purpose: str) -> Array:
+        """A row for each worker: its short vector, or zeros if its next exchange is another, which is no fault."""
+        with self._turn():
+            came, rows = self._meet(purpose, vector, is_poll=True)
+        rows[~came] = 0
+        return rows
+
+    def once(self, action: Callable[[], None], purpose: str) -> None:
+        """Runs `action` on the first of the workers that come for this purpose. All wait, and raise if it fails."""
+        first = int(self.poll(np.array([True]), purpose).argmax())
+        try:
+            if first == self.rank:
+                action()
+        except Exception:
+            self.poll(np.array([True]), f"the end of {purpose}")
+            raise
+        if self.poll(np.array([False]), f"the end of {purpose}").any():
+            raise errors.AbortedError(None, None, f"Worker {first} failed at {purpose}. Its own error says why.")
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Exchanges happen one at a time, in the order in which they were asked for."""
         with self._lock:
-            if self._failure is not None:
-                raise self._failure
-            request = self._world.Iallreduce(self._mpi.IN_PLACE, extremes, self._mpi.MAX)
-            self._wait(request, purpose, _EAGER_MEETING_SECONDS)
-            if extremes[0] == -extremes[1]:
-                return
-            ranks = collections.defaultdict(list)
-            for rank, other in enumerate(self._gathered(purpose, purpose)):
-                ranks[other].append(rank)
+            self.finish()
+            yield
+
+    def _sum(self, vector: Array, what: str) -> Array:
+        own, purpose = np.ascontiguousarray(vector), f"the sum of {what} ({vector.size} elements of {vector.dtype})"
+        if own.nbytes <= _RIDER:
+            return self._meet(purpose, own)[1].sum(0, own.dtype)
+        self._meet(purpose)
+        total = arrays.empty(own.shape, own.dtype)
+        for start in range(0, own.size, _PIECE):
+            piece = slice(start, start + _PIECE)
+            self._wait(self._world.Iallreduce(own[piece], total[piece]), purpose)
+        return total
+
+    def _meet(self, purpose: str, rider: Array = _NO_RIDER, is_poll: bool = False) -> tuple[Array, Array]:
+        """Which workers have come for this purpose, and what each has brought. Polls are answered first."""
+        if self._failure is not None:
+            raise self._failure
+        digest = hashlib.blake2b(purpose.encode(errors="backslashreplace"), digest_size=_DIGEST).digest()
+        own = digest + bytes([is_poll]) + rider.tobytes().ljust(_RIDER)
+        layout = _layout(rider.dtype, rider.size)
+        while True:
+            brought = np.empty(self.size, layout)
+            self._wait(self._world.Iallgather(own, brought.view(np.uint8)), purpose, _EAGER_MEETING_SECONDS)
+            came = brought["digest"] == brought["digest"][self.rank]
+            if is_poll or came.all():
+                return came, brought["rider"]
+            if not brought["is_poll"].any():
+                break
+        ranks = collections.defaultdict(list)
+        for rank, other in enumerate(self._gathered(purpose, purpose)):
+            ranks[other].append(rank)
         places = "".join(f"\n  workers {these}: {other}" for other, these in ranks.items())
         message = f"The workers' models or programs differ. All must reach the same point, but they are at:{places}"
         self._failure = errors.FailedPreconditionError(None, None, message)
         raise self._failure
-
-    def once(self, action: Callable[[], None], key: str, purpose: str) -> None:
-        """Runs `action` on the first of the workers that give the same key. All wait for it, and raise if it fails."""
-        problem = None
-        if self.gather(key, purpose).index(key) == self.rank:
-            try:
-                action()
-            except Exception as error:
-                problem = error
-        problems = self.gather(problem and repr(problem), f"the end of {purpose}")
-        if problem is not None:
-            raise problem
-        for rank, text in enumerate(problems):
-            if text:
-                raise errors.AbortedError(None, None, f"Worker {rank} failed at {purpose}: {text}")
 
     def _gathered(self, value: Any, purpose: str) -> list[Any]:
         own, sizes = pickle.dumps(value), np.empty(self.size, np.int64)
@@ -120,10 +179,10 @@ class Job:
     def _wait(self, request: Any, purpose: str, eager_seconds: float = _EAGER_TRANSFER_SECONDS) -> None:
         started = time.monotonic()
         while not request.Test():
-            if (waited := time.monotonic() - started) < eager_seconds:
+            if (waited := time.monotonic() - started) < eager_seconds and not self._is_computing:
                 os.sched_yield()
             elif waited < self.timeout and not self._world.Iprobe():  # the only messages are those of a roll call
-                time.sleep(0.0005)
+                time.sleep(_NAP_SECONDS)
             else:
                 message = (
                     f"Worker {self.rank} gave up at {purpose}: workers {self._absent()} are dead, hung or over "
@@ -175,7 +234,7 @@ def joined() -> Job | None:
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:  # the second is mpi4py's for a missing library
-        raise ImportError(f"Several workers need MPI: pip install 'thalweg[mpi]'. ({error})") from error
+        raise ImportError(f"Several workers need MPI. In Thalweg's folder: pip install '.[mpi]'. ({error})") from error
     if MPI.COMM_WORLD.size > 1:
         return Job(MPI)
     if launched > 1:

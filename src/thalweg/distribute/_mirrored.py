@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import thalweg as tf
+from thalweg._engine.autodiff.tape import REVISERS
 from thalweg._engine.base import nest
 from thalweg._engine.base.errors import UnimplementedError
 from thalweg._engine.core import devices as device_names
@@ -17,6 +18,7 @@ from thalweg._engine.core.tensor import CPU
 from thalweg._engine.tracing.function import Function
 from thalweg.distribute._current import acting_as, get_replica_context
 from thalweg.distribute._extended import StrategyExtended
+from thalweg.distribute._means import with_weighted_means
 from thalweg.distribute._parts import Mirrored, PerReplica, container_of, joined, part_for, reduced
 from thalweg.distribute._replicas import call_back
 from thalweg.distribute._several import OneOfSeveral
@@ -29,7 +31,7 @@ _groups = itertools.count()
 
 
 class MirroredStrategy(Strategy):
-    """A replica on each of this machine's logical devices, or on those named. As with `tf.device`, all run on the CPU.
+    """A replica on each of this machine's logical CPUs, or on those named. As with `tf.device`, all run on the CPU.
 
     The replicas share memory, so the three built-in kinds of `cross_device_ops` all add values in the same way.
     """
@@ -39,7 +41,7 @@ class MirroredStrategy(Strategy):
             raise UnimplementedError(None, None, f"Thalweg doesn't support {cross_device_ops!r} as cross_device_ops.")
         if isinstance(devices, str):
             raise ValueError(f"devices must be a list of names, not the string {devices!r}.")
-        given = devices or tf.config.list_logical_devices()
+        given = devices or tf.config.list_logical_devices("CPU")
         names = tuple(device_names.merge(CPU, device_names.name_of(device)) for device in given)
         if len(set(names)) < len(names):
             raise ValueError(f"Each replica needs a device of its own, but these repeat: {names}.")
@@ -62,9 +64,10 @@ class MirroredExtended(StrategyExtended):
         self._devices, self._num_replicas_in_sync = devices, len(devices)
 
     def _replicate(self) -> None:
-        """Has functions traced apart for each replica, and for outside them."""
+        """Has functions traced apart for each replica and for outside them, and tapes weigh the replicas' means."""
         self._group = next(_groups)
         REPLICATED.add(True)
+        REVISERS.add(with_weighted_means)
 
     def _create_variable(self, next_creator: Callable[..., Any], **arguments: Any) -> Any:
         return distributed_variable(self._strategy, next_creator, arguments)
@@ -129,7 +132,7 @@ class SeveralExtended(MirroredExtended):
             return replica._shared_variable((context.scope, arguments["name"]), create)
         return create()
 
-    def _reduce(self, reduce_op: ReduceOp, values: Any) -> Any:
+    def _reduce(self, reduce_op: ReduceOp, values: Any, options: Any = None) -> Any:
         def reduce(value: Any) -> Any:
             if isinstance(value, DistributedValues):
                 return reduced(reduce_op, value.values)

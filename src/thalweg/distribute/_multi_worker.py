@@ -35,8 +35,8 @@ from thalweg.distribute.cluster_resolver import SimpleClusterResolver, TFConfigC
 _DEFAULT_TIMEOUT_SECONDS = 600
 
 
-def _timeout(options: CommunicationOptions | None) -> float:
-    given = (options and options.timeout_seconds) or os.environ.get("THALWEG_WORKER_TIMEOUT")
+def _timeout(options: CommunicationOptions) -> float:
+    given = options.timeout_seconds or os.environ.get("THALWEG_WORKER_TIMEOUT")
     try:
         if (seconds := float(given or _DEFAULT_TIMEOUT_SECONDS)) > 0:
             return seconds
@@ -64,7 +64,8 @@ class MultiWorkerMirroredStrategy(Strategy):
     """Synchronous training, with a replica in each process that `mpiexec` starts. Rank 0 is the chief."""
 
     def __init__(self, cluster_resolver: Any = None, communication_options: CommunicationOptions | None = None) -> None:
-        timeout, job = _timeout(communication_options), joined()
+        self._options = options = communication_options or CommunicationOptions()
+        timeout, job = _timeout(options), joined()
         _check_cluster((cluster_resolver or TFConfigClusterResolver()).cluster_spec().as_dict(), job.size if job else 1)
         if job is None:
             super().__init__(MirroredExtended(self, (CPU,)))
@@ -74,7 +75,7 @@ class MultiWorkerMirroredStrategy(Strategy):
         names = job.gather(f"{socket.gethostname()}:{job.rank}", "the making of a strategy")
         cluster = tf.train.ClusterSpec({"worker": names})
         self.cluster_resolver = SimpleClusterResolver(cluster, task_type="worker", task_id=job.rank)
-        super().__init__(WorkerExtended(self, job))
+        super().__init__(WorkerExtended(self, job, options.bytes_per_pack))
 
     def reduce(self, reduce_op: ReduceOp | str, value: Any, axis: Any) -> Any:
         """The sum or mean over the workers, and over `axis` unless that is None. A scalar counts as one row."""
@@ -85,7 +86,7 @@ class MultiWorkerMirroredStrategy(Strategy):
         return super().reduce(reduce_op, value, axis)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), ()
+        return type(self), (None, self._options)
 
 
 class WorkerReplica(ReplicaContext):
@@ -96,15 +97,21 @@ class WorkerReplica(ReplicaContext):
         """The worker's rank, as an int32 scalar."""
         return tf.constant(self._strategy.extended._job.rank, dtypes.int32)
 
+    def _can_poll(self) -> bool:
+        return True
+
+    def _poll(self, scalars: list[Tensor], purpose: str) -> Tensor:
+        return _collectives.polled(scalars, what=purpose)
+
 
 class WorkerExtended(MirroredExtended):
     """That of a MultiWorkerMirroredStrategy with several workers. A per-replica value is a plain tensor."""
 
     _job: Job
 
-    def __init__(self, container_strategy: Strategy, job: Job) -> None:
+    def __init__(self, container_strategy: Strategy, job: Job, bytes_per_pack: int) -> None:
         super().__init__(container_strategy, (f"/job:worker/replica:0/task:{job.rank}/device:CPU:0",))
-        self._job, self._num_replicas_in_sync = job, job.size
+        self._job, self._num_replicas_in_sync, self._bytes_per_pack = job, job.size, bytes_per_pack
         self._replicate()
 
     def _call_for_each_replica(self, fn: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
@@ -128,15 +135,12 @@ class WorkerExtended(MirroredExtended):
     def _local_results(self, value: Any) -> tuple[Any, ...]:
         return (value,)
 
-    def _reduce(self, reduce_op: ReduceOp, values: Any) -> Any:
-        return _collectives.reduced(reduce_op, values)
+    def _reduce(self, reduce_op: ReduceOp, values: Any, options: Any = None) -> Any:
+        return _collectives.reduced(reduce_op, values, (options and options.bytes_per_pack) or self._bytes_per_pack)
 
     def _gather(self, values: Any, axis: int) -> Any:
         dense = StrategyExtended._gather(self, values, axis)
         return nest.map_structure(lambda x: _collectives.gathered(x, axis), dense)
-
-    def _global_batch_size(self, own_rows: Any) -> Any:
-        return _collectives.reduced(ReduceOp.SUM, own_rows)
 
     def _values_from(self, value_fn: Callable[[ValueContext], Any]) -> Any:
         return value_fn(ValueContext(self._job.rank, self._job.size))

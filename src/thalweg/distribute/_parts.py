@@ -109,4 +109,19 @@ def reduced(reduce_op: ReduceOp, parts: Sequence[Any]) -> Any:
     if all(isinstance(part, IndexedSlices) for part in parts):
         indices = tf.concat([part.indices for part in parts], 0)
         return IndexedSlices(scaled(tf.concat([part.values for part in parts], 0)), indices, parts[0].dense_shape)
-    return scaled(tf.add_n(list(map(convert_to_tensor, parts))))
+    tensors = list(map(convert_to_tensor, parts))
+    if reduce_op is ReduceOp.MEAN and _are_uneven_shares(tensors):
+        return _mean_of_present_rows(tensors)
+    return scaled(tf.add_n(tensors))
+
+
+def _are_uneven_shares(parts: Sequence[Tensor]) -> bool:
+    return len({x.shape[0] if x.shape.rank else None for x in parts} - {None}) > 1
+
+
+def _mean_of_present_rows(parts: Sequence[Tensor]) -> Tensor:
+    """Each row's mean over the replicas that have it. Keras takes the mean of the first batch, to learn its shape."""
+    rows = tf.concat([tf.range(tf.shape(x)[0]) for x in parts], 0)
+    values, count = tf.concat(parts, 0), tf.reduce_max(rows) + 1
+    totals, counts = (tf.math.unsorted_segment_sum(x, rows, count) for x in (values, tf.ones_like(values)))
+    return totals / counts

@@ -58,6 +58,14 @@ class ReplicaContext:
         if get_replica_context() is not self:
             raise RuntimeError(f"{what} needs the ReplicaContext that get_replica_context() gives at that point.")
 
+    def _can_poll(self) -> bool:
+        """Whether there are other replicas, and this one can reach them from here."""
+        return False
+
+    def _poll(self, scalars: list[Tensor], purpose: str) -> Tensor:
+        """A matrix with a row of scalars from each replica that asks. Any other gives zeros, or no row."""
+        raise NotImplementedError
+
     def merge_call(
         self, merge_fn: Callable[..., Any], args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
@@ -67,9 +75,9 @@ class ReplicaContext:
             return call_back(merge_fn, (self._strategy, *args), kwargs)
 
     def all_reduce(self, reduce_op: ReduceOp | str, value: Any, options: Any = None) -> Any:
-        """The sum or mean, over the replicas, of each tensor in a nest. `options` are hints about communication."""
+        """The sum or mean, over the replicas, of each tensor in a nest. `options` may give `bytes_per_pack`."""
         self._require_current("all_reduce")
-        return self._strategy.extended._reduce(ReduceOp(reduce_op), as_tensors(value))
+        return self._strategy.extended._reduce(ReduceOp(reduce_op), as_tensors(value), options)
 
     def all_gather(self, value: Any, axis: int, options: Any = None) -> Any:
         """Each tensor in a nest, joined along `axis` with those of the other replicas."""

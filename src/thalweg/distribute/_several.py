@@ -33,6 +33,12 @@ class OneOfSeveral(ReplicaContext):
         self._require_current(purpose)
         return self._turn.meet(purpose, combine, brought)
 
+    def _can_poll(self) -> bool:
+        return self._turn.can_meet()
+
+    def _poll(self, scalars: list[Tensor], purpose: str) -> Tensor:
+        return self._turn.meet(purpose, lambda rows: [tf.stack(rows)] * len(rows), tf.stack(scalars), is_poll=True)
+
     def _shared_variable(self, name: Any, create: Callable[[], Any]) -> Any:
         """Replicas that each make a variable with the same name get the same one."""
         made, position = self._new_variables[name], self._asked_for[name]

@@ -25,6 +25,7 @@ class _Meeting(NamedTuple):
     purpose: str
     combine: Combine
     brought: Any
+    is_poll: bool  # whether it goes ahead without the replicas that have passed it by
 
 
 class _Abandoned(BaseException):
@@ -74,16 +75,20 @@ class Turn:
         finally:
             state.update(own)
 
-    def meet(self, purpose: str, combine: Combine, brought: Any) -> Any:
+    def can_meet(self) -> bool:
+        """Whether the replica is in the graph that all share, if in any."""
+        return context.graph is self._graph
+
+    def meet(self, purpose: str, combine: Combine, brought: Any, is_poll: bool = False) -> Any:
         """Called by the replica: waits until all have come, and gives its share of what `combine` makes."""
-        if context.graph is not self._graph:
+        if not self.can_meet():
             raise RuntimeError(
                 f"Replicas can't meet for {purpose} inside a tf.function, branch, loop or init_scope that they entered "
                 "separately. Put Strategy.run inside the tf.function, and the branch or loop inside merge_call."
             )
         if not self._is_abandoned:
             with self._out_of_own_scopes():
-                self.meeting = _Meeting(purpose, combine, brought)
+                self.meeting = _Meeting(purpose, combine, brought, is_poll)
                 self._paused.set()
                 self._wake.acquire()
         if self._is_abandoned:
@@ -113,17 +118,19 @@ class Turn:
 def take_turns(works: Sequence[Callable[[Turn], Any]]) -> list[Any]:
     """What each replica's work gives."""
     turns = list(map(Turn, works))
+    going_on = turns
     replies: Sequence[Any] = [None] * len(turns)
     try:
         while True:
-            for turn, reply in zip(turns, replies, strict=True):
+            for turn, reply in zip(going_on, replies, strict=True):
                 turn.resume(reply)
-            meetings = [turn.meeting for turn in turns if turn.meeting]
-            if not meetings:
+            if not any(turn.meeting for turn in turns):
                 return [turn.result for turn in turns]
-            purposes = [turn.meeting.purpose if turn.meeting else "the end" for turn in turns]
+            going_on = [turn for turn in turns if turn.meeting and turn.meeting.is_poll] or turns
+            purposes = [turn.meeting.purpose if turn.meeting else "the end" for turn in going_on]
             if len(set(purposes)) > 1:
                 raise RuntimeError(f"All replicas must meet at the same points, but they have reached {purposes}.")
+            meetings = [turn.meeting for turn in going_on if turn.meeting]
             replies = meetings[0].combine([meeting.brought for meeting in meetings])
     finally:
         for turn in turns:

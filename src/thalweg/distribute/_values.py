@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -68,11 +69,21 @@ class CommunicationImplementation(enum.Enum):
 
 @dataclasses.dataclass
 class CommunicationOptions:
-    """`timeout_seconds`, given to the strategy, is how long a worker waits for the others. The rest are hints."""
+    """How workers exchange values.
+
+    Attributes:
+        bytes_per_pack: the size at which a pack of tensors is summed without waiting for the rest. Zero is the default.
+        timeout_seconds: given to the strategy, how long a worker waits for the others.
+        implementation: a hint that has no effect.
+    """
 
     bytes_per_pack: int = 0
     timeout_seconds: float | None = None
     implementation: CommunicationImplementation = CommunicationImplementation.AUTO
+
+    def __post_init__(self) -> None:
+        if operator.index(self.bytes_per_pack) < 0:
+            raise ValueError(f"bytes_per_pack can't be negative, but is {self.bytes_per_pack}.")
 
 
 class InputReplicationMode(enum.Enum):

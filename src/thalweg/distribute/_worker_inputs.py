@@ -8,7 +8,10 @@ from typing import Any
 import thalweg as tf
 from thalweg._engine.base import nest
 from thalweg._engine.base.errors import OutOfRangeError, UnimplementedError
+from thalweg._engine.core.tensor import EagerTensor
 from thalweg._engine.functional.autograph import iterables
+from thalweg._engine.pipelines.shuffling import Random, Shuffle
+from thalweg._engine.pipelines.stage import dataset_in, stages_in
 from thalweg.data._loops import Elements
 from thalweg.data._optional import Optional, OptionalSpec
 from thalweg.data._options import AutoShardPolicy
@@ -41,10 +44,24 @@ def _of_whole(dataset: Any, function: Callable[[Any], Any]) -> Callable[..., Any
     return lambda *element: function(element if is_spread else element[0])
 
 
+def _shuffle_as_the_chief(dataset: Any) -> None:
+    """Workers that took their rows from different shuffles would repeat some examples, and miss others."""
+    if not isinstance(variant := dataset._variant_tensor, EagerTensor):
+        return
+    stages = [dataset_in(variant._array)]
+    for stage in stages:
+        stages += [x for x in stages_in(stage.recipe[1] if stage.recipe else []) if x not in stages]
+    if seeds := [stage.lasting for stage in stages if isinstance(stage, Shuffle | Random)]:
+        chiefs = _collectives.job().gather([x.save() for x in seeds], f"the seeding of {len(seeds)} shuffles")[0]
+        for own, state in zip(seeds, chiefs):
+            own.restore(state)
+
+
 def sharded(dataset: Any, rank: int, count: int) -> DistributedDataset:
     """This worker's part of a dataset of global batches."""
     policy = checked(dataset).options().experimental_distribute.auto_shard_policy
     if policy in (AutoShardPolicy.AUTO, AutoShardPolicy.DATA):
+        _shuffle_as_the_chief(dataset)
         return DistributedDataset(dataset.map(_of_whole(dataset, lambda batch: _share(batch, rank, count))))
     if policy is not AutoShardPolicy.OFF:
         advice = "Use DATA, or shard the files in distribute_datasets_from_function."

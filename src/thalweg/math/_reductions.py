@@ -4,6 +4,7 @@ from typing import Any
 
 from thalweg._engine.base import dtypes
 from thalweg._engine.core import raw
+from thalweg._engine.core.context import REPLICATED, context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
 from thalweg._engine.ops.complex_numbers import conjugated, real_part
@@ -36,7 +37,13 @@ def reduce_sum(input_tensor: Any, axis: Any = None, keepdims: bool = False, name
 
 def reduce_mean(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:
     """The mean. For integers it is rounded towards zero."""
-    return _reduce(raw.Mean, input_tensor, axis, keepdims, name)
+    if not (REPLICATED and context.replica and not context.replica.alone):
+        return _reduce(raw.Mean, input_tensor, axis, keepdims, name)
+    # One of several replicas may be left with no rows, and its NaN would reach them all.
+    mean = _reduce(raw.Mean, x := convert_to_tensor(input_tensor), axis, keepdims, name)
+    if not x.shape.rank or x.shape[0] or not x.dtype.is_floating or (mean.shape.rank and mean.shape[0] is None):
+        return mean
+    return raw.SelectV2(raw.Equal(raw.Shape(x)[0], 0), raw.ZerosLike(mean), mean)
 
 
 def reduce_prod(input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from thalweg._engine.core.object_graph import ObjectGraph
 from thalweg._engine.core.trackable import Trackable
 from thalweg._engine.formats import bundle, files, schemas
 from thalweg._engine.routines import hashing
+from thalweg.distribute._current import job_of
 from thalweg.saved_model import _checksums, _constants
 from thalweg.saved_model._export import Export
-from thalweg.saved_model._layout import DEBUG_FILE, FINGERPRINT_FILE, GRAPH_FILE, checkpoint_prefix
+from thalweg.saved_model._layout import DEBUG_FILE, FINGERPRINT_FILE, GRAPH_FILE, NEW_EXPORT, checkpoint_prefix
 from thalweg.saved_model._publishing import publish
 from thalweg.saved_model._save_options import SaveOptions, VariablePolicy
 
@@ -31,6 +32,7 @@ def save(obj: Any, export_dir: files.Name, signatures: Any = None, options: Save
     """Saves an object, with the variables, functions, tables and assets that it tracks, for `load` and for servers.
 
     The save is atomic and durable. It replaces any model in the folder, and keeps the folder's other files.
+    Of several workers that save to one folder, only the first writes.
 
     Args:
         obj: a trackable object, such as a `tf.Module`.
@@ -55,7 +57,10 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
         raise TypeError(f"options must be a tf.saved_model.SaveOptions, not {options!r}.")
     if not os.fspath(export_dir):
         raise ValueError("export_dir is empty. For the working directory, give '.'.")
-    has_copies = _has_copies(obj)
+    holders = list(map(holder_of, ObjectGraph(obj).nodes)) if REPLICATED else []
+    job = job_of(holders)
+    # If some variable has several copies, functions are traced again, for the one copy that is saved.
+    has_copies = job is not None or any(len(storages_of([holder])) > 1 for holder in holders)
     if has_copies and options.experimental_variable_policy is VariablePolicy.EXPAND_DISTRIBUTED_VARIABLES:
         raise errors.UnimplementedError(None, None, "Thalweg doesn't support EXPAND_DISTRIBUTED_VARIABLES.")
     assets = files.join(export_dir, _constants.ASSETS_DIRECTORY)
@@ -66,20 +71,25 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
             raise ValueError(
                 f"The model's graph takes {size} bytes, over the limit of 2 GiB. Make its constants variables."
             )
-        publish(export_dir, lambda folder: _write(folder, export, options))
-    if files.is_local(export_dir) and not files.exists(assets):
-        files.make_directories(assets, durable=False)  # TensorFlow makes it even if empty, and scripts copy files there
+        # All workers take the values, since reading some is a collective.
+        prefix = checkpoint_prefix(files.join(folder := files.resolved(export_dir), NEW_EXPORT))
+        write_variables = snapshot(export.objects, prefix, options._checkpoint_options()._sharding())
+
+        def finish() -> None:
+            publish(folder, lambda place: _write(place, write_variables, export, options))
+            # TensorFlow makes this folder even if it is empty, and scripts copy files there.
+            if files.is_local(export_dir) and not files.exists(assets):
+                files.make_directories(assets, durable=False)
+
+        if job:
+            job.once(finish, f"the saving of the model {folder.rstrip('/')}")
+        else:
+            finish()
     return export.objects
 
 
-def _has_copies(obj: Any) -> bool:
-    """Whether some variable has several copies. Then functions are traced again, for the one copy that is saved."""
-    return bool(REPLICATED) and any(len(storages_of([holder_of(node)])) > 1 for node in ObjectGraph(obj).nodes)
-
-
-def _write(folder: str, export: Export, options: SaveOptions) -> None:
-    prefix = checkpoint_prefix(folder)
-    snapshot(export.objects, prefix, options._checkpoint_options()._sharding())()
+def _write(folder: str, write_variables: Callable[[], None], export: Export, options: SaveOptions) -> None:
+    write_variables()
     for name, source in export.assets.items():
         for inner in [[path] for path in files.paths_under(source)] if files.is_directory(source) else [[]]:
             files.copy(files.join(source, *inner), files.join(folder, _constants.ASSETS_DIRECTORY, name, *inner))
@@ -88,7 +98,7 @@ def _write(folder: str, export: Export, options: SaveOptions) -> None:
     model = schemas.message("SavedModel")(saved_model_schema_version=_constants.SAVED_MODEL_SCHEMA_VERSION)
     model.meta_graphs.append(export.meta_graph)
     graph = _serialised(model)
-    files.write(files.join(folder, FINGERPRINT_FILE), _fingerprint(graph, export.meta_graph, prefix))
+    files.write(files.join(folder, FINGERPRINT_FILE), _fingerprint(graph, export.meta_graph, checkpoint_prefix(folder)))
     files.write(files.join(folder, GRAPH_FILE), _checksums.seal(graph, folder, files.paths_under(folder)))
 
 

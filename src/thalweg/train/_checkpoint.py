@@ -12,7 +12,7 @@ import thalweg
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.checkpoints import saving
 from thalweg._engine.checkpoints.restoring import ByName, ByObject
-from thalweg._engine.checkpoints.values import OBJECT_GRAPH_KEY, PythonState
+from thalweg._engine.checkpoints.values import OBJECT_GRAPH_KEY, PythonState, holder_of
 from thalweg._engine.core import raw
 from thalweg._engine.core.context import REPLICATED, context, name_scope, session_for
 from thalweg._engine.core.conversion import convert_to_tensor
@@ -22,6 +22,7 @@ from thalweg._engine.core.tensor import Operand
 from thalweg._engine.core.trackable import AutoTrackable, as_trackable, identity
 from thalweg._engine.core.variable import Variable
 from thalweg._engine.formats import artifacts, bundle, files
+from thalweg.distribute._current import job_of
 from thalweg.train._options import CheckpointOptions
 from thalweg.train._state import bundle_exists, new_state, record
 from thalweg.train._status import Status, builds_graph
@@ -38,12 +39,6 @@ def _serialised(state: PythonState) -> Any:
 def _log_failure(write: concurrent.futures.Future[None]) -> None:
     if (problem := write.exception()) is not None:
         logging.getLogger("thalweg").error("A checkpoint that was being written in the background failed: %s", problem)
-
-
-def _job_of(graph: ObjectGraph) -> Any:
-    """The MPI job whose workers share some of these objects, if there is one."""
-    strategies = (getattr(node, "_distribute_strategy", None) for node in graph.nodes if isinstance(node, Variable))
-    return next((job for strategy in strategies if strategy and (job := strategy.extended._job)), None)
 
 
 def value_now(x: Any, session: Any = None) -> int:
@@ -122,7 +117,8 @@ class Checkpoint(AutoTrackable):
 
     def _write(self, prefix: Any, options: Any, then: Callable[[], None] = lambda: None, session: Any = None) -> Any:
         options = options or CheckpointOptions()
-        job = _job_of(graph := self._graph())
+        graph = self._graph()
+        job = REPLICATED and job_of(map(holder_of, graph.nodes))
         if inside_function():
             if job:
                 raise NotImplementedError("Several workers can't write a checkpoint inside a tf.function.")
@@ -146,7 +142,7 @@ class Checkpoint(AutoTrackable):
             options._announce(prefix)
 
         if job:
-            job.once(finish, prefix, "the writing of a checkpoint")
+            job.once(finish, f"the writing of the checkpoint {files.resolved(prefix)}")
         elif options.enable_async and not builds_graph():
             executor = concurrent.futures.ThreadPoolExecutor(1, "checkpoint")  # Python waits for it before exiting
             vars(self)["_pending"] = pending = executor.submit(finish)
@@ -183,7 +179,8 @@ class Checkpoint(AutoTrackable):
     def read(self, save_path: Any, options: CheckpointOptions | None = None) -> Status:
         """Restores what `write` wrote. It is like `restore`, but expects no `save_counter`."""
         self.sync()
-        if REPLICATED and (job := _job_of(self._graph())):  # a worker that finds another checkpoint would drift
+        if REPLICATED and (job := job_of(map(holder_of, self._graph().nodes))):
+            # A worker that finds another checkpoint would drift.
             job.meet(f"the restoring of {save_path and os.path.basename(_text(save_path))}")
         if save_path is None:
             return Status(None, self._expected)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -18,6 +18,9 @@ from thalweg._engine.core.graph import Applied
 from thalweg._engine.core.indexed_slices import Gradient, IndexedSlices
 from thalweg._engine.core.tensor import Tensor
 from thalweg._engine.core.variable import Variable
+
+# Each may give some of a tape's ops other gradients. There are none until some strategy has several replicas.
+REVISERS: set[Callable[[Sequence[Applied]], Sequence[Applied]]] = set()
 
 
 class UnconnectedGradients(enum.Enum):
@@ -145,7 +148,10 @@ class GradientTape(Recorder):
         seeds = [(y, seed(value, w)) for y, value, w in zip(ends, targets, weights) if y._dtype in CARRIES_GRADIENTS]
         # A source that isn't watched may still be an input of some recorded ops, which would give a partial gradient.
         watched = [x if id(x) in self._tensors or id(x) in map(id, ends) else None for x in starts]
-        gradients = gradients_of(self._applications, seeds, watched)
+        applications: Sequence[Applied] = self._applications
+        for revise in REVISERS:
+            applications = revise(applications)
+        gradients = gradients_of(applications, seeds, watched)
         if not self._persistent:
             self._applications, self._tensors, self._spent = [], {}, True
         if zero:
