@@ -120,9 +120,18 @@ def packs():
     assert_array_equal(job.start_sum(np.ones(99), "ones").result(60), SIZE)  # it goes on with nobody waiting
 
 
-def uneven_means():
+def uneven_means(folder):
+    with strategy.scope():
+        checkpoint = tf.train.Checkpoint(weight=tf.Variable(1.0))
+
+    def after_the_chief_saves(loss_of):
+        """The others go on to ask for the counts, and must wait for the chief's."""
+        return lambda each: (RANK or checkpoint.write(Path(folder, "alone")), loss_of(each))[1]
+
     for rows in 5, 1:
         assert_allclose(gradient_of_a_mean(strategy, rows, part_of_mean), np.arange(rows).mean() + 1, 1e-6)
+    for loss_of in part_of_mean, tf.nn.compute_average_loss:
+        assert_allclose(gradient_of_a_mean(strategy, 5, after_the_chief_saves(loss_of), traced=False), 3, 1e-6)
 
 
 def datasets():
@@ -159,7 +168,7 @@ def basics(folder):
     collectives()
     one_program()
     packs()
-    uneven_means()
+    uneven_means(folder)
     variables(folder)
     saved_models(folder)
     datasets()

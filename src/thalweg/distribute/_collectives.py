@@ -72,9 +72,7 @@ def _sum(values: list[Value], *, what: str, bytes_per_pack: int = 0) -> list[Val
     packs = _packs([size * dtype.itemsize for size in sizes], bytes_per_pack or _BYTES_PER_PACK)
     wide = np.float32 if p.is_float(values[0]) and dtype.itemsize < 4 else dtype  # MPI has no narrower floats
     flat = [p.cast(p.reshape(x, [x.size]), wide) for x in values]
-    vectors = [
-        p.concatenate([flat[i] for i in pack], 0) for pack in packs
-    ]  # compiled kernels store straight into these
+    vectors = [p.concatenate([flat[i] for i in pack], 0) for pack in packs]  # kernels store straight into these
     totals = list(values)
     for pack, vector in zip(packs, _sums_of(vectors, what)):
         for i, start in zip(pack, itertools.accumulate((sizes[i] for i in pack), initial=0)):

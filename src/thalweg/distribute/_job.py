@@ -30,17 +30,20 @@ from thalweg._engine.base.arrays import Array
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "PALS_RANKID")
 _PIECE = 2**24  # elements in one MPI call, whose counts may be of 32 bits
-_DIGEST, _RIDER = 15, 48  # bytes that a worker brings to a meeting, with one between them that says if it is a poll
+_DIGEST, _RIDER = 15, 48  # bytes that a worker brings to a meeting, with one between them for its precedence
 _ROLL_CALL_SECONDS, _NAP_SECONDS = 2.0, 0.0002
 # MPI moves data only while it is tested, so a transfer is tested without a pause for longer than a meeting is.
 _EAGER_MEETING_SECONDS, _EAGER_TRANSFER_SECONDS = 0.02, 5.0
+# Precedences. A worker waits while any other has come with a higher one. So a worker that saves by itself still answers
+# the others' next poll, and one that has no need of a poll isn't missed at the next exchange.
+_EXCHANGE, _POLL, _SAVE = range(3)
 _NO_RIDER = np.empty(0, np.uint8)
 
 
 @functools.cache
 def _layout(dtype: np.dtype[Any], count: int) -> np.dtype[Any]:
     """What one worker brings to a meeting."""
-    fields = {"names": ["digest", "is_poll", "rider"], "formats": [f"S{_DIGEST}", bool, (dtype, (count,))]}
+    fields = {"names": ["digest", "precedence", "rider"], "formats": [f"S{_DIGEST}", np.uint8, (dtype, (count,))]}
     return np.dtype(fields | {"itemsize": _DIGEST + 1 + _RIDER})  # type: ignore[call-overload]
 
 
@@ -108,23 +111,27 @@ class Job:
         with self._turn():
             self._meet(purpose)
 
-    def poll(self, vector: Array, purpose: str) -> Array:
+    def poll(self, vector: Array, purpose: str, precedence: int = _POLL) -> Array:
         """A row for each worker: its short vector, or zeros if its next exchange is another, which is no fault."""
         with self._turn():
-            came, rows = self._meet(purpose, vector, is_poll=True)
+            came, rows = self._meet(purpose, vector, precedence)
         rows[~came] = 0
         return rows
 
     def once(self, action: Callable[[], None], purpose: str) -> None:
         """Runs `action` on the first of the workers that come for this purpose. All wait, and raise if it fails."""
-        first = int(self.poll(np.array([True]), purpose).argmax())
+
+        def votes(own: bool, point: str) -> Array:
+            return self.poll(np.array([own]), point, _SAVE)
+
+        first = int(votes(True, purpose).argmax())
         try:
             if first == self.rank:
                 action()
         except Exception:
-            self.poll(np.array([True]), f"the end of {purpose}")
+            votes(True, f"the end of {purpose}")
             raise
-        if self.poll(np.array([False]), f"the end of {purpose}").any():
+        if votes(False, f"the end of {purpose}").any():
             raise errors.AbortedError(None, None, f"Worker {first} failed at {purpose}. Its own error says why.")
 
     @contextlib.contextmanager
@@ -145,20 +152,20 @@ class Job:
             self._wait(self._world.Iallreduce(own[piece], total[piece]), purpose)
         return total
 
-    def _meet(self, purpose: str, rider: Array = _NO_RIDER, is_poll: bool = False) -> tuple[Array, Array]:
-        """Which workers have come for this purpose, and what each has brought. Polls are answered first."""
+    def _meet(self, purpose: str, rider: Array = _NO_RIDER, precedence: int = _EXCHANGE) -> tuple[Array, Array]:
+        """Which workers have come for this purpose, and what each has brought."""
         if self._failure is not None:
             raise self._failure
         digest = hashlib.blake2b(purpose.encode(errors="backslashreplace"), digest_size=_DIGEST).digest()
-        own = digest + bytes([is_poll]) + rider.tobytes().ljust(_RIDER)
+        own = digest + bytes([precedence]) + rider.tobytes().ljust(_RIDER)
         layout = _layout(rider.dtype, rider.size)
         while True:
             brought = np.empty(self.size, layout)
             self._wait(self._world.Iallgather(own, brought.view(np.uint8)), purpose, _EAGER_MEETING_SECONDS)
             came = brought["digest"] == brought["digest"][self.rank]
-            if is_poll or came.all():
+            if came.all() or _EXCHANGE < precedence == brought["precedence"].max():
                 return came, brought["rider"]
-            if not brought["is_poll"].any():
+            if not brought["precedence"].any():
                 break
         ranks = collections.defaultdict(list)
         for rank, other in enumerate(self._gathered(purpose, purpose)):
