@@ -88,7 +88,7 @@ def save_objects(obj: Any, export_dir: files.Name, signatures: Any, options: Sav
     return export.objects
 
 
-def _write(folder: str, write_variables: Callable[[], None], export: Export, options: SaveOptions) -> None:
+def _write(folder: str, write_variables: Callable[[], Any], export: Export, options: SaveOptions) -> None:
     write_variables()
     for name, source in export.assets.items():
         for inner in [[path] for path in files.paths_under(source)] if files.is_directory(source) else [[]]:
