@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+import signal
 import subprocess
 import sys
 import weakref
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 import thalweg as tf
+from thalweg._engine.targets.cuda.driver import cu
 from thalweg.config import _devices
 
 LARGE = np.linspace(-1, 1, 2**18, dtype=np.float32).reshape(512, 512)
@@ -75,6 +77,17 @@ def test_a_scope_inside_a_function_places_it():
     assert all(is_on_gpu(function(tf.constant(LARGE))) for _ in range(3))
 
 
+def test_a_dataset_and_its_reader_have_their_own_scopes():
+    def rows():
+        with tf.device("CPU"):
+            yield from LARGE[:3]
+
+    data = tf.data.Dataset.from_generator(rows, output_signature=tf.TensorSpec([512])).repeat()
+    data = data.map(lambda _: tf.py_function(lambda: is_on_gpu(tf.exp(1.0)), [], tf.bool))
+    with tf.device("GPU"):
+        assert [(bool(x), is_on_gpu(tf.exp(1.0))) for x in data.take(4)] == [(False, True)] * 4
+
+
 def test_large_eager_work_stays_there(calls):
     x, weights = there(tf.constant, LARGE), there(tf.Variable, LARGE)
 
@@ -88,6 +101,13 @@ def test_large_eager_work_stays_there(calls):
     got, x, weights = weights.numpy(), tf.constant(LARGE), tf.Variable(LARGE)
     step(), step()
     np.testing.assert_allclose(got, weights, 1e-4, 1e-4)
+
+
+def test_a_variable_of_the_cpus_is_sent_once(calls):
+    weights = tf.Variable(LARGE)
+    with tf.device("GPU"):
+        tf.exp(weights), tf.exp(weights), weights.assign_add(weights), tf.exp(weights)
+    assert (calls["cuMemcpyHtoDAsync"], calls["cuMemcpyDtoHAsync"]) == (1, 0)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -159,6 +179,62 @@ def test_a_failed_check_ends_a_loop():
         there(tf.function(endless), tf.ones([5]))
 
 
+def after_each(name, handler, monkeypatch):
+    """Runs a handler after calls of the driver's function, as a signal's might run. It doesn't interrupt itself."""
+    function = getattr(cu, name)
+
+    def call(*arguments):
+        result = function(*arguments)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(cu, name, function)
+            handler()
+        return result
+
+    monkeypatch.setattr(cu, name, call)
+
+
+@pytest.mark.parametrize("moment", ["StreamBeginCapture", "LaunchKernel", "StreamEndCapture", "GraphLaunch"])
+def test_ctrl_c_leaves_the_gpu_usable(moment, monkeypatch):
+    x, function = there(tf.constant, LARGE), tf.function(lambda x: tf.tanh(tf.tanh(x @ x) @ x))
+    want = function(x).numpy()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        after_each(moment, lambda: signal.raise_signal(signal.SIGINT), patch)
+        function(x)
+    np.testing.assert_array_equal(function(x), want)
+
+
+def test_a_signal_handlers_work_never_joins_a_graph(monkeypatch):
+    x, function = there(tf.constant, LARGE), tf.function(lambda x: tf.tanh(tf.tanh(x @ x) @ x))
+    want = function(x).numpy()
+    with monkeypatch.context() as patch, pytest.raises(tf.errors.UnavailableError, match="signal handler"):
+        after_each("StreamBeginCapture", lambda: tf.exp(x), patch)
+        function(x)
+    np.testing.assert_array_equal(function(x), want)
+
+
+def test_a_signal_handler_may_use_the_gpu_in_the_middle_of_a_loop(monkeypatch):
+    total, x, seen = there(tf.Variable, tf.zeros([4])), there(tf.constant, LARGE), []
+    other = tf.function(lambda x: tf.tanh(x @ x) @ x)
+
+    @tf.function(jit_compile=True)
+    def count():
+        step = tf.ones([4])
+        while total[0] < 15:
+            total.assign_add(step)
+            step *= 2
+
+    def handler():
+        if len(seen) < 2:
+            other(x), seen.append(total.numpy()[0])
+
+    other(x)
+    with monkeypatch.context() as patch:
+        after_each("MemcpyDtoHAsync", handler, patch)
+        count()
+    assert len(seen) == 2
+    np.testing.assert_array_equal(total, [15] * 4)
+
+
 def test_running_out_of_memory_is_survived():
     outer = tf.function(lambda x: x[:, None] * x)
     with pytest.raises(tf.errors.ResourceExhaustedError, match="the GPU has no room for 1,099,511,627,776 bytes"):
@@ -208,6 +284,13 @@ def test_dlpack_within_the_gpu():
     del source, y
     assert in_use() == before
     np.testing.assert_array_equal(np.from_dlpack(x, device="cpu"), x)
+
+
+def test_lent_memory_is_not_reused_while_its_borrower_may_be_working(calls):
+    capsule = tf.experimental.dlpack.to_dlpack(there(tf.exp, LARGE))
+    before = in_use()
+    del capsule
+    assert in_use() == before - LARGE.nbytes and calls["cuCtxSynchronize"] == 1
 
 
 def test_dlpack_with_pytorch(machine):

@@ -9,6 +9,7 @@ import pytest
 import thalweg as tf
 from benchmarks.training import tensorflow_api, workloads
 from tests.compiler import random_programs
+from thalweg._engine.targets.cuda import libraries
 
 
 def compiled(function):
@@ -112,9 +113,16 @@ def test_random_convolutions(seed):
     options = {"dilations" if dilated else "strides": moves, "padding": rng.choice(["SAME", "VALID"]).item()}
     batch, channels, features = rng.integers(1, 5, 3).tolist()
     shapes = (batch, *rng.integers(7, 11, rank).tolist(), channels), (*taps, channels, features)
-    assert_agrees(
-        convolution_and_gradients(**options), *(normal(*x, dtype=np.float64) for x in shapes), tolerance=1e-12
-    )
+    assert_agrees(convolution_and_gradients(**options), *(normal(*x) for x in shapes), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_convolutions_that_cudnn_cannot_do(dtype, machine, monkeypatch):
+    if machine:
+        monkeypatch.setattr(machine, "cudnn_refuses", True)
+    monkeypatch.setattr(libraries.WindowProduct, "_MOST_WORKSPACE", -1)
+    function = convolution_and_gradients(padding="SAME", strides=[1, 2])
+    assert_agrees(function, normal(2, 7, 8, 3, dtype=dtype), normal(3, 2, 3, 5, dtype=dtype))
 
 
 @pytest.mark.parametrize(
@@ -149,6 +157,16 @@ def test_products_of_views(dtype):
         ]
 
     assert_agrees(function, *(np.round(normal(3, 6, 6) * n) for n in (1, 2)), tolerance=0)
+
+
+def test_a_batch_may_be_longer_than_cublas_takes():
+    assert_agrees(lambda a, b: a @ b, normal(70_000, 2, 3), normal(70_000, 3, 5))
+
+
+def test_float64_keeps_its_subnormals():
+    x = np.array([5e-324, 1e-310, 2.3e-308, 1, 1e308, 0, -1e-310, np.inf, np.nan])
+    with tf.device("GPU"), np.errstate(all="ignore"):
+        np.testing.assert_allclose(compiled(tf.math.log)(x), np.log(x), 1e-15)
 
 
 def test_tensor_float_has_its_switch():
@@ -198,7 +216,9 @@ def test_host_ops_get_copies():
     assert_agrees(function, normal(7, 7), tolerance=1e-4)
 
 
-def test_sizes_may_change():
+@pytest.mark.parametrize("workspace", [2**30, -1], ids=["by cuDNN", "written out"])
+def test_sizes_may_change(workspace, monkeypatch):
+    monkeypatch.setattr(libraries.WindowProduct, "_MOST_WORKSPACE", workspace)
     function = convolution_and_gradients(padding="SAME")
     run, filters = (
         tf.function(function, [tf.TensorSpec([None, 6, 6, 2]), tf.TensorSpec([3, 3, 2, 4])], jit_compile=True),

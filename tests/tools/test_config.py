@@ -6,6 +6,7 @@ import pytest
 
 import thalweg as tf
 from thalweg._engine.base.settings import PROCESS
+from thalweg._engine.core import placement
 from thalweg.config import _devices
 
 _THREADS = """
@@ -41,6 +42,13 @@ def test_logical_cpus_can_be_named_until_they_are_listed(monkeypatch):
         assert tf.add(1, 2) == 3
     with pytest.raises(RuntimeError, match="can't be changed"):
         config.set_logical_device_configuration(cpu, [plain] * 3)
+
+
+def test_a_script_named_cuda_is_not_taken_for_nvidias_package(tmp_path, monkeypatch):
+    (tmp_path / "cuda.py").write_text("raise AssertionError")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "cuda", raising=False)
+    assert not placement.has_cuda.__wrapped__()
 
 
 def test_determinism_refuses_only_unseeded_draws(monkeypatch):

@@ -18,7 +18,7 @@ from thalweg._engine.targets.cuda import codegen
 from thalweg._engine.targets.cuda.kernels import BLOCK
 
 Handle, NewHandle, NewInt = c_void_p, POINTER(c_void_p), POINTER(c_int)
-_OUT_OF_MEMORY, _ARCHITECTURES = 2, ("sm_80", "sm_90", "sm_120")
+_OUT_OF_MEMORY, _ILLEGAL_STATE, _ARCHITECTURES = 2, 401, ("sm_80", "sm_90", "sm_120")
 _thread, _sources, assembled = threading.local(), {}, set()
 
 
@@ -53,7 +53,12 @@ def cuDeviceGet(device: NewInt, ordinal: c_int):
 
 @c_function
 def cuDeviceGetAttribute(value: NewInt, attribute: c_int, device: c_int):
-    value[0] = {75: 8, 76: 0}[attribute]
+    value[0] = {75: 8, 76: 0, 115: 1}[attribute]
+
+
+@c_function
+def cuDeviceTotalMem(size: POINTER(c_size_t), device: c_int):
+    size[0] = machine.capacity
 
 
 @c_function
@@ -217,6 +222,8 @@ def cuStreamBeginCapture(stream: Handle, mode: c_int):
 
 @c_function
 def cuStreamEndCapture(stream: Handle, graph: NewHandle):
+    if machine.capture is None:
+        return _ILLEGAL_STATE
     graph[0], machine.capture = machine.handle_for(machine.capture), None
 
 

@@ -101,6 +101,12 @@ def _register(name, slot):
     return f"define internal i32 @emulated.read.ptx.sreg.{name}.x() {{\n{body}\n}}"
 
 
+def _saturating(conversion):
+    """PTX gives the nearest integer to a float that is out of range, and x86 doesn't."""
+    name, kind, value, result = conversion.groups()
+    return f"= call {result} @llvm.{name}.sat.{result}.f{32 if kind == 'float' else 64}({kind} {value})"
+
+
 def _entry(name, types):
     """A function that calls the kernel with an array of its parameters."""
     loads = [f"%p{i} = getelementptr i64, ptr %all, i64 {i}\n%v{i} = load {t}, ptr %p{i}" for i, t in enumerate(types)]
@@ -117,6 +123,7 @@ class Kernels:
         self._together = {name for name, text in found if "nvvm.barrier" in text}
         source = re.sub(r"^declare .*@llvm\.nvvm\..*$", "", source, flags=re.MULTILINE)
         source = source.replace("@llvm.nvvm.", "@emulated.").replace("ptx_kernel ", "")
+        source = re.sub(r"= (fpto[su]i) (float|double) (\S+) to (i\d+)", _saturating, source)
         wait = f"call void {_absolute(_runtime()['barrier'])}()"
         barrier = f"define internal void @emulated.barrier.cta.sync.aligned.all(i32) {{\n{wait}\nret void\n}}"
         parts = [_register("ctaid", _BLOCK), _register("tid", _THREAD), barrier]

@@ -11,7 +11,7 @@ from integration.cuda.emulation.machine import address_of, c_function, machine
 from thalweg._engine.targets.cuda import libraries
 
 _BLAS_TYPES = {0: np.float32, 1: np.float64, 2: np.float16, 14: ml_dtypes.bfloat16}
-_DNN_TYPES = {0: np.float32, 1: np.float64}
+_DNN_TYPES = {0: np.float32}
 _WORKSPACE = 4096
 _ATTRIBUTE_BYTES = {
     "MatmulDesc": {3: 4, 4: 4},
@@ -85,6 +85,8 @@ def cublasLtMatmulAlgoGetHeuristic(
     found: NewInt,
 ):
     in_context()
+    if machine.objects[a][5] >= 2**16:  # the batch
+        return 15
     alignments = [machine.objects[preference][attribute] for attribute in range(5, 9)]
     for i, word in enumerate([*alignments, 0, 0, 0, 0, _WORKSPACE, 0, 0, 0]):
         results[i] = word
@@ -118,6 +120,8 @@ def cublasLtMatmul(
         and layouts[2]["dtype"] == how["scale"]
     )
     assert not any(address % promised for address, promised in zip((a, b, c, d), algorithm[:4]))
+    for m, promised in zip(layouts, algorithm[:3]):
+        assert m[5] == 1 or m[6] * np.dtype(m["dtype"]).itemsize % promised == 0
     _check_call(how["scale"], alpha, beta, workspace, size)
 
     def run():
@@ -167,6 +171,8 @@ def _convolution(kind, forward):
     def candidates(
         library: Handle, a: Handle, b: Handle, how: Handle, c: Handle, room: c_int, found: NewInt, out: NewInt
     ):
+        if machine.cudnn_refuses:
+            return 3000
         # Only the last is supported and deterministic.
         rows = [
             [algorithm, status, 0, 0, 0, 0, same, 0, 0, 0, 0, 0]
@@ -204,7 +210,7 @@ def _convolution(kind, forward):
 
         def run():
             x, other, result = (machine.array(at, form["dtype"], form["shape"]) for at, form in zip((a, b, c), forms))
-            if x.dtype == np.float32 and not how["is_exact"]:
+            if not how["is_exact"]:
                 x, other = _tensor_float(x), _tensor_float(other)
             (u, v), (gap_h, gap_w), (h, w) = how["strides"], how["gaps"], filters["shape"][1:3]
             spans = (h - 1) * gap_h + 1, (w - 1) * gap_w + 1

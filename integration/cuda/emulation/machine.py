@@ -33,7 +33,7 @@ class _Allocation:
 class Machine:
     """Work is only done when it is waited for, so that a missing wait gives a wrong answer."""
 
-    capacity = 2**32
+    capacity, cudnn_refuses = 2**32, False
 
     def __init__(self):
         self.faults = []  # what the product has done that CUDA forbids

@@ -1,14 +1,16 @@
 """Scopes that apply to the ops made inside them."""
 
+import builtins
+import functools
 import importlib
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import thalweg
 from thalweg._engine.base import nest
 from thalweg._engine.core import devices, raw
-from thalweg._engine.core.context import context, placed
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 from thalweg._engine.core.graph import Operation
 
@@ -30,7 +32,7 @@ def device(device_name: Any) -> AbstractContextManager[Any]:
     """Runs ops and functions inside on the CPU or the GPU, and puts new variables there. A graph's ops record it."""
     if not isinstance(device_name := devices.name_of(device_name), str | None):
         raise ValueError(f"A device name must be a string or None, not {device_name!r}.")
-    kind = devices.DeviceSpec.from_string(device_name or "").device_type
+    kind = devices.type_of(device_name or "")
     if device_name and context.graph is None and not thalweg.config.get_soft_device_placement():
         _configuration().check_exists(device_name)
     if kind == "GPU":
@@ -38,6 +40,7 @@ def device(device_name: Any) -> AbstractContextManager[Any]:
     return _on_device(device_name, False if kind else context.on_gpu if device_name else None)
 
 
+@functools.cache
 def _configuration() -> Any:
     return importlib.import_module("thalweg.config._devices")
 
@@ -46,16 +49,19 @@ class _on_device:
     """A class, since programs enter one such scope again and again."""
 
     def __init__(self, name: str | None, on_gpu: bool | None) -> None:
-        self._name, self._on_gpu, self._entered = name, on_gpu, list[ExitStack]()
+        self._name, self._on_gpu = name, on_gpu
+        self._entered: list[builtins.tuple[bool | None, Any]] = []  # where work went before, and the graph's scope
 
     def __enter__(self) -> None:
-        self._entered.append(scopes := ExitStack())
-        scopes.enter_context(placed(self._on_gpu))
-        if context.graph is not None:
-            scopes.enter_context(context.graph.device(self._name))
+        if recorded := None if context.graph is None else context.graph.device(self._name):
+            recorded.__enter__()
+        self._entered.append((context.place(self._on_gpu), recorded))
 
     def __exit__(self, *exception: object) -> None:
-        self._entered.pop().close()
+        outer, recorded = self._entered.pop()
+        context.place(outer)
+        if recorded:
+            recorded.__exit__(None, None, None)
 
 
 def no_op(name: str | None = None) -> Operation | None:

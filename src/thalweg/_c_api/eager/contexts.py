@@ -140,8 +140,10 @@ def _(context: Context, dtype: DType, shape: list[int]) -> CTensor:
 @EAGER.function("TF_Tensor* TFE_TensorHandleResolve(TFE_TensorHandle* h, TF_Status* status)")
 def _(handle: Handle) -> CTensor:
     tensor = handle.tensor
-    tensor._array = np.asarray(tensor._array, order="C")  # a view is written out once, and then shared like any other
-    return CTensor.of(tensor._array, tensor._dtype)
+    array = np.asarray(tensor._array, order="C")
+    if type(tensor) is EagerTensor:  # a view is written out once, and then shared like any other
+        tensor._array = array
+    return CTensor.of(array, tensor._dtype)
 
 
 @EAGER.function("TFE_TensorHandle* TFE_TensorHandleCopySharingTensor(TFE_TensorHandle* h, TF_Status* status)")

@@ -148,7 +148,8 @@ class _Builder:
 
     def _library_dot(self, node: Node, a: Node, b: Node) -> None:
         extents = batch, rows, depth, columns = math.prod(a.shape[:-2]), *a.shape[-2:], node.shape[-1]
-        if batch == 1 and a.dtype == node.dtype and self._library_convolution(node, a, b, extents):
+        # With channels last, cuDNN has few algorithms for float64, and none for the filters' gradient.
+        if batch == 1 and a.dtype == "float32" and self._library_convolution(node, a, b, extents):
             return
         shapes = {0: (batch, rows, depth), 1: (batch, depth, columns)}
         operands = [

@@ -32,6 +32,13 @@ class _Context(threading.local):
     def set(self, graph: Any, tapes: tuple[Any, ...]) -> None:
         self.graph, self.tapes, self.plain = graph, tapes, graph is None and not (tapes or OBSERVERS or self.on_gpu)
 
+    def place(self, on_gpu: bool | None) -> bool | None:
+        """Sets `on_gpu`, and returns what it was."""
+        if (outer := self.on_gpu) is not on_gpu:
+            self.on_gpu = on_gpu
+            self.set(self.graph, self.tapes)
+        return outer
+
 
 context = _Context()
 
@@ -50,13 +57,11 @@ def entered(graph: Any) -> Iterator[None]:
 @contextmanager
 def placed(on_gpu: bool | None) -> Iterator[None]:
     """Sends this thread's eager ops, function calls and new variables to the GPU, or to the CPU."""
-    outer, context.on_gpu = context.on_gpu, on_gpu
-    context.set(context.graph, context.tapes)
+    outer = context.place(on_gpu)
     try:
         yield
     finally:
-        context.on_gpu = outer
-        context.set(context.graph, context.tapes)
+        context.place(outer)
 
 
 @contextmanager

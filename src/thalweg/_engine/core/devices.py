@@ -75,6 +75,12 @@ def name_of(device: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=256)
+def type_of(name: str) -> str | None:
+    """The type of device that a name asks for, such as "GPU", if any."""
+    return DeviceSpec.from_string(name).device_type
+
+
+@functools.lru_cache(maxsize=256)
 def merge(outer: str, inner: str) -> str:
     """The full spelling of `inner`, with the fields that it leaves out taken from `outer`."""
     return DeviceSpec.from_string(outer).make_merged_spec(DeviceSpec.from_string(inner)).to_string()

@@ -7,9 +7,12 @@ CPU, an op that is too small to repay compiling runs on NumPy. Its results count
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.util
+import sys
 import threading
 from collections.abc import Iterator, Sequence
+from importlib.machinery import PathFinder
 from typing import Any
 
 import numpy as np
@@ -22,7 +25,7 @@ from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.settings import PROCESS
 from thalweg._engine.core.bound_op import LARGE, BoundOp
 from thalweg._engine.core.context import context
-from thalweg._engine.core.devices import DeviceSpec
+from thalweg._engine.core.devices import type_of
 from thalweg._engine.core.graph import out_of_scope
 from thalweg._engine.core.tensor import EagerTensor, GpuTensor, Tensor
 from thalweg._engine.primitives import Storage
@@ -32,11 +35,14 @@ _stand_ins: Lru[Array] = Lru(256)
 _lending = threading.Lock()
 
 
+@functools.cache
 def has_cuda() -> bool:
-    """Whether the extra `cuda` is installed."""
-    return bool(importlib.util.find_spec("cuda") and importlib.util.find_spec("cuda.bindings"))
+    """Whether the extra `cuda` is installed. Nothing is imported to tell, since a user's script may be `cuda.py`."""
+    folders = (package := importlib.util.find_spec("cuda")) and package.submodule_search_locations
+    return bool(folders and PathFinder.find_spec("bindings", list(folders)))
 
 
+@functools.cache
 def probe() -> GpuDetails | NoGpu:
     """The GPU, or why there is none."""
     if not has_cuda():
@@ -49,9 +55,15 @@ def gpu() -> Any:
     return importlib.import_module("thalweg._engine.targets.cuda.device").gpu()
 
 
+def wait_for_the_gpu() -> None:
+    """Returns when its queued work, if any, is done."""
+    if device := sys.modules.get("thalweg._engine.targets.cuda.device"):
+        device.wait()
+
+
 def names_the_gpu(name: str) -> bool:
     """Whether this is the name of a GPU, and one can be used. With soft placement, any index means that one."""
-    is_named = "GPU" in name.upper() and DeviceSpec.from_string(name).device_type == "GPU"
+    is_named = "GPU" in name.upper() and type_of(name) == "GPU"
     return is_named and not PROCESS.gpu_is_hidden and isinstance(probe(), GpuDetails)
 
 

@@ -290,7 +290,7 @@ class Variable(Operand, Trackable, metaclass=_Creating):
         if context.plain and not self._is_on_gpu:
             return EagerTensor(self._storage.read(), self._dtype)
         self.note_use()
-        if context.graph is not None or self._is_on_gpu:
+        if context.graph is not None or self._is_on_gpu or context.on_gpu:
             return raw.ReadVariableOp(self._handle, dtype=self._dtype)
         value = EagerTensor(self._storage.read(), self._dtype)
         applied = Applied(_reading(self._dtype), (self._handle,), (value,))

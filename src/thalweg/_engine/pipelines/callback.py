@@ -144,12 +144,14 @@ class Callback:
         if context.plain and (run is None or run.splits_ops):
             return segments.run(body, [*arguments, *self.captured])
         thread, was_alone = settings.THREAD, settings.THREAD.alone
+        on_gpu = context.place(None)
         try:
             thread.alone = was_alone or not (run is None or run.splits_ops)
             with entered(None):
                 return segments.run(body, [*arguments, *self.captured])
         finally:
             thread.alone = was_alone
+            context.place(on_gpu)
 
     def draws(self, run: Any) -> list[Array]:
         """Where each of its random streams stands."""

@@ -10,7 +10,7 @@ import numpy as np
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.core.context import entered
+from thalweg._engine.core.context import context, entered
 from thalweg._engine.functional.py_function import as_python_error
 from thalweg._engine.pipelines.block import BLOCK_ROWS, Block
 from thalweg._engine.pipelines.stage import INFINITE, Stage, State, dataset_op, unsavable
@@ -101,6 +101,7 @@ class Generated(Stage):
 
     def produce(self) -> Block | None:
         with entered(None):
+            on_gpu = context.place(None)
             try:
                 if self._items is None:
                     self._items = iter(())  # what is left if the call fails
@@ -110,6 +111,8 @@ class Generated(Stage):
                 return None
             except Exception as problem:
                 raise as_python_error(problem, "the dataset's generator") from problem
+            finally:  # or a `tf.device` that the generator has open would reach its caller
+                context.place(on_gpu)
             return Block.of(self.read(item))
 
     def save(self) -> State:

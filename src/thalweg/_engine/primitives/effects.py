@@ -113,16 +113,19 @@ class Storage:
         self.version += 1
         return self._address
 
-    def claim_mirror(self, device: Any, to_write: bool) -> int:
+    def mirror_address(self, device: Any) -> int:
         """The address of the current value in a GPU's memory. The caller holds the lock."""
         if self._mirror_version != self.version:
             if self._mirror is None or self._mirror.shape != self.array.shape:
                 self._mirror = device.empty(self.array.shape, self.array.dtype)
             device.put(self._mirror.block.address, self.read())
-        if to_write:
-            self.version, self._mirror_is_ahead = self.version + 1, True
-        self._mirror_version = self.version
+            self._mirror_version = self.version
         return self._mirror.block.address
+
+    def note_mirror_written(self) -> None:
+        """Makes the mirror the current value, unless that has been replaced since `mirror_address`."""
+        if self._mirror_version == self.version:
+            self.version, self._mirror_version, self._mirror_is_ahead = self.version + 1, self.version + 1, True
 
     def take_state(self, other: "Storage") -> None:
         """Holds what another storage holds, here and on the GPU. Only one of the two may be used afterwards."""

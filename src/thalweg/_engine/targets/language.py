@@ -288,7 +288,7 @@ class _Block(NamedTuple):
 class Function:
     """A function that is being written. It returns nothing."""
 
-    convention, attributes = "", "nounwind"
+    convention, attributes, keeps_subnormal_doubles = "", "nounwind", False
 
     def __init__(self, module: Module, *parameters: Type) -> None:
         self.module = module

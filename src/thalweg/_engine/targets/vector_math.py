@@ -92,12 +92,15 @@ def tanh(x: Val) -> Val:
 
 
 def log(x: Val) -> Val:
-    f, shift = x.f, _mantissa_bits(x)
+    f, shift, scaled = x.f, _mantissa_bits(x), None
+    # The exponent is read from the bits, which must be a normal number's.
+    if f.keeps_subnormal_doubles and _is_double(x):
+        x = f.select(scaled := x < 2.0**-1022, x * 2.0**shift, x)
     n = (x.bits_as("i") - f.value(math.sqrt(0.5), x.type).bits_as("i")) >> shift
     d = (x.bits_as("i") - (n << shift)).bits_as("f") - 1.0  # x = (1 + d) * 2**n, with 1 + d within sqrt(2) of 1
     s = d / (d + 2.0)  # log(1 + d) = 2 atanh(s) = d - s * (d - tail)
     tail = s * s * polynomial(s * s, [2 / k for k in range(3, 23 if _is_double(x) else 11, 2)])
-    exponent = n.to(x.type)
+    exponent = (n if scaled is None else f.select(scaled, n - shift, n)).to(x.type)
     small = f.math("fmuladd", exponent, _LN2_LOW, f.math("fmuladd", s, tail - d, d))
     result = f.select(x < math.inf, f.math("fmuladd", exponent, _LN2_HIGH, small), x)
     return f.select(x.equals(0), -math.inf, f.select(x < 0, math.nan, result))

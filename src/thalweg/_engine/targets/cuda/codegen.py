@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import binding as llvm
 
 from thalweg._engine.base.sizes import Size, Symbolic
-from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Schedule, Step
+from thalweg._engine.compiler.schedule import Buffer, Kernel, Role, Step
 from thalweg._engine.primitives import effects, indexing, reductions
 from thalweg._engine.targets import backend
 from thalweg._engine.targets.cuda import kernels
@@ -49,14 +49,14 @@ def written_variables(kernel: Kernel) -> set[effects.Storage]:
     return {owner.source for owner in owners if owner.role is Role.VARIABLE}
 
 
-def generate(schedule: Schedule) -> Code:
+def generate(outermost: Sequence[Kernel]) -> Code:
     """The code for all but the products, loops and branches.
 
     A launch can't be called off. After a failed check the kernels still run, as they safely can on any values, but for
     the checks and those that write variables.
     """
     module, entries = Module(), dict[Kernel, Entry]()
-    every = (kernel for outer in schedule.kernels for kernel in outer.and_inner())
+    every = (kernel for outer in outermost for kernel in outer.and_inner())
     own = [k for k in every if not (k.bodies or k.main_step.primitive is reductions.LIBRARY_DOT)]
     checks = [kernel.main_step for kernel in own if kernel.main_step.primitive is effects.CHECK]
     numbers = {step: number for number, step in enumerate(checks, 1)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import gc
 import math
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._engine.base import arrays
+from thalweg._engine.base import arrays, errors
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.gpu import GpuArray
 from thalweg._engine.base.lru import Lru
@@ -40,7 +41,7 @@ class Owned:
 
     def __init__(self, device: Device, handle: Any, destroy: Callable[[Any], Any]) -> None:
         self.handle = handle
-        weakref.finalize(self, device.dead_handles.append, (destroy, handle)).atexit = False
+        weakref.finalize(self, device.dead_handles.append, functools.partial(destroy, handle)).atexit = False
 
 
 class Device:
@@ -53,10 +54,12 @@ class Device:
     def __init__(self) -> None:
         self._lock, self._context = threading.RLock(), cu.DevicePrimaryCtxRetain(cu.DeviceGet(0))
         self.dead_blocks: collections.deque[tuple[int, int]] = collections.deque()
-        self.dead_handles: collections.deque[tuple[Callable[[Any], Any], Any]] = collections.deque()
+        self.dead_handles: collections.deque[Callable[[], Any]] = collections.deque()  # what destroys each
         self._uploads: list[Array] = []
-        self._uploaded = self._used = self.peak_bytes = 0
-        self._arena: Block | None = None
+        self._uploaded = self._used = self.peak_bytes = self.calls_in_progress = 0
+        self._capacity = cu.DeviceTotalMem(cu.DeviceGet(0))
+        self._is_capturing = False
+        self._arenas: dict[int, Block] = {}
         self._modules: Lru[Owned] = Lru(256)
         with self:
             self.stream = cu.StreamCreate(bindings().CUstream_flags.CU_STREAM_NON_BLOCKING)
@@ -65,6 +68,9 @@ class Device:
     def __enter__(self) -> Device:
         self._lock.acquire()
         try:
+            if self._is_capturing:  # its work would join the graph, and be done at every replay
+                message = "A signal handler can't use the GPU while a function's CUDA graph is being captured."
+                raise errors.UnavailableError(None, None, message)
             cu.CtxPushCurrent(self._context)
         except BaseException:
             self._lock.release()
@@ -84,14 +90,14 @@ class Device:
             self._uploads, self._uploaded = [], 0
 
     def _sweep(self) -> None:
+        if count := len(self.dead_handles):
+            self.wait()  # a module may still be running
+            for _ in range(count):
+                self.dead_handles.popleft()()
         while self.dead_blocks:
             address, size = self.dead_blocks.popleft()
             cu.MemFreeAsync(address, self.stream)
             self._used -= size
-        if count := len(self.dead_handles):
-            self.wait()  # a module may still be running
-            for destroy, handle in (self.dead_handles.popleft() for _ in range(count)):
-                destroy(handle)
 
     def used_bytes(self) -> int:
         """The memory of live arrays, variables and the arena."""
@@ -101,7 +107,7 @@ class Device:
 
     def _allocated(self, size: int) -> Block:
         self._sweep()
-        if self._used + size > min(PROCESS.gpu_bytes, 2**63):
+        if self._used + size > min(PROCESS.gpu_bytes, self._capacity):  # or the pool might take all there is, and fail
             raise MemoryError
         block = Block(self, int(cu.MemAllocFromPoolAsync(size, self._pool, self.stream)), size)
         self._used += size
@@ -115,7 +121,7 @@ class Device:
             try:
                 return self._allocated(size)
             except MemoryError:
-                self._arena = None
+                self._arenas.clear()
                 gc.collect()
                 self._sweep()
                 self.wait()
@@ -125,12 +131,12 @@ class Device:
             except MemoryError:
                 raise MemoryError(f"the GPU has no room for {size:,} bytes, beside the {self._used:,} in use") from None
 
-    def arena(self, size: int) -> Block:
-        """Memory for the temporaries of one call, which holds the lock. All calls share it."""
-        if self._arena is None or self._arena.size < size:
-            self._arena = None
-            self._arena = self.allocate(size)
-        return self._arena
+    def arena(self, size: int, depth: int) -> Block:
+        """Memory for the temporaries of one call, which holds the lock. All that are nested so deeply share it."""
+        if depth not in self._arenas or self._arenas[depth].size < size:
+            self._arenas.pop(depth, None)
+            self._arenas[depth] = self.allocate(size)
+        return self._arenas[depth]
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> GpuArray:
         """An uninitialised array."""
@@ -165,19 +171,25 @@ class Device:
             self.wait()
         return result
 
-    def module(self, ptx: bytes) -> Owned:
-        """Loaded kernels. The device has been entered."""
-        return self._modules.get(ptx) or self._modules.put(
-            ptx, Owned(self, cu.ModuleLoadData(ptx + b"\0"), cu.ModuleUnload)
+    def module(self, source: str, ptx_of: Callable[[str], bytes]) -> Owned:
+        """The loaded kernels of some IR. The device has been entered."""
+        return self._modules.get(source) or self._modules.put(
+            source, Owned(self, cu.ModuleLoadData(ptx_of(source) + b"\0"), cu.ModuleUnload)
         )
 
     def captured(self, queue: Callable[[], None]) -> Owned:
         """What a function queues, as a graph for `cu.GraphLaunch`. None of it runs now. The device has been entered."""
-        cu.StreamBeginCapture(self.stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         try:
+            self._is_capturing = True
+            cu.StreamBeginCapture(self.stream, bindings().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
             queue()
-        finally:
             graph = Owned(self, cu.StreamEndCapture(self.stream), cu.GraphDestroy)
+        except BaseException:  # such as Ctrl-C. A stream that stayed in capture would never run anything again
+            with contextlib.suppress(errors.InternalError):  # the capture is spoilt, or there is none
+                cu.GraphDestroy(cu.StreamEndCapture(self.stream))
+            raise
+        finally:
+            self._is_capturing = False
         return Owned(self, cu.GraphInstantiate(graph.handle, 0), cu.GraphExecDestroy)
 
 
@@ -193,6 +205,12 @@ def _new_pool() -> Any:
 
 
 _opening, _opened = threading.Lock(), functools.cache(Device)
+
+
+def wait() -> None:
+    """Waits for the device, without starting it."""
+    if _opened.cache_info().currsize:
+        gpu().wait()
 
 
 def gpu() -> Device:

@@ -14,15 +14,15 @@ from thalweg._engine.base import arrays
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.gpu import GpuArray
 from thalweg._engine.formats.dlpack import CUDA, HOST, Capsule, place_of
-from thalweg._engine.targets.cuda.device import gpu
+from thalweg._engine.targets.cuda.device import Owned, gpu
 from thalweg._engine.targets.cuda.driver import cu
 
 
 class _Disguise:
-    """Keeps an array alive for NumPy."""
+    """Keeps an array alive for NumPy, and then until the work that its borrower has queued, on any stream, is done."""
 
     def __init__(self, array: GpuArray) -> None:
-        self._array, data = array, (array.block.address, False)
+        self._array, data = Owned(gpu(), array, lambda _: cu.CtxSynchronize()), (array.block.address, False)
         self.__array_interface__ = {"version": 3, "shape": array.shape, "typestr": array.dtype.str, "data": data}
 
 

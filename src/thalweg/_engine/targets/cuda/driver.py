@@ -43,6 +43,8 @@ cu = _Functions()
 def _probed() -> GpuDetails:
     try:
         (status,) = bindings().cuInit(0)
+    except ImportError as problem:
+        raise NoGpu(f"cuda-bindings can't be imported: {problem!r}.") from None
     except RuntimeError:  # the library wasn't found
         raise NoGpu("NVIDIA's driver isn't installed.") from None
     if status:
@@ -57,6 +59,8 @@ def _probed() -> GpuDetails:
     name = cu.DeviceGetName(256, device).partition(b"\0")[0].decode()
     if (major, minor) < _OLDEST_GPU:
         raise NoGpu(f"The {name} has compute capability {major}.{minor}, and 8.0 is needed.")
+    if not cu.DeviceGetAttribute(attributes.CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device):
+        raise NoGpu(f"The driver has no memory pools for the {name}.")
     return GpuDetails(name, (major, minor))
 
 

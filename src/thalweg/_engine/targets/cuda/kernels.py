@@ -27,6 +27,7 @@ class ThreadFunction(BufferFunction):
 
     convention = "ptx_kernel "
     attributes = f'nounwind "nvvm.reqntid"="{BLOCK}" "denormal-fp-math-f32"="preserve-sign"'
+    keeps_subnormal_doubles = True  # PTX can flush only float32
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

@@ -27,8 +27,8 @@ def load(name: str) -> Any:
 class _Library:
     """Calls functions that give a status. An argument that is not a C `int` must come as a ctypes object."""
 
-    def __init__(self, name: str, out_of_memory: Sequence[int]) -> None:
-        self._name, self._out_of_memory = name, out_of_memory
+    def __init__(self, name: str, out_of_memory: Sequence[int], unsupported: Sequence[int]) -> None:
+        self._name, self._out_of_memory, self._unsupported = name, out_of_memory, unsupported
 
     @functools.cached_property
     def _functions(self) -> Any:
@@ -50,7 +50,8 @@ class _Library:
         if (status := self.status_of(name, *arguments)) in self._out_of_memory:
             raise MemoryError(f"the GPU has no room for {self._name}")
         if status:
-            raise errors.InternalError(None, None, f"{self._name}{name} failed with status {status}.")
+            error = errors.UnimplementedError if status in self._unsupported else errors.InternalError
+            raise error(None, None, f"{self._name}{name} failed with status {status}.")
 
     def new(self, owner: list[Owned], create: str, *arguments: Any) -> c_void_p:
         """An object that lives as long as the list."""
@@ -59,7 +60,7 @@ class _Library:
         return handle
 
 
-_blas, _dnn = _Library("cublasLt", [3]), _Library("cudnn", [4003, 4004])
+_blas, _dnn = _Library("cublasLt", [3], [15]), _Library("cudnn", [4003, 4004], range(2000, 4000))
 
 
 def _factors(dtype: np.dtype[Any]) -> tuple[Any, Any]:
@@ -80,6 +81,7 @@ class _Heuristic(ctypes.Structure):
 class MatrixProduct:
     """A batch of products. cuBLASLt stores by columns, so it is asked for the transposes, in the other order."""
 
+    MOST = 2**15  # in a batch. The library stops short of 2**16, and a round number keeps the next batch aligned
     _TYPES = {"float32": 0, "float64": 1, "float16": 2, "bfloat16": 14}  # noqa: RUF012
     _SINGLE, _DOUBLE, _TENSOR_FLOAT = 68, 70, 77
     _TRANSPOSE_A, _BATCH_COUNT, _BATCH_STRIDE, _MOST_WORKSPACE, _ALIGNMENT_A = 3, 5, 6, 1, 5
@@ -156,24 +158,26 @@ class _Performance(ctypes.Structure):
 
 
 class WindowProduct:
-    """A convolution, or the gradient of its filters. Those are [features, *taps, channels]."""
+    """A float32 convolution, or the gradient of its filters. Those are [features, *taps, channels].
 
-    _CHANNELS_LAST, _CORRELATION, _DEFAULT_MATH, _NO_TENSOR_FLOAT = 1, 1, 0, 3
+    Making one raises UnimplementedError if cuDNN won't serve.
+    """
+
+    _FLOAT, _CHANNELS_LAST, _CORRELATION, _DEFAULT_MATH, _NO_TENSOR_FLOAT = 0, 1, 1, 0, 3
     _CANDIDATES, _MOST_WORKSPACE = 16, 2**30
 
-    def __init__(self, dtype: np.dtype[Any], windows: Convolution, features: int, forward: bool, tensor_float: bool):
+    def __init__(self, windows: Convolution, features: int, forward: bool, tensor_float: bool) -> None:
         count, image, channels, taps, strides, dilations, places = windows
         _check_size(count * image[0] * image[1] * channels, count * places[0] * places[1] * features)
         self._owned: list[Owned] = []
-        self._factors, self._kind = _factors(dtype), "Forward" if forward else "BackwardFilter"
+        self._factors, self._kind = _factors(np.dtype(np.float32)), "Forward" if forward else "BackwardFilter"
         x, filters, sliding, y = (
             _dnn.new(self._owned, f"Create{kind}Descriptor") for kind in ("Tensor", "Filter", "Convolution", "Tensor")
         )
-        type = int(dtype == np.float64)
-        _dnn("SetTensor4dDescriptor", x, self._CHANNELS_LAST, type, count, channels, *image)
-        _dnn("SetTensor4dDescriptor", y, self._CHANNELS_LAST, type, count, features, *places)
-        _dnn("SetFilter4dDescriptor", filters, type, self._CHANNELS_LAST, features, channels, *taps)
-        _dnn("SetConvolution2dDescriptor", sliding, 0, 0, *strides, *dilations, self._CORRELATION, type)
+        _dnn("SetTensor4dDescriptor", x, self._CHANNELS_LAST, self._FLOAT, count, channels, *image)
+        _dnn("SetTensor4dDescriptor", y, self._CHANNELS_LAST, self._FLOAT, count, features, *places)
+        _dnn("SetFilter4dDescriptor", filters, self._FLOAT, self._CHANNELS_LAST, features, channels, *taps)
+        _dnn("SetConvolution2dDescriptor", sliding, 0, 0, *strides, *dilations, self._CORRELATION, self._FLOAT)
         _dnn("SetConvolutionMathType", sliding, self._DEFAULT_MATH if tensor_float else self._NO_TENSOR_FLOAT)
         _dnn("SetStream", _dnn.handle, c_void_p(int(gpu().stream)))
         self._described = (x, filters, sliding, y) if forward else (x, y, sliding, filters)

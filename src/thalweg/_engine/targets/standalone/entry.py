@@ -68,7 +68,7 @@ def _emit_reset(module: Module, plan: Plan, symbol: str) -> int:
     f = Function(module, ADDRESS)
     places, state_bytes = _state_places(f.parameters[0], plan)
     for storage, place in places.items():
-        copy(place, constant(f, storage.array.tobytes()), storage.array.nbytes)
+        copy(place, constant(f, storage.read().tobytes()), storage.array.nbytes)
     f.finish(symbol)
     return state_bytes
 
