@@ -68,7 +68,9 @@ class Ahead:
         weakref.finalize(owner, self._stop).atexit = False
 
     def _reset(self) -> None:
-        self._changed = threading.Condition()
+        # A thread that wakes for nothing takes a core and the GIL from a job, so the workers wait apart from the rest.
+        lock = threading.RLock()
+        self._changed, self._may_fetch = threading.Condition(lock), threading.Condition(lock)
         self._workers: list[threading.Thread] = []
         self._busy: set[int] = set()  # the threads that are in a job
         self._fetching = False
@@ -77,7 +79,7 @@ class Ahead:
         with self._changed:
             self._stopped = True
             self._slots.clear()
-            self._changed.notify_all()
+            self._may_fetch.notify_all()
 
     def _has_room(self) -> bool:
         jobs, elements, nbytes = self._limits
@@ -106,7 +108,7 @@ class Ahead:
                 while not (self._stopped or self._exhausted) and (
                     self._pauses or self._fetching or not self._has_room()
                 ):
-                    self._changed.wait()
+                    self._may_fetch.wait()
                 if self._stopped or self._exhausted:
                     return
                 self._fetching = True
@@ -121,8 +123,7 @@ class Ahead:
             if job is not None and not self._stopped:
                 self._slots.append(slot)
                 self._elements += slot.size
-            if self._threads > 1:
-                self._changed.notify_all()
+            self._may_fetch.notify_all()
         items = _attempt(self._work, job) if self._work and isinstance(job, Block) else job
         items = items if isinstance(items, list) else [] if items is None else [items]
         nbytes = _bytes_in(items)
@@ -130,7 +131,8 @@ class Ahead:
             slot.items, slot.nbytes = items, nbytes
             self._nbytes += nbytes
             self._busy.discard(threading.get_ident())
-            self._changed.notify_all()
+            if self._pauses or self._exhausted or self._ready():
+                self._changed.notify_all()
         del job, items, slot  # an error's traceback keeps this frame, which must not keep the error
 
     def _ready(self) -> _Slot | None:
@@ -160,7 +162,7 @@ class Ahead:
                 if slot := self._ready():
                     self._slots.remove(slot)
                     self._elements, self._nbytes = self._elements - slot.size, self._nbytes - slot.nbytes
-                    self._changed.notify_all()
+                    self._may_fetch.notify_all()
                     return slot.items
                 if self._exhausted and not self._slots:
                     return None
@@ -197,7 +199,7 @@ class Ahead:
     def _resume(self) -> None:
         with self._changed:
             self._pauses -= 1
-            self._changed.notify_all()
+            self._may_fetch.notify_all()
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[list[Item]]:
