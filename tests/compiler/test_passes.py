@@ -36,6 +36,19 @@ def test_symbolic_sizes_change_no_bit(model):
         assert losses(model) == want
 
 
+def test_images_of_any_size_are_resized_in_strips(compiled):
+    def resize(x):
+        return tf.image.resize(x, (12, 9))
+
+    general = tf.function(resize, [tf.TensorSpec([None, None, 3], tf.uint8)], jit_compile=True)
+    with strips_wherever_possible():
+        for size in [(20, 31), (33, 17), (5, 4)]:
+            x = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+            np.testing.assert_allclose(general(x), resize(x), atol=1e-3)
+    for region in compiled:
+        assert any("gather" in inner.summary() for x in region.schedule.kernels for inner in [*x.and_inner()][1:])
+
+
 def test_a_recurrent_loop_keeps_only_the_products_that_its_turns_need(compiled):
     with without_strips():
         losses("recurrent")

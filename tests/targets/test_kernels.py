@@ -1,6 +1,7 @@
 """Kernels at sizes that need tails, several stretches of depth, several blocks and several threads."""
 
 import ctypes
+import itertools
 import mmap
 import sys
 
@@ -135,3 +136,17 @@ def test_code_compiles_for_other_machines(triple, compiled):
 
 def test_a_short_sum_of_quotients(vector_bits):
     check(lambda x, y: tf.reduce_sum(x / y, 1), lambda x, y: (x / y).sum(1), (5, 3), (5, 3))
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.uint8, np.int16, np.float64])
+def test_gathered_rows_of_any_length(dtype, vector_bits_by_turns):
+    rng, indices = np.random.default_rng(0), [4, 0, 2, 4]
+
+    def gather(x):
+        return tf.gather(x, indices, axis=1)
+
+    general = tf.function(gather, [tf.TensorSpec([None, 5, None], dtype)], jit_compile=True)
+    for blocks, length in [(4, 1), (8, 3), (6, 7), (3, 16), (4, 33), (2, 64), (1, 131)]:
+        x = rng.integers(0, 2 if dtype is np.bool_ else 100, (blocks, 5, length)).astype(dtype)
+        for run, side in itertools.product((tf.function(gather, jit_compile=True), general), ("start", "end")):
+            np.testing.assert_array_equal(run(fenced(x, side)), x[:, indices])

@@ -16,7 +16,7 @@ from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size
 from thalweg._engine.compiler.layout import Layout
 from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Role, Shift, Step
-from thalweg._engine.primitives import control, winograd
+from thalweg._engine.primitives import control, indexing, winograd
 
 
 class Axis(NamedTuple):
@@ -28,7 +28,7 @@ class Axis(NamedTuple):
 
 def axis_of(step: Step) -> Axis | None:
     """None if the step can't be cut."""
-    if step.is_elementwise or step.primitive is winograd.CONVOLVE:
+    if step.is_elementwise or step.primitive in (winograd.CONVOLVE, indexing.gather):
         return Axis(0, step.extents[0])
     if not (step.is_product or step.is_reduction) or "parts" in step.params:
         return None
@@ -49,7 +49,7 @@ def shared_operand(step: Step) -> Access | None:
 
 def views_of(step: Step) -> Iterator[tuple[Access, bool]]:
     """A step's operands and result, and whether each is cut."""
-    shared = shared_operand(step) is not None
+    shared = shared_operand(step) is not None or step.primitive is indexing.gather  # all blocks have the same indices
     for number, x in enumerate([*step.operands, step.result]):
         yield x, not (shared and number == 1)
 

@@ -120,13 +120,14 @@ def resizing_work(images: Array, size: Array, **_: Any) -> int:
 def resize_bilinear(
     images: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
-    for axis, new in enumerate(new_size(images, size), 1):
-        before, after, weight = _resized_axis(images.shape[axis], new, align_corners, half_pixel_centers)
-        weight = p.reshape(weight, (new,) + (1,) * (3 - axis))
-        if axis == 2 and type(channels := images.shape[3]) is int and 1 < channels < 8:
-            weight = p.barrier(p.broadcast_to(weight, (new, channels)))  # so that vectors can run across pixels
-        images = _blend(take(images, before, axis), take(images, after, axis), weight)
-    return images
+    height, width = new_size(images, size)
+    y = _resized_axis(images.shape[1], height, align_corners, half_pixel_centers)
+    x = _resized_axis(images.shape[2], width, align_corners, half_pixel_centers)
+    down, across = p.reshape(y.weight, (height, 1, 1)), p.reshape(x.weight, (width, 1))
+    if type(channels := images.shape[3]) is int and 1 < channels < 8:
+        across = p.barrier(p.broadcast_to(across, (width, channels)))  # so that vectors can run across pixels
+    rows = _blend(take(images, y.before, 1), take(images, y.after, 1), down)
+    return _blend(take(rows, x.before, 2), take(rows, x.after, 2), across)
 
 
 @raw_op("ResizeBilinearGrad(grads: float32, original_image: T) -> output: T", T=FLOATS, ranks=RESIZE_RANKS)

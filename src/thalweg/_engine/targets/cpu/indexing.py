@@ -22,30 +22,47 @@ def _count(indices: Access) -> Any:
     return indices.layout.levels[0].size if indices.layout.levels else 1
 
 
+def _copy_row(f: KernelFunction, source: Pointer, target: Pointer, size: Any, lanes: int) -> None:
+    """The last vector overlaps the one before it, which is quicker than one with a mask."""
+
+    def copy(at: Piece) -> None:
+        target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
+
+    if not isinstance(size, int):
+        with f.when(f.value(size) < lanes):
+            sweep(f, size, f.machine.lanes(), copy)
+        with f.when(f.value(size) >= lanes), f.loop(0, size, lanes) as start:
+            copy(Piece(f.smaller(start, f.value(size) - lanes), lanes))
+        return
+    width = min(1 << size.bit_length() - 1, lanes)
+    if size < 2 * width:
+        copy(Piece(0, width if width > 1 else 0))
+    else:
+        sweep(f, size // width * width, width, copy)
+    if size % width:
+        copy(Piece(size - width, width))
+
+
 def emit_gather(f: KernelFunction, kernel: Kernel) -> Work:
     """Copies one row for each index."""
-    step, lanes = kernel.main_step, f.machine.lanes()
+    step = kernel.main_step
     (outer, length, inner), (x, indices) = step.extents, step.operands
-    count = _count(indices)
+    count, lanes = _count(indices), f.machine.lanes() * max(4 // x.buffer.dtype.itemsize, 1)
+    # A short row costs less than its index does, so several blocks share each index.
+    is_short = isinstance(inner, int) and inner < lanes
+    together = next((n for n in (4, 2) if is_short and sizes.divides(n, outer)), 1)
     run = max(1, _COLUMNS_PER_ITEM // sizes.typical(inner))  # short rows are taken many to an item
     runs = sizes.ceil_div(count, run)
     with f.loop(f.first, f.stop) as item:
-        block, begin = item // runs, item % runs * run
+        first, begin = item // runs * together, item % runs * run
+        sources, targets = _start(f, x).at(first * length * inner), _start(f, step.result).at(first * count * inner)
         with f.loop(begin, f.smaller(begin + run, count)) as i:
             index = f.smaller(f.larger(_start(f, indices).at(i).load().to(INDEX), 0), length - 1)
-            source = _start(f, x).at(block * length * inner).at(index * inner)
-            target = _start(f, step.result).at(block * count * inner).at(i * inner)
-
-            def copy(at: Piece) -> None:
-                target.at(at.start).store(source.at(at.start).load(at.lanes, at.mask), at.mask)
-
-            if isinstance(inner, int) and inner < lanes:  # two overlapping copies are quicker than one with a mask
-                width = 1 << inner.bit_length() - 1
-                for start in {0, inner - width}:
-                    copy(Piece(start, width if width > 1 else 0))
-            else:
-                sweep(f, inner, lanes, copy)
-    return Work(outer * runs, min(run, sizes.typical(count)) * (2 + 4 * sizes.typical(inner) / lanes))
+            source, target = sources.at(index * inner), targets.at(i * inner)
+            for block in range(together):
+                _copy_row(f, source.at(block * length * inner), target.at(block * count * inner), inner, lanes)
+    cycles = min(run, sizes.typical(count)) * (2 + 4 * together * sizes.typical(inner) / lanes)
+    return Work(outer // together * runs, cycles)
 
 
 def _dealt(f: KernelFunction, indices: Pointer, count: Any, hands: int, hand: Any, body: Callable[[Any], None]) -> None:
