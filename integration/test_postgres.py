@@ -83,11 +83,16 @@ class Server:
         finally:
             os.kill(pid, signal.SIGCONT)
 
-    def new_database(self, options=""):
+    def _execute(self, statement):
         self.start()
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {(name := f'log_{uuid.uuid4().hex}')} {options}")
-        return f"postgresql://me:{urllib.parse.quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}"
+            connection.execute(statement)
+
+    @contextlib.contextmanager
+    def new_database(self, options=""):
+        self._execute(f"CREATE DATABASE {(name := f'log_{uuid.uuid4().hex}')} {options}")
+        yield f"postgresql://me:{urllib.parse.quote(PASSWORD, safe='')}@127.0.0.1:{self.port}/{name}"
+        self._execute(f"DROP DATABASE {name} WITH (FORCE)")  # its files are slow to delete once they reach the disk
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +107,11 @@ def server():
 
 @pytest.fixture
 def database(server, request, tmp_path):
-    return tmp_path / "runs.db" if getattr(request, "param", None) == "sqlite" else server.new_database()
+    if getattr(request, "param", None) == "sqlite":
+        yield tmp_path / "runs.db"
+    else:
+        with server.new_database() as url:
+            yield url
 
 
 on_both = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
@@ -144,16 +153,20 @@ def test_stopping_the_server_in_mid_training(server, ask, caplog):
     check(caplog.text)
 
 
-def test_stopping_the_server_in_mid_delivery(server):
+def test_stopping_the_server_between_the_rows_and_their_offset(server):
     with runs.Run() as run:
-        for step in range(total := 150_000):
-            run.log({"x": step}, step)
-        eventually(steps)
-        server.stop()
-        server.start()
-        assert len(steps()) < total
+        run.log({"x": 0}, 0)
         eventually(run.sync)
-    assert steps() == list(range(total))
+        with contextlib.closing(server.connect(Address().url.database)) as other:
+            other.execute("BEGIN; LOCK thalweg_deliveries IN EXCLUSIVE MODE")  # it can be read, but not advanced
+            for step in range(1, 20_000):
+                run.log({"x": step}, step)
+            eventually(lambda: query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            assert steps() == [0]
+            server.stop()
+        server.start()
+        eventually(run.sync)
+    assert steps() == list(range(20_000))
 
 
 @pytest.mark.parametrize("is_delivered_by_a_run", [False, True])
@@ -168,7 +181,7 @@ def test_killing_training_while_the_server_is_down(server, command, is_delivered
     with started(code) as process:
         warning = process.stderr.readline()
         process.kill()
-        assert "training goes on" in warning
+        assert "Can't use the database" in warning and "training goes on" in warning
         last = int(process.stdout.read().split()[-1])
     check(warning, command("sync", status=1))
     server.start()
@@ -266,9 +279,10 @@ def test_a_password_in_the_query_and_a_wrong_one(database, command, caplog, monk
 
 
 def test_an_encoding_that_lacks_characters_is_refused(server, no_courier, command, monkeypatch):
-    monkeypatch.setenv("THALWEG_RUNS_DATABASE", server.new_database("ENCODING 'LATIN1' TEMPLATE template0"))
-    logged(1)
-    assert "not UTF8" in command("sync", status=1).err and queued()
+    with server.new_database("ENCODING 'LATIN1' TEMPLATE template0") as url:
+        monkeypatch.setenv("THALWEG_RUNS_DATABASE", url)
+        logged(1)
+        assert "not UTF8" in command("sync", status=1).err and queued()
 
 
 def test_an_unknown_option_is_named(database):

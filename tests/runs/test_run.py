@@ -57,6 +57,19 @@ def test_log_in_a_function(command):
     assert command("sync") and steps() == [0, 1, 2]
 
 
+def test_a_function_keeps_its_run(ask):
+    def step(count):
+        tf.summary.scalar("x", 1.0, count)
+
+    with runs.Run():
+        (traced := tf.function(step))(0)
+    with runs.Run():
+        with pytest.raises(tf.errors.NotFoundError, match="traced with"):
+            traced(0)
+        tf.function(step)(1)
+    assert [x["metrics"]["x"]["step"] for x in ask("compare", 1, 2)] == [0, 1]
+
+
 def test_bad_calls():
     with runs.Run() as run:
         for metrics, step in (({"x": "1"}, 0), ({"x": tf.ones(2)}, 0), ({1: 1}, 0), ({"x": 1}, 2**63)):
@@ -150,7 +163,7 @@ def test_keras_and_the_end_of_a_program(tmp_path, ask):
 
         run = runs.Run()
         model = tf.keras.Sequential([tf.keras.layers.Dense(2)])
-        model.compile("sgd", "mse", metrics=[tf.keras.metrics.F1Score()], run_eagerly=True)
+        model.compile("sgd", "mse", metrics=[tf.keras.metrics.F1Score()])
         callbacks = [runs.keras.Metrics(run, every=3), runs.keras.ModelCheckpoint("{epoch}.keras")]
         data = np.eye(2, dtype="float32")[[0, 1, 0, 1]]
         print(model.fit(data, data, 1, 2, verbose=0, callbacks=callbacks).history["loss"][-1])

@@ -40,7 +40,9 @@ class Writer:
     @property
     def sink(self) -> events.EventSink:
         if self._sink is None or not self.is_open:
-            raise errors.NotFoundError(None, None, "The summary writer is closed, or its init() has not been run.")
+            cause = "The summary writer is closed, or its init() has not been run."
+            advice = "A tf.function keeps the writer that it was traced with, so make a new one for another writer."
+            raise errors.NotFoundError(None, None, f"{cause} {advice}")
         return self._sink
 
 
