@@ -62,10 +62,10 @@ def test_matmul_by_packed_weights(rows, depth, columns, dtype, vector_bits):
     check(lambda a: tf.matmul(a, weights), lambda a: a @ weights, (2, rows, depth), dtype=dtype)
 
 
-@pytest.mark.parametrize("right", [False, True])
-def test_one_matmul_serves_changing_sizes(right, vector_bits):
+@pytest.mark.parametrize(("left", "right"), [(False, False), (False, True), (True, False)])
+def test_one_matmul_serves_changing_sizes(left, right, vector_bits):
     rng, specs = np.random.default_rng(0), [tf.TensorSpec([None, None])] * 2
-    product = tf.function(lambda a, b: tf.matmul(a, b, transpose_b=right), specs, jit_compile=True)
+    product = tf.function(lambda a, b: tf.matmul(a, b, left, right), specs, jit_compile=True)
     for rows, depth, columns in [
         *((n, 600, 128) for n in (5, 2, 3, 4, 13, 200)),
         (7, 9, 70),
@@ -73,7 +73,7 @@ def test_one_matmul_serves_changing_sizes(right, vector_bits):
         (3, 2, 300),
     ]:
         a, b = (rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns)))
-        got = product(fenced(a, "end"), fenced(b.T if right else b, "end"))
+        got = product(fenced(a.T if left else a, "end"), fenced(b.T if right else b, "end"))
         np.testing.assert_allclose(got, a.astype(float) @ b, atol=2e-4)
 
 

@@ -1,14 +1,17 @@
 """The matrix-product kernel. Through the left operand's layout it also serves convolutions.
 
-A work item is a block of rows by one panel of columns. For each stretch of the depth it packs the panel, unless that
-can be read in place, and then runs the register tile down the rows. `compiler/stretches.py` fixes the order of the
-sums, so tiles, blocks and threads never change a result.
+A work item is a block of rows by a group of panels of columns; with wide vectors, a group is one panel. For each
+stretch of the depth it packs the panels, unless they can be read in place, and then runs the register tile across them
+and down the rows. `compiler/stretches.py` fixes the order of the sums, so tiles, blocks and threads never change a
+result.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 from thalweg._engine.base import sizes
@@ -26,6 +29,7 @@ from thalweg._engine.targets.evaluation import Piece, offset_of
 from thalweg._engine.targets.language import Pointer, Type, Val
 
 _BLOCK_ROWS = 768
+_STEPS_AHEAD = 6  # more lines than this, a power of two apart, would push each other out of the first-level cache
 
 
 class _Product:
@@ -45,10 +49,16 @@ class _Product:
         self.epilogue = Epilogue(f, kernel, self.tile)
         self.b_stride = self._stride_in_place()
         self.packs = self._needs_packing(typical(self.rows))
-        self.block_tiles = self._choose_block()
-        # Scratch holds a panel, and then one tile; or, if sums are carried between stretches, a block of them.
-        self.panel_elements = 0 if not self.packs else (STRETCH + self.tile.lanes) * self.tile.width
         self.carries = self.stretches.is_cut
+        self.is_transposed = stride_of(self.a_rows[-1:]) == 1
+        self.block_tiles, self.group = self._choose_item()
+        self.copies = self.is_transposed and self.group > 1
+        # Scratch holds a group's panels, a copy of one tile's left operand, and then one tile of results; or, if sums
+        # are carried between stretches, an item's.
+        deepest = STRETCH if self.carries or not isinstance(self.depth, int) else self.depth
+        self.panel_elements = 0 if not self.packs else (deepest + self.tile.lanes) * self.tile.width
+        self.copy_start = self.group * self.panel_elements
+        self.sums_start = self.copy_start + self.copies * STRETCH * self.tile.rows
 
     @functools.cached_property
     def b_parts(self) -> list[Levels]:
@@ -73,11 +83,18 @@ class _Product:
             return True
         return typical(self.b_stride) != self.tile.width and rows > 2 * self.tile.rows
 
-    def _item_cycles(self, tiles: int) -> float:
+    def _item_cycles(self, tiles: int, group: int) -> float:
         packing = 0 if not self.packs else self.tile.vectors * (2 if stride_of(self.b_parts[2]) == 1 else 4)
         finishing = self.tile.rows * self.tile.vectors * self.epilogue.cycles
-        depth = typical(self.depth) / self.parts
-        return tiles * (depth * self.tile.cycles + finishing) + depth * (packing + 4)
+        depth, fetching = typical(self.depth) / self.parts, (2 if self.is_transposed else 0.2) * self._is_narrow
+        return (
+            group * (tiles * (depth * self.tile.cycles + finishing) + depth * (packing + 4)) + tiles * depth * fetching
+        )
+
+    @property
+    def _is_narrow(self) -> bool:
+        """Whether a tile does so little for each element of the left operand that fetching those can hold it up."""
+        return self._bytes(self.tile.width) < 2 * CACHE_LINE
 
     def _most_rows(self) -> int:
         """A block's rows are read again for each panel, and its results are written a panel's width at a time."""
@@ -89,33 +106,46 @@ class _Product:
             max(NEAR_BYTES * typical(self.rows * self.batch) // self._bytes(self.a.buffer.count), 96), _BLOCK_ROWS
         )
 
-    def _choose_block(self) -> int:
-        """How many tiles of rows an item has: few enough to balance the threads, many enough to repay packing."""
-        tiles, threads = ceil_div(typical(self.rows), self.tile.rows), self.f.machine.threads
-        fewest = ceil_div(tiles * self.tile.rows, self._most_rows())
+    def _choose_item(self) -> tuple[int, int]:
+        """An item's tiles of rows, and its panels: few enough to balance the threads, many enough to repay fetching."""
+        tiles, panels = ceil_div(typical(self.rows), self.tile.rows), typical(self.panels)
+        fewest, threads = ceil_div(tiles * self.tile.rows, self._most_rows()), self.f.machine.threads
+        panel_bytes = self._bytes(min(typical(self.depth), STRETCH) * self.tile.width)
+        widest = NEAR_BYTES // 2 // panel_bytes if self._is_narrow and (self.is_transposed or self.packs) else 1
 
-        def time(block: int) -> float:
-            items = self.parts * typical(self.batch * self.panels) * ceil_div(tiles, block)
-            return (ceil_div(items, threads) + 0.1 * (threads > 1)) * self._item_cycles(block)
+        def time(item: tuple[int, int]) -> float:
+            items = self.parts * typical(self.batch) * ceil_div(panels, item[1]) * ceil_div(tiles, item[0])
+            return (ceil_div(items, threads) + 0.1 * (threads > 1)) * self._item_cycles(*item)
 
-        return min({ceil_div(tiles, blocks) for blocks in range(fewest, fewest + 4 * threads)}, key=time)
+        blocks = {ceil_div(tiles, n) for n in range(fewest, fewest + 4 * threads)}
+        groups = {ceil_div(panels, ceil_div(panels, widest) + n) for n in range(2 * threads)}
+        return min(itertools.product(blocks, groups), key=time)
 
     def emit(self) -> Work:
         f, tile, count = self.f, self.tile, self.stretches.count
-        blocks = ceil_div(self.rows, self.block_tiles * tile.rows)
+        blocks, groups = ceil_div(self.rows, self.block_tiles * tile.rows), ceil_div(self.panels, self.group)
         with f.loop(f.first, f.stop) as item:
-            panel, block, matrix = item % self.panels, item // self.panels % blocks, item // (self.panels * blocks)
+            group, block, matrix = item % groups, item // groups % blocks, item // (groups * blocks)
             first, stop = 0, count
             if self.parts > 1:
                 first, stop = ((matrix // self.batch + k) * count // self.parts for k in (0, 1))
                 if not isinstance(count, int):
-                    with f.when(first >= stop):
+                    with f.when(first >= stop), self._each_panel(group) as (_, panel):
                         self._store_zeros(matrix, block, panel)
             with f.when(first < stop) if self.parts > 1 else contextlib.nullcontext(), f.loop(first, stop) as stretch:
-                self._stretch(matrix, block, panel, f.value(stretch), first, stop)
-        scratch = self.panel_elements + (self.block_tiles if self.carries else 1) * tile.rows * tile.width
-        items = self.parts * self.batch * blocks * self.panels
-        return Work(items, self._item_cycles(self.block_tiles), self._bytes(scratch))
+                self._stretch(matrix, block, group, f.value(stretch), first, stop)
+        scratch = self.sums_start + (self.block_tiles * self.group if self.carries else 1) * tile.rows * tile.width
+        items = self.parts * self.batch * blocks * groups
+        return Work(items, self._item_cycles(self.block_tiles, self.group), self._bytes(scratch))
+
+    @contextlib.contextmanager
+    def _each_panel(self, group: Val) -> Iterator[tuple[Any, Val]]:
+        """Yields a panel's number within the group, and among all."""
+        first, is_full = group * self.group, sizes.divides(self.group, self.panels)
+        with self.f.loop(
+            0, self.group if is_full else self.f.smaller(self.f.value(self.panels) - first, self.group)
+        ) as i:
+            yield i, first + i
 
     def _rows_of(self, block: Val) -> tuple[Val, Val]:
         height = self.block_tiles * self.tile.rows
@@ -135,7 +165,7 @@ class _Product:
         outer, cut = (stretch // of.cuts, stretch % of.cuts * of.step) if self.carries else (0, 0)
         return outer, cut, (outer * of.cut.size + cut) * of.unit
 
-    def _stretch(self, matrix: Val, block: Val, panel: Val, stretch: Val, first: Any, stop: Any) -> None:
+    def _stretch(self, matrix: Val, block: Val, group: Val, stretch: Val, first: Any, stop: Any) -> None:
         """Runs down a block for one of the stretches from `first` up to `stop`."""
         f, tile, stretches = self.f, self.tile, self.stretches
         batch = matrix % self.batch if self.parts > 1 else matrix
@@ -143,22 +173,28 @@ class _Product:
         units = f.smaller(f.value(stretches.cut.size) - cut, stretches.step) if self.carries else 1
         depth = (Level(units, stretches.cut.stride),) * self.carries + stretches.inner
         steps = units * stretches.unit
-        b, b_stride = self._panel(batch, panel, start, steps)
+        packs = self.packs
+        if packs and self.b_stride is not None and not isinstance(self.rows, int):
+            packs = self._needs_packing(f.value(self.rows))
+        if packs is not False:
+            with contextlib.nullcontext() if packs is True else f.when(packs), self._each_panel(group) as (i, panel):
+                self._pack(self._corner(batch, panel, 0), self._packed(i), panel, start, steps)
         a_offset = offset_of(self.a_batch, batch) + offset_of(stretches.outer, outer) + cut * stretches.cut.stride
         a = Pointer(f.pointer(self.a.buffer).address, self.element).at(a_offset + self.a_layout.offset)
         first_row, last = self._rows_of(block)[0], stretch.equals(stop - 1)
         next_start = f.select(last, self._place(f.value(first))[2], start + steps)
-        following = self._corner(batch, f.select(last, panel + 1, panel), next_start)
-        with f.loop(*self._rows_of(block), tile.rows) as row:
-            c = f.scratch(self.element).at(
-                self.panel_elements + ((row - first_row) * tile.width if self.carries else 0)
-            )
+        with f.loop(*self._rows_of(block), tile.rows) as row, self._each_panel(group) as (place, panel):
+            number = (row - first_row) // tile.rows
+            slot = (number * self.group + place) * tile.rows * tile.width if self.carries else 0
+            c = f.scratch(self.element).at(self.sums_start + slot)
             height = f.smaller(f.value(self.rows) - row, tile.rows)
             if self.epilogue.distant and typical(self.depth) >= 8:
                 with f.when(last) if self.carries else contextlib.nullcontext(), f.loop(0, height) as i:
                     self.epilogue.ask_for([matrix * self.rows + row + i], panel)
-            ahead = self._ahead(a.at(offset_of(self.a_rows, row)), following, steps, (row - first_row) // tile.rows)
-            self._multiply(c, a, row, depth, b, b_stride, stretch > first if self.carries else None, ahead)
+            following = self._corner(batch, f.select(last, panel + self.group, panel), next_start)
+            ahead = self._ahead(a.at(offset_of(self.a_rows, row)), following, steps, number)
+            b = self._panel(packs, self._corner(batch, panel, start), self._packed(place))
+            self._multiply(c, a, row, depth, steps, place, (*b, stretch > first if self.carries else None), ahead)
 
             def finish_rows(columns: Any) -> None:
                 with f.loop(0, height) as i:
@@ -171,8 +207,8 @@ class _Product:
         """What the processor would not foresee: the `following` panel, or a transposed left operand's next lines."""
         f, size, line = self.f, self._bytes(1), CACHE_LINE // self._bytes(1)
         along = (self.stretches.inner or (self.stretches.cut,))[-1].stride
-        is_transposed = stride_of(self.a_rows[-1:]) == 1 and len(self.stretches.inner) + self.carries == 1
-        left = Ahead(a.at(self.tile.rows + line), along * size) if is_transposed else None
+        strides_once = self.is_transposed and len(self.stretches.inner) + self.carries == 1
+        left = Ahead(a.at(self.tile.rows + line), along * size) if strides_once and not self._is_narrow else None
         lines = ceil_div(self.tile.width, line)
         if self.b.buffer.span <= NEAR_BYTES // 2 or self.block_tiles < 2:
             return left
@@ -180,13 +216,10 @@ class _Product:
             return left or Ahead.share(following, steps, self.tile, number, self.block_tiles)
         if (down := stride_of(self.b_parts[1])) is None or stride_of(self.b_parts[2]) != 1:
             return left
-        # Each of a block's last tiles asks for one line of every row.
-        from_end = self.block_tiles - 1 - number
-        right = Ahead(following.at(f.smaller(from_end, lines - 1) * line), down * size)
-        if left is None:
-            return right
-        start = f.select(from_end < lines, right.start.address, left.start.address)
-        return Ahead(Pointer(start, self.element), f.select(from_end < lines, right.stride, left.stride))
+        # Each of a block's last tiles asks for one line of every row. The others, if idle, ask for what is near.
+        from_end, other = self.block_tiles - 1 - number, left or Ahead(f.scratch(self.element), 0)
+        start = f.select(from_end < lines, following.at(from_end * line).address, other.start.address)
+        return Ahead(Pointer(start, self.element), f.select(from_end < lines, down * size, other.stride))
 
     def _corner(self, batch: Val, panel: Any, start: Any) -> Pointer:
         """Where a panel's row is in the right operand."""
@@ -195,20 +228,16 @@ class _Product:
             return b.at(((batch * self.panels + panel) * self.depth + start) * width)
         return b.at(sum(map(offset_of, self.b_parts, (batch, start, panel * width))))
 
-    def _panel(self, batch: Val, panel: Val, start: Any, count: Any) -> tuple[Pointer, Any]:
-        """The right operand's rows from `start` on, and their stride. Columns past its edge are garbage."""
-        f, width = self.f, self.tile.width
-        if not self.packs:
-            return self._corner(batch, panel, start), self.b_stride
-        b, packed = self._corner(batch, panel, 0), f.scratch(self.element)
-        if self.b_stride is None or isinstance(self.rows, int):
-            self._pack(b, packed, panel, start, count)
-            return packed, width
-        packs = self._needs_packing(f.value(self.rows))
-        with f.when(packs):
-            self._pack(b, packed, panel, start, count)
-        address = f.select(packs, packed.address, self._corner(batch, panel, start).address)
-        return Pointer(address, self.element), f.select(packs, width, self.b_stride)
+    def _packed(self, place: Any) -> Pointer:
+        """Where one of a group's panels is packed. Its columns past the operand's edge are garbage."""
+        return self.f.scratch(self.element).at(place * self.panel_elements)
+
+    def _panel(self, packs: Any, in_place: Pointer, packed: Pointer) -> tuple[Pointer, Any]:
+        """The rows that the tile reads, and their stride. `packs` may not be known until the code runs."""
+        if isinstance(packs, bool):
+            return (packed, self.tile.width) if packs else (in_place, self.b_stride)
+        address = self.f.select(packs, packed.address, in_place.address)
+        return Pointer(address, self.element), self.f.select(packs, self.tile.width, self.b_stride)
 
     def _pack(self, b: Pointer, packed: Pointer, panel: Val, start: Any, count: Any) -> None:
         f, tile, (_, down, across) = self.f, self.tile, self.b_parts
@@ -230,25 +259,45 @@ class _Product:
 
         for_panel(f, self.columns, tile.width, panel, copy_rows)
 
-    def _multiply(self, c: Pointer, a: Pointer, row: Val, *operands: Any) -> None:
-        f, rest = self.f, list[Any]((*operands, self.step.params.get("types")))
-        evenly_spaced = not self.a_rows or sizes.divides(self.tile.rows, self.a_rows[-1].size)
+    def _multiply(
+        self, c: Pointer, a: Pointer, row: Val, depth: Levels, steps: Any, place: Any, right: Any, ahead: Ahead | None
+    ) -> None:
+        f, tile, types = self.f, self.tile, self.step.params.get("types")
+        rest = list[Any]((*right, ahead, types))
+        evenly_spaced = not self.a_rows or sizes.divides(tile.rows, self.a_rows[-1].size)
 
-        def run(tile: Tile) -> None:
+        def in_place(tile: Tile) -> None:
             # Unless they are evenly spaced, each row has its own address, and rows past the edge repeat the last.
             rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
             starts = [a.at(offset_of(self.a_rows, r)) for r in rows]
-            multiply(tile, c, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, *rest)
+            multiply(tile, c, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, depth, *rest)
 
-        if evenly_spaced or isinstance(self.rows, int) or self.tile.rows < 4:
-            run(self.tile)
-            return
-        # The tile was chosen for many rows, but there may be few.
-        short = self.tile._replace(rows=self.tile.rows // 2)
-        with f.when(row + short.rows < self.rows):
-            run(self.tile)
-        with f.when(row + short.rows >= self.rows):
-            run(short)
+        def through_copy() -> None:
+            # Each step of a transposed operand is in another line, so the first panel leaves a dense copy for the rest.
+            copy = f.scratch(self.element).at(self.copy_start)
+            with f.when(place.equals(0)):
+                start, along = a.at(offset_of(self.a_rows, row)), depth[-1].stride
+                soon = Ahead(start.at(_STEPS_AHEAD * along + tile.rows - 1), along * self._bytes(1))
+                multiply(tile, c, [start], 1, depth, *right, soon if len(depth) == 1 else None, types, copy)
+            with f.when(place > 0):
+                multiply(tile, c, [copy], 1, (Level(steps, tile.rows),), *rest)
+
+        if self.copies and evenly_spaced:
+            through_copy()
+        elif self.copies:
+            run = self.a_rows[-1].size
+            with f.when(adjacent := row % run + tile.rows <= run):
+                through_copy()
+            with f.when(~adjacent):
+                in_place(tile)
+        elif evenly_spaced or isinstance(self.rows, int) or tile.rows < 4:
+            in_place(tile)
+        else:  # the tile was chosen for many rows, but there may be few
+            short = tile._replace(rows=tile.rows // 2)
+            with f.when(row + short.rows < self.rows):
+                in_place(tile)
+            with f.when(row + short.rows >= self.rows):
+                in_place(short)
 
 
 def emit_product(f: KernelFunction, kernel: Kernel) -> Work:

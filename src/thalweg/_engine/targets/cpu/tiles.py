@@ -82,16 +82,19 @@ def multiply(
     add: Val | None = None,
     ahead: Ahead | None = None,
     types: tuple[str, str] | None = None,
+    copy: Pointer | None = None,
 ) -> None:
     """Sets a dense tile `c` to a product, or adds one to it where `add` holds.
 
     `a` is one address for each row, or just the first if rows are `row_stride` apart. The sizes in `depth` may be
     values. They are passed as arguments, so that products of different sizes share the code. With `types`, each
-    element is a word of narrow values.
+    element is a word of narrow values. If the rows are adjacent, `copy` can receive each step's column of them.
     """
     f, strides = c.address.f, [level.stride for level in depth]
-    code = _register_tile(f.module, c.element, tile, row_stride, strides, add is not None, ahead is not None, types)
+    options = add is not None, ahead is not None, copy is not None
+    code = _register_tile(f.module, c.element, tile, row_stride, strides, types, *options)
     optional = [*[add] * (add is not None), *((ahead.start.address, ahead.stride) if ahead else ())]
+    optional += [copy.address] if copy else []
     f.call(code, c.address, b.address, b_stride, *optional, *(x.size for x in depth), *(x.address for x in a))
 
 
@@ -114,17 +117,19 @@ def _register_tile(
     tile: Tile,
     row_stride: Size | None,
     strides: Sequence[Size],
+    types: tuple[str, str] | None,
     adds: bool,
     asks: bool,
-    types: tuple[str, str] | None,
+    copies: bool,
 ) -> Function:
     addresses = tile.rows if row_stride is None else 1
-    optional = [*[BOOL] * adds, *[ADDRESS, INDEX] * asks]
+    optional = [*[BOOL] * adds, *[ADDRESS, INDEX] * asks, *[ADDRESS] * copies]
     f = Function(module, ADDRESS, ADDRESS, INDEX, *optional, *[INDEX] * len(strides), *[ADDRESS] * addresses)
     (c, b, b_stride), counts = f.parameters[:3], f.parameters[3 + len(optional) : -addresses]
     rows = [Pointer(address, element) for address in f.parameters[-addresses:]]
     totals = [[Variable(f.value(0, element.by(tile.lanes))) for _ in range(tile.vectors)] for _ in range(tile.rows)]
     b_row, wanted = Variable(b), Variable(f.parameters[3 + adds]) if asks else None
+    copy = Variable(f.parameters[2 + len(optional)]) if copies else None
     with contextlib.ExitStack() as loops:
         offset = sum(loops.enter_context(f.loop(0, count)) * stride for count, stride in zip(counts, strides))
         here = Pointer(b_row.get(), element)
@@ -139,6 +144,9 @@ def _register_tile(
                 total.set(
                     _add_words(left, vector, total.get(), types) if types else f.multiply_add(left, vector, total.get())
                 )
+        if copy:
+            (target := Pointer(copy.get(), element)).store(rows[0].at(offset).load(tile.rows))
+            copy.set(target.at(tile.rows).address)
     places = [
         (total, Pointer(c, element).at(i * tile.width + j * tile.lanes))
         for i, row in enumerate(totals)
