@@ -124,8 +124,8 @@ _COSTS = {
     for cost, primitives in {
         4: [p.divide],
         6: [p.sqrt],
-        20: [p.exp, p.expm1, p.log, p.log1p, p.tanh, p.sinh, p.cosh],
-        40: [p.erf, p.erfc, p.erfinv, p.ndtri, p.asin, p.acos, p.atan, p.atan2, p.asinh, p.acosh, p.atanh],
+        20: [p.exp, p.expm1, p.log, p.log1p, p.tanh, p.sinh, p.cosh, p.erf],
+        40: [p.erfc, p.erfinv, p.ndtri, p.asin, p.acos, p.atan, p.atan2, p.asinh, p.acosh, p.atanh],
         64: [p.floor_divide, p.floor_mod, p.truncate_mod],
         96: [p.sin, p.cos, *special.BESSEL.values()],
         128: [p.power, p.tan, p.lgamma, p.digamma, special.expint, special.fresnel_sin, special.fresnel_cos],

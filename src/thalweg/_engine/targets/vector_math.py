@@ -1,6 +1,6 @@
 """Transcendental functions as branch-free polynomials. tests/targets/test_vector_math.py bounds their errors.
 
-The coefficients are Taylor's, or are interpolated here at Chebyshev points, so there is no table to trust.
+The coefficients are Taylor's, or are fitted here at Chebyshev points, so there is no table to trust.
 """
 
 import functools
@@ -37,14 +37,34 @@ def approximate(function: Callable[[float], float], x: Val, low: float, high: fl
     return polynomial(x - middle, coefficients.tolist())
 
 
+@functools.cache
+def _fitted(
+    function: Callable[[float], float], weight: Callable[[float], float], high: float, above: int, below: int
+) -> tuple[list[float], list[float]]:
+    """Polynomials of these degrees whose ratio has the least weighted error from 0 to `high`."""
+    points = (1 + np.cos((np.arange(64) + 0.5) * np.pi / 64)) ** 2 / 4
+    values, weights = (np.array([g(high * t) for t in points]) for g in (function, weight))
+    powers, divisors = np.vander(points, max(above, below) + 1, increasing=True), np.ones(64)
+    terms = np.hstack([powers[:, : above + 1], -values[:, None] * powers[:, 1 : below + 1]])
+    for _ in range(6):  # multiplied by the denominator, the error is linear. Each round divides by the last one's
+        solution = np.linalg.lstsq(terms * (weights / divisors)[:, None], values * weights / divisors, rcond=0)[0]
+        top, bottom = solution[: above + 1], np.append(1, solution[above + 1 :])
+        divisors = powers[:, : below + 1] @ bottom
+    return (top / high ** np.arange(above + 1)).tolist(), (bottom / high ** np.arange(below + 1)).tolist()
+
+
 def _clamp(x: Val, low: float, high: float) -> Val:
     """NaN passes through."""
     return x.f.smaller(high, x.f.larger(low, x))
 
 
-def _power_of_two(exponent: Val) -> Val:
-    bias, shift = (1023, 52) if _is_double(exponent) else (127, 23)
-    return ((exponent + bias) << shift).bits_as("f")
+def _bias(x: Val) -> int:
+    return 1023 if _is_double(x) else 127
+
+
+def _power_of_two(field: Val) -> Val:
+    """The number whose exponent field is the low bits of this integer."""
+    return (field << _mantissa_bits(field)).bits_as("f")
 
 
 # ln 2 in two parts. The first has so few bits that its product with any exponent is exact.
@@ -53,14 +73,27 @@ _LN2_HIGH = round(_LN2 * 2**15) / 2**15
 _LN2_LOW = float(_LN2 - Fraction(_LN2_HIGH))
 
 
-def _exp_parts(x: Val) -> tuple[Val, Val]:
-    """(q, n) such that exp(x) = (1 + q) * 2**n."""
-    f, rounder = x.f, 1.5 * 2 ** _mantissa_bits(x)  # adding it leaves the nearest integer in the low bits
-    shifted = f.math("fmuladd", x, 1 / math.log(2), rounder)
-    n = shifted - rounder
-    r = f.math("fmuladd", n, -_LN2_LOW, f.math("fmuladd", n, -_LN2_HIGH, x))
-    tail = polynomial(r, [1 / math.factorial(k) for k in range(2, 14 if _is_double(x) else 8)])
-    return f.math("fmuladd", r * r, tail, r), shifted.bits_as("i") - f.value(rounder, x.type).bits_as("i")
+def _nearest_power(x: Val, offset: int) -> tuple[Val, Val]:
+    """The n nearest to x / ln 2, and an integer whose low bits are n + offset."""
+    rounder = 1.5 * 2 ** _mantissa_bits(x) + offset  # adding it leaves the nearest integer in the low bits
+    shifted = x.f.math("fmuladd", x, 1 / math.log(2), rounder)
+    return shifted - rounder, shifted.bits_as("u")
+
+
+def _less_logs_of_two(x: Val, n: Val) -> Val:
+    return x.f.math("fmuladd", n, -_LN2_LOW, x.f.math("fmuladd", n, -_LN2_HIGH, x))
+
+
+def _small_expm1(r: Val) -> Val:
+    """For an argument within ln 2 / 2 of 0."""
+    tail = polynomial(r, [1 / math.factorial(k) for k in range(2, 14 if _is_double(r) else 8)])
+    return r.f.math("fmuladd", r * r, tail, r)
+
+
+def _exp_parts(x: Val, halvings: int = 0) -> tuple[Val, Val]:
+    """(q, scale) such that exp(x) = (1 + q) * scale * 2**halvings."""
+    n, field = _nearest_power(x, _bias(x) - halvings)
+    return _small_expm1(_less_logs_of_two(x, n)), _power_of_two(field)
 
 
 def _overflow_point(x: Val) -> float:
@@ -68,15 +101,15 @@ def _overflow_point(x: Val) -> float:
 
 
 def exp(x: Val) -> Val:
-    q, n = _exp_parts(_clamp(x, -1.2 * _overflow_point(x), _overflow_point(x)))
-    half = n >> 1  # scaling in two steps lets the result overflow or underflow by itself
+    x = _clamp(x, -1.2 * _overflow_point(x), _overflow_point(x))
+    n, fields = _nearest_power(x, 2 * _bias(x))
+    half = fields >> 1  # scaling in two steps lets the result overflow or underflow by itself
     scale = _power_of_two(half)
-    return x.f.math("fmuladd", q, scale, scale) * _power_of_two(n - half)
+    return x.f.math("fmuladd", _small_expm1(_less_logs_of_two(x, n)), scale, scale) * _power_of_two(fields - half)
 
 
 def _expm1_within_range(x: Val) -> Val:
-    q, n = _exp_parts(x)
-    half_scale = _power_of_two(n - 1)
+    q, half_scale = _exp_parts(x, 1)
     return x.f.math("fmuladd", q, half_scale, half_scale - 0.5) * 2.0
 
 
@@ -85,8 +118,7 @@ def expm1(x: Val) -> Val:
 
 
 def tanh(x: Val) -> Val:
-    q, n = _exp_parts(x.f.smaller(20, abs(x)) * 2.0)
-    scale = _power_of_two(n)
+    q, scale = _exp_parts(x.f.smaller(20, abs(x)) * 2.0)
     grown = x.f.math("fmuladd", q, scale, scale - 1.0)
     return x.f.math("copysign", grown / (grown + 2.0), x)
 
@@ -114,8 +146,7 @@ def log1p(x: Val) -> Val:
 
 def _half_exp(magnitude: Val) -> Val:
     """exp(magnitude) / 2, which overflows later than `exp`."""
-    q, n = _exp_parts(magnitude.f.smaller(_overflow_point(magnitude) + 0.6, magnitude))
-    scale = _power_of_two(n - 3)
+    q, scale = _exp_parts(magnitude.f.smaller(_overflow_point(magnitude) + 0.6, magnitude), 3)
     return magnitude.f.math("fmuladd", q, scale, scale) * 4.0
 
 
@@ -164,34 +195,41 @@ def power(x: Val, y: Val) -> Val:
     return f.select(y.equals(0) | x.equals(1) | (x.equals(-1) & abs(y).equals(math.inf)), 1, result)
 
 
-def _scaled_erfc(t: float) -> float:
-    x = 2 / t - 2
-    return math.exp(x * x) * math.erfc(x) / t
+_ERF_IS_ONE, _ERFC_IS_ZERO = 4.2, 9.39  # at the second, the exponential's scale is the one whose field is 0
 
 
-def _erfc_of_magnitude(x: Val) -> Val:
-    f, a = x.f, x.f.smaller(10, abs(x))
-    t = 2.0 / (a + 2.0)
-    square = a * a
-    scaled = t * approximate(_scaled_erfc, t, 1 / 6, 1, 9)
-    # The exponential would magnify the square's rounding error, so that is taken back out.
-    high = (a.bits_as("i") & -(2**12)).bits_as("f")  # its square is exact
-    excess = (square - high * high) - (a - high) * (a + high)
-    return exp(-square) * f.math("fmuladd", scaled, excess, scaled)
+def _scaled_erfc(x: float) -> float:
+    return math.exp(x * x) * math.erfc(x)
+
+
+def _erfc_weight(x: float) -> float:
+    return 1 / _scaled_erfc(x)
 
 
 def erfc(x: Val) -> Val:
-    tail = _erfc_of_magnitude(x)
-    return x.f.select(x < 0, 2.0 - tail, tail)
+    f, a = x.f, x.f.smaller(_ERFC_IS_ZERO, abs(x))
+    above, below = (polynomial(a, terms) for terms in _fitted(_scaled_erfc, _erfc_weight, _ERFC_IS_ZERO, 4, 5))
+    # The exponential would magnify the rounding error of a square, so that is taken in two parts. The first is exact.
+    high, (n, field) = (a.bits_as("i") & -(2**12)).bits_as("f"), _nearest_power(-a * a, _bias(x))
+    q = _small_expm1(f.math("fmuladd", high - a, high + a, _less_logs_of_two(-high * high, n)))
+    tail = f.math("fmuladd", q, above / below, above / below) * _power_of_two(field)
+    return f.select(x < 0, 2.0 - tail, tail)
 
 
-def _erf_over_x(square: float) -> float:
-    return math.erf(math.sqrt(square)) / math.sqrt(square)
+def _erf_exponent(x: float) -> float:
+    return (math.log(math.erfc(x)) if x > 0.1 else math.log1p(-math.erf(x))) / x
+
+
+def _erf_weight(x: float) -> float:
+    return x * math.erfc(x) / math.erf(x)
 
 
 def erf(x: Val) -> Val:
-    far = x.f.math("copysign", 1.0 - _erfc_of_magnitude(x), x)
-    return x.f.select(abs(x) < 1, x * approximate(_erf_over_x, x * x, 0, 1, 6), far)
+    """1 - exp(x * g(x)) for a smooth g. Its errors matter less and less as x grows."""
+    f, a = x.f, x.f.smaller(_ERF_IS_ONE, abs(x))
+    g = polynomial(a, _fitted(_erf_exponent, _erf_weight, _ERF_IS_ONE, 8, 0)[0])
+    q, scale = _exp_parts(a * g)
+    return f.math("copysign", f.math("fmuladd", q, scale, scale - 1.0), x)
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import functools
 import math
 from collections.abc import Sequence
 
+from thalweg._engine import primitives as p
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.compiler.layout import Layout, Levels, stride_of
@@ -16,6 +17,7 @@ from thalweg._engine.targets.evaluation import Evaluator, Piece, Position, acces
 
 _ITEM_ELEMENTS = 1024
 _BLOCK = 64
+_CHAINS, _MOST_UNROLLED_STEPS = (p.exp, p.expm1, p.log, p.log1p, p.tanh, p.erf, p.erfc), 32
 
 
 def common_run(parts: Sequence[Levels], count: Size) -> Size:
@@ -95,6 +97,9 @@ def _emit_runs(f: KernelFunction, kernel: Kernel, count: Size, inner: Sequence[S
     extents = (count // math.prod(inner), *inner)
     split = not middle and (not isinstance(run, int) or run > _ITEM_ELEMENTS)
     segments = sizes.ceil_div(run, _ITEM_ELEMENTS) if split else 1
+    # The polynomial of a function such as exp is one long chain, and a second vector fills its gaps.
+    waits = any(step.primitive in _CHAINS for step in kernel.steps) and len(kernel.steps) <= _MOST_UNROLLED_STEPS
+    unroll = 2 if waits and sizes.typical(count) >= 2 * _ITEM_ELEMENTS else 1
     with f.loop(f.first, f.stop) as item, contextlib.ExitStack() as loops:
         indices = [item // segments, *(loops.enter_context(f.loop(0, extent)) for extent in middle)]
         begin = item % segments * _ITEM_ELEMENTS if split else 0
@@ -106,6 +111,6 @@ def _emit_runs(f: KernelFunction, kernel: Kernel, count: Size, inner: Sequence[S
 
         length = run if not split else _ITEM_ELEMENTS if sizes.divides(_ITEM_ELEMENTS, run) else None
         length = f.smaller(f.value(run) - begin, _ITEM_ELEMENTS) if length is None else length
-        sweep(f, length, lanes, body, whole=sizes.divides(lanes, run))
+        sweep(f, length, lanes, body, unroll, whole=sizes.divides(lanes, run))
     vectors = sizes.typical(math.prod(middle)) * sizes.ceil_div(min(sizes.typical(run), _ITEM_ELEMENTS), lanes)
     return Work(extents[0] * segments, vectors * cycles_per_vector(kernel, kernel.steps))
