@@ -11,7 +11,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from thalweg._engine.base import sizes
@@ -118,7 +119,7 @@ class _Product:
             return (ceil_div(items, threads) + 0.1 * (threads > 1)) * self._item_cycles(*item)
 
         blocks = {ceil_div(tiles, n) for n in range(fewest, fewest + 4 * threads)}
-        groups = {ceil_div(panels, ceil_div(panels, widest) + n) for n in range(2 * threads)}
+        groups = {ceil_div(panels, max(round(panels / widest), 1) + n) for n in range(2 * threads)}
         return min(itertools.product(blocks, groups), key=time)
 
     def emit(self) -> Work:
@@ -193,8 +194,10 @@ class _Product:
                     self.epilogue.ask_for([matrix * self.rows + row + i], panel)
             following = self._corner(batch, f.select(last, panel + self.group, panel), next_start)
             ahead = self._ahead(a.at(offset_of(self.a_rows, row)), following, steps, number)
-            b = self._panel(packs, self._corner(batch, panel, start), self._packed(place))
-            self._multiply(c, a, row, depth, steps, place, (*b, stretch > first if self.carries else None), ahead)
+            b, b_stride = self._panel(packs, self._corner(batch, panel, start), self._packed(place))
+            add, types = stretch > first if self.carries else None, self.step.params.get("types")
+            by_panel = functools.partial(multiply, b=b, b_stride=b_stride, c=c, add=add, ahead=ahead, types=types)
+            self._multiply(by_panel, a, row, depth, place)
 
             def finish_rows(columns: Any) -> None:
                 with f.loop(0, height) as i:
@@ -259,28 +262,26 @@ class _Product:
 
         for_panel(f, self.columns, tile.width, panel, copy_rows)
 
-    def _multiply(
-        self, c: Pointer, a: Pointer, row: Val, depth: Levels, steps: Any, place: Any, right: Any, ahead: Ahead | None
-    ) -> None:
-        f, tile, types = self.f, self.tile, self.step.params.get("types")
-        rest = list[Any]((*right, ahead, types))
+    def _multiply(self, by_panel: Callable[..., None], a: Pointer, row: Val, depth: Levels, place: Any) -> None:
+        """Runs the tile at a row, for the panel at a place in its group. `by_panel` takes the tile's left operand."""
+        f, tile = self.f, self.tile
         evenly_spaced = not self.a_rows or sizes.divides(tile.rows, self.a_rows[-1].size)
 
         def in_place(tile: Tile) -> None:
             # Unless they are evenly spaced, each row has its own address, and rows past the edge repeat the last.
             rows = [row] if evenly_spaced else [f.smaller(row + i, self.rows - 1) for i in range(tile.rows)]
             starts = [a.at(offset_of(self.a_rows, r)) for r in rows]
-            multiply(tile, c, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, depth, *rest)
+            by_panel(tile, starts, stride_of(self.a_rows[-1:]) if evenly_spaced else None, depth)
 
         def through_copy() -> None:
             # Each step of a transposed operand is in another line, so the first panel leaves a dense copy for the rest.
-            copy = f.scratch(self.element).at(self.copy_start)
+            start, copy = a.at(offset_of(self.a_rows, row)), f.scratch(self.element).at(self.copy_start)
+            along = depth[-1].stride if depth else 0
+            soon = Ahead(start.at(_STEPS_AHEAD * along + tile.rows - 1), along * self._bytes(1))
             with f.when(place.equals(0)):
-                start, along = a.at(offset_of(self.a_rows, row)), depth[-1].stride
-                soon = Ahead(start.at(_STEPS_AHEAD * along + tile.rows - 1), along * self._bytes(1))
-                multiply(tile, c, [start], 1, depth, *right, soon if len(depth) == 1 else None, types, copy)
+                by_panel(tile, [start], 1, depth, ahead=soon if len(depth) == 1 else None, copy=copy)
             with f.when(place > 0):
-                multiply(tile, c, [copy], 1, (Level(steps, tile.rows),), *rest)
+                by_panel(tile, [copy], 1, (Level(math.prod(level.size for level in depth), tile.rows),))
 
         if self.copies and evenly_spaced:
             through_copy()

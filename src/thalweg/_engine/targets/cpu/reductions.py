@@ -26,6 +26,7 @@ from thalweg._engine.targets.passes import Passes, Visit, block_range
 
 _UNROLLED_LENGTH = 9  # covers 3x3 windows
 _COLUMN_VECTORS = 4
+_NEIGHBOURS = 8  # windows at once: enough totals to hide the latency of two multiply-adds a cycle
 
 
 def _across_lanes(step: Step, vector: Val) -> Val:
@@ -111,7 +112,7 @@ class _Columns:
         in_place = any(step.result.buffer.role in MUTABLE for step in self.kernel.stored)
         if not slides or in_place or len(self.passes.full) > 2 or len(self.passes.small) > 8:
             return 1, 1
-        return width, sizes.ceil_div(width, sizes.ceil_div(width, self.f.machine.registers // 4))
+        return width, sizes.ceil_div(width, sizes.ceil_div(width, _NEIGHBOURS))
 
     def emit(self) -> Work:
         f, segments, lanes = self.f, self.segments or 1, self.f.machine.lanes()
@@ -156,9 +157,9 @@ class _Columns:
             with contextlib.ExitStack() as loops:
                 lead = begin // unit + loops.enter_context(f.loop(0, count // unit))
                 indices = [lead, *(loops.enter_context(f.loop(0, n)) for n in self.nest[:rolled])]
-                for taps, number in itertools.product(
-                    itertools.product(*map(range, self.nest[rolled:])), range(len(places))
-                ):
+                visits = itertools.product(itertools.product(*map(range, self.nest[rolled:])), range(len(places)))
+                # Going by input, a row of weights and the totals stay in registers. Each total keeps its order.
+                for taps, number in sorted(visits, key=lambda v: (v[0][:-1], sum(v[0][-1:]) + v[1])):
                     position = Position(extents, [row // self.blocks, places[number], *indices, *taps, run], piece)
                     visit(number, kept.setdefault((taps, number), Evaluator(f, kernel, position, fetched)), None)
 

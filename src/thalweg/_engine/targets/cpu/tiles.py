@@ -73,12 +73,12 @@ class Ahead(NamedTuple):
 
 def multiply(
     tile: Tile,
-    c: Pointer,
     a: Sequence[Pointer],
     row_stride: Size | None,
     depth: Levels,
     b: Pointer,
     b_stride: Any,
+    c: Pointer,
     add: Val | None = None,
     ahead: Ahead | None = None,
     types: tuple[str, str] | None = None,

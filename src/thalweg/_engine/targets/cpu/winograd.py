@@ -138,7 +138,7 @@ class _Convolution(_Squares):
             c = self.products.at(point * self.product_plane + row * tile.width)
             a = self.transformed.at(point * self.input_plane + row * self.pitch)
             ahead = Ahead.share(following, self.channels, tile, f.value(row) // tile.rows, self.block // tile.rows)
-            operands = c, [a], self.pitch, (Level(self.channels, 1),), filters, tile.width, None, ahead
+            operands = [a], self.pitch, (Level(self.channels, 1),), filters, tile.width, c, None, ahead
             if not rest:
                 multiply(tile, *operands)
             else:
@@ -256,7 +256,7 @@ class _FilterGradient(_Squares):
         with f.loop(0, 4) as j, f.loop(0, self.panels) as panel, self._each_channel(row, tile.rows) as channel:
             c = self.totals.at((line * 4 + j) * self.total_plane + panel * self.panel_size + channel * tile.width)
             a, b = self.left.at(j * self.left_plane + channel), self.right.at(j * self.right_plane + panel * tile.width)
-            multiply(tile, c, [a], 1, (Level(count, self.rows),), b, self.panels * tile.width, add)
+            multiply(tile, [a], 1, (Level(count, self.rows),), b, self.panels * tile.width, c, add)
 
     def _finish(self, part: Val, row: Val, column: Val) -> None:
         f, width, size = self.f, self.tile.width, self.channels * self.features
