@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 _OBJECT_STORES = frozenset({"s3", "s3a", "gs", "gcs", "abfs", "az", "oss"})
+_TO_SYNC = os.O_RDWR if sys.platform == "win32" else os.O_RDONLY  # Windows syncs only what is open for writing
 
 
 class Status(NamedTuple):
@@ -53,7 +54,8 @@ class Local:
     def make_directories(self, path: str, durable: bool) -> None:
         if path and not os.path.isdir(path):
             parent = os.path.dirname(path.rstrip(os.sep))
-            self.make_directories(parent, durable)
+            if parent != path:  # a drive is its own parent, and may be missing
+                self.make_directories(parent, durable)
             try:
                 os.mkdir(path)
             except FileExistsError:
@@ -91,7 +93,7 @@ class Local:
 
     def sync(self, path: str) -> None:
         try:
-            descriptor = os.open(path or ".", os.O_RDONLY)
+            descriptor = os.open(path or ".", _TO_SYNC)
         except PermissionError:  # a directory may be writable but not readable, and Windows opens none
             return
         try:
@@ -272,9 +274,9 @@ class _ObjectStore(_KeyValue):
         import tempfile  # local files don't need it
 
         self._refuse_directory(path)
-        with tempfile.NamedTemporaryFile() as file:
-            yield file
-            file.flush()
+        with tempfile.TemporaryDirectory() as folder:  # Windows can't open a NamedTemporaryFile a second time
+            with open(os.path.join(folder, "upload"), "wb") as file:
+                yield file
             self._system.put_file(file.name, path)
 
 

@@ -265,9 +265,10 @@ def _matcher(component: str) -> re.Pattern[str]:
 
 def glob(pattern: Name) -> list[str]:
     """The files and directories that match a pattern, in order. No wildcard matches a slash."""
-    text = os.fsdecode(pattern)
+    separator = os.sep if is_local(pattern) else "/"  # in a Windows path, a backslash is no escape
+    text = os.fsdecode(pattern).replace(separator, "/")
     if not (wildcard := _WILDCARD.search(text)):
-        return [text] if exists(text) else []
+        return [os.fsdecode(pattern)] if exists(text) else []
     start = text.rfind("/", 0, wildcard.start()) + 1
     found, components = [text[:start] or "./"], [part for part in text[start:].split("/") if part]
     for remaining, component in zip(reversed(range(len(components))), components):
@@ -276,7 +277,7 @@ def glob(pattern: Name) -> list[str]:
             with contextlib.suppress(errors.NotFoundError, errors.FailedPreconditionError):
                 entries = {component: True} if component in (".", "..") else list_directory(parent)
                 found += [join(parent, x) for x, nested in entries.items() if (nested or not remaining) and matches(x)]
-    return sorted(found)
+    return sorted(x.replace("/", separator) for x in found)
 
 
 def make_directory(name: Name) -> None:
