@@ -176,3 +176,13 @@ def test_tensorflow_1(tf, root):
         assert session.run(names).tolist() == [binary.encode()] and 'op: "MatchingFiles"' in gfile.GFile(text).read()
     v1.gfile.Rename(oldname=text, newname=binary, overwrite=True)
     assert list(v1.gfile.Walk(f"{root}/graphs", in_order=False)) == [(f"{root}/graphs", [], ["g.pb"])]
+
+
+def test_a_backslash_in_a_windows_pattern_is_a_separator(tf, tmp_path, monkeypatch):
+    (tmp_path / "data/part").mkdir(parents=True)
+    (tmp_path / "data/part/a.rec").touch()
+    monkeypatch.chdir(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "sep", "\\")
+        found = tf.io.gfile.glob([r"data\*\*.rec", "data/part/?.rec"])
+    assert found == [r"data\part\a.rec"] * 2
