@@ -1,5 +1,6 @@
 """Loads a SavedModel into a Session."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -39,6 +40,7 @@ def load(
             if saver is not None and not options.experimental_skip_checkpoint:
                 saver.restore(sess, export.checkpoint())
         if init_op is not None:
-            sess.run(scoped(init_op, import_scope), {scoped(name, import_scope): path for name, path in assets.items()})
+            feeds = {scoped(name, import_scope): os.fsencode(path) for name, path in assets.items()}
+            sess.run(scoped(init_op, import_scope), feeds)
         artifacts.report(artifacts.USED, folder)
     return export.meta_graph

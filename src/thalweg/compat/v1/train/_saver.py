@@ -183,7 +183,7 @@ class Saver:
         if self._is_eager:
             save_all(self._saveables, prefix)
         else:
-            sess.run(self.saver_def.save_tensor_name, {self.saver_def.filename_tensor_name: prefix})
+            sess.run(self.saver_def.save_tensor_name, {self.saver_def.filename_tensor_name: os.fsencode(prefix)})
         if write_state:
             self._adopt(prefix, latest_filename, meta_graph_suffix)
         return prefix
@@ -220,7 +220,8 @@ class Saver:
             with sess.graph.as_default():
                 run_or_undo(sess, restore_all(saveables, prefix, self._reshape), {})
         else:
-            run_or_undo(sess, [self.saver_def.restore_op_name], {self.saver_def.filename_tensor_name: prefix})
+            feeds = {self.saver_def.filename_tensor_name: os.fsencode(prefix)}
+            run_or_undo(sess, [self.saver_def.restore_op_name], feeds)
 
     def _rekeyed(self, prefix: str) -> list[Saveable]:
         """For a checkpoint of objects, the variables under the keys of those that had the same names."""
