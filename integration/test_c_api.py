@@ -24,9 +24,15 @@ tf.saved_model.save(model, sys.argv[1], signatures=model.serve)
 """
 
 
-def output(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300, **options)
+def output(*command, complaints=None, **options):
+    """What a command prints. If `complaints` is a list, its lines on stderr must contain those."""
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, errors="replace", timeout=300, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
+    if complaints is not None:
+        lines = done.stderr.splitlines()
+        assert len(lines) == len(complaints) and all(map(str.__contains__, lines, complaints)), done.stderr
     return done.stdout
 
 
@@ -48,10 +54,12 @@ def flags(built, kind):
     ).split()
 
 
-def run(source, options, folder, *arguments):
+def run(source, options, folder, *arguments, complaints=()):
     """Compiles a client, and runs it with no variables but the one that says where compiled code may be cached."""
     output("cc", source, "-o", folder / "client", "-pthread", "-Werror=implicit-function-declaration", *options)
-    return output(folder / "client", *arguments, env={"THALWEG_CACHE_DIR": str(folder)}, cwd=folder)
+    return output(
+        folder / "client", *arguments, env={"THALWEG_CACHE_DIR": str(folder)}, cwd=folder, complaints=complaints
+    )
 
 
 @pytest.mark.parametrize("source", sorted(CLIENTS.glob("*.c")), ids=lambda path: path.stem)
@@ -59,9 +67,10 @@ def test_same_output_as_tensorflow(source, built, model, tmp_path):
     (wheel,) = PEERS.glob("lib/*/site-packages/tensorflow")
     libraries = [wheel / f"libtensorflow_{part}.so.2" for part in ("cc", "framework")]
     theirs = [f"-I{wheel}/include", *libraries, f"-Wl,-rpath,{wheel},--allow-shlib-undefined"]
-    expected = run(source, theirs, tmp_path, model)
+    expected = run(source, theirs, tmp_path, model, complaints=None)
+    warnings = ["but the op runs on"] * (source.stem == "eager")  # it tries the placement policy that warns
     for headers in ([f"-I{wheel}/include"], flags(built, "--cflags")):
-        assert run(source, headers + flags(built, "--libs"), tmp_path, model) == expected
+        assert run(source, headers + flags(built, "--libs"), tmp_path, model, complaints=warnings) == expected
 
 
 def test_dlopen(built, tmp_path):
@@ -74,12 +83,23 @@ def test_inside_python(built):
     assert output(sys.executable, "-c", code, built / "lib/libtensorflow.so") == "8\n"
 
 
-def test_a_failed_start_is_a_status(tmp_path, monkeypatch):
-    monkeypatch.setattr("thalweg._c_api.building.fingerprint", lambda: "of another version")
-    main(["c-api", str(tmp_path)])
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("fingerprint", lambda: "of another version", "Run `thalweg c-api` again"),
+        ("sys.path", [], "removed/bin/python: "),
+    ],
+    ids=["upgraded", "removed"],
+)
+def test_a_failed_start_is_a_status(name, value, cause, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(f"thalweg._c_api.building.{name}", value)
+        if name == "sys.path":
+            patch.setattr("sys.executable", str(tmp_path / "removed/bin/python"))
+        main(["c-api", str(tmp_path)])
     options = [*flags(tmp_path, "--cflags"), "-ldl"]
-    printed = run(CLIENTS / "ours/loaded.c", options, tmp_path, tmp_path / "lib/libtensorflow.so")
-    assert printed.startswith("9 Thalweg could not start") and "Run `thalweg c-api` again" in printed
+    printed = run(CLIENTS / "ours/loaded.c", options, tmp_path, tmp_path / "lib/libtensorflow.so", complaints=None)
+    assert printed.startswith("9 Thalweg could not start") and cause in printed
 
 
 def test_a_python_without_a_shared_library(tmp_path, monkeypatch, capsys):
@@ -90,8 +110,14 @@ def test_a_python_without_a_shared_library(tmp_path, monkeypatch, capsys):
 
 
 def test_bad_handles_are_errors(built, tmp_path):
-    printed = run(CLIENTS / "ours/mistakes.c", flags(built, "--cflags") + flags(built, "--libs"), tmp_path)
-    assert [line.rpartition(" ")[2] for line in printed.splitlines()] == ["3"] * 5 + ["12"] * 2 + ["1"] * 2
+    options = flags(built, "--cflags") + flags(built, "--libs")
+    with_no_status = [f"thalweg: TF_{x} failed" for x in ("CloseSession", "TensorElementCount", "Dim", "TensorData")]
+    printed = run(CLIENTS / "ours/mistakes.c", options, tmp_path, complaints=with_no_status)
+    assert [line.rpartition(" ")[2] for line in printed.splitlines()] == [*"33333", "12", "12", *"3330", "-1", "1", "1"]
+
+
+def test_every_function_survives_null_and_wrong_indices(built):
+    output(sys.executable, "-X", "faulthandler", CLIENTS / "ours/nulls.py", built / "lib/libtensorflow.so")
 
 
 def test_memory_stays_flat(built, tmp_path):

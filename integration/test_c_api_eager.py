@@ -29,8 +29,8 @@ def ours(tmp_path_factory):
 
 def test_a_tape_in_c(ours, tmp_path):
     flags = [f"-I{ours}/include", f"-L{ours}/lib", f"-Wl,-rpath,{ours}/lib", "-ltensorflow"]
-    output("cc", CLIENTS / "tapes.c", "-o", tmp_path / "tapes", *flags)
-    assert output(tmp_path / "tapes") == "gradient: type 1 [2 2] 3 12 27 48\nunused: NULL\n"
+    output("cc", CLIENTS / "tapes.c", "-o", tmp_path / "tapes", "-pthread", *flags)
+    assert output(tmp_path / "tapes") == "another thread: code 9\ngradient: type 1 [2 2] 3 12 27 48\nunused: NULL\n"
 
 
 def test_python_shares_its_tapes_and_ops(ours):

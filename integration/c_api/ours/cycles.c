@@ -30,7 +30,9 @@ int main(int count, char** arguments) {
     TF_OperationName(finish(TF_NewOperation(small, "NoOp", name)).oper);
     TF_Session* other = new_session(small);
     TF_DeleteGraph(small), TF_DeleteSession(other, st);
-    TF_DeleteStatus(TF_NewStatus()), TF_DeleteBuffer(TF_NewBufferFromString(name, 32));
+    TF_Status* failed = TF_NewStatus();
+    TF_SetStatus(failed, TF_ABORTED, name), TF_SetPayload(failed, name, name);
+    TF_DeleteStatus(failed), TF_DeleteBuffer(TF_NewBufferFromString(name, 32));
   }
   printf("%ld\n", resident() - before);
   return 0;

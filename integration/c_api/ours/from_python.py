@@ -12,6 +12,8 @@ import thalweg as tf
 library = ctypes.CDLL(sys.argv[1])
 library.TF_NewStatus.restype, library.TF_Message.restype = c_void_p, ctypes.c_char_p
 status = c_void_p(library.TF_NewStatus())
+# As a C++ client's static objects are, it is deleted after Python has ended.
+ctypes.CDLL(None).__cxa_atexit(library.TF_DeleteStatus, status, None)
 
 
 def call(name, *arguments):

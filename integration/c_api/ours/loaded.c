@@ -10,6 +10,8 @@ int main(int count, char** arguments) {
   void* library = dlopen(arguments[1], RTLD_NOW | RTLD_LOCAL);
   if (!library) return puts(dlerror()), 1;
   TF_Status* status = CALL(TF_NewStatus)();
+  if (!status) return 1;
+  CALL(TF_NewBuffer)()->length = 0; /* clients do this before they have a status to check */
   CALL(TF_FinishOperation)(CALL(TF_NewOperation)(CALL(TF_NewGraph)(), "NoOp", "nothing"), status);
   printf("%d %s\n", CALL(TF_GetCode)(status), CALL(TF_Message)(status));
   return dlclose(library);

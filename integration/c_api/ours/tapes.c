@@ -1,4 +1,6 @@
 /* A tape that is started in C sees the unified API's ops, and a function that it has traced. */
+#include <pthread.h>
+
 #include "../eager_support.h"
 #include "thalweg/tape.h"
 
@@ -10,6 +12,12 @@ static TF_OutputList* multiply(TF_ExecutionContext* context, const char* type, T
   OK(TF_ExecuteOperation(op, 2, (TF_AbstractTensor*[]){a, b}, outputs, status));
   TF_DeleteAbstractOp(op);
   return outputs;
+}
+
+static void* finish_elsewhere(void* tape) {
+  Thalweg_FinishTape(tape, NULL, NULL, status);
+  printf("another thread: code %d\n", TF_GetCode(status));
+  return NULL;
 }
 
 int main(void) {
@@ -25,6 +33,8 @@ int main(void) {
   for (int i = 0; i < 2; i++) sources[i] = TF_CreateAbstractTensorFromEagerTensor(matrix(), status);
   Thalweg_Tape* tape;
   OK(tape = Thalweg_StartTape(sources, 2, status));
+  pthread_t thread;
+  pthread_create(&thread, NULL, finish_elsewhere, tape), pthread_join(thread, NULL);
   TF_AbstractTensor* square = TF_OutputListGet(multiply(eager, "Mul", sources[0], sources[0]), 0);
   TF_AbstractTensor* cube = TF_OutputListGet(multiply(eager, "times", square, sources[0]), 0);
   OK(Thalweg_FinishTape(tape, cube, gradients, status));

@@ -7,7 +7,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from thalweg._c_api.declaring import Header
-from thalweg._c_api.handles import ffi, lib
+from thalweg._c_api.handles import allocate, existing, ffi, lib, read_bytes
 from thalweg._engine.formats import schemas
 
 BUFFER = Header(
@@ -18,20 +18,34 @@ BUFFER = Header(
   void (*data_deallocator)(void* data, size_t length);
 } TF_Buffer;""",
 )
-BUFFER.native("TF_Buffer* TF_NewBuffer(void)", "return calloc(1, sizeof(TF_Buffer));")
-BUFFER.native("TF_Buffer* TF_NewBufferFromString(const void* data, size_t length)", "return new_buffer(data, length);")
-BUFFER.native("TF_Buffer TF_GetBuffer(TF_Buffer* buffer)", "return *buffer;")
-BUFFER.native(
-    "void TF_DeleteBuffer(TF_Buffer* b)",
-    "if (b && b->data_deallocator) b->data_deallocator((void*)b->data, b->length); free(b);",
-)
+BUFFER.function("TF_Buffer* TF_NewBuffer(void)")(lambda: allocate("TF_Buffer"))
+BUFFER.function("TF_Buffer TF_GetBuffer(TF_Buffer* buffer)")(lambda buffer: existing(buffer)[0])
+
+
+def _fields(data: bytes) -> tuple[Any, int, Any]:
+    """The fields of a TF_Buffer that owns a copy of some bytes."""
+    ffi.memmove(copy := allocate("char", len(data) + 1), data, len(data))
+    # Every ABI that Linux has lets `free` be called with a length that it ignores.
+    return copy, len(data), ffi.cast("void(*)(void*, size_t)", ffi.addressof(lib, "free"))
+
+
+@BUFFER.function("TF_Buffer* TF_NewBufferFromString(const void* data[length], size_t length)")
+def _holding(data: bytes) -> Any:
+    buffer = allocate("TF_Buffer")
+    buffer[0] = _fields(data)
+    return buffer
+
+
+@BUFFER.function("void TF_DeleteBuffer(TF_Buffer* buffer)")
+def _(buffer: Any) -> None:
+    if buffer and buffer.data_deallocator:
+        buffer.data_deallocator(buffer.data, buffer.length)
+    lib.free(buffer)
 
 
 def contents(buffer: Any) -> bytes:
     """The bytes in a TF_Buffer."""
-    if not buffer:
-        raise ValueError("A buffer argument is NULL.")
-    return ffi.buffer(buffer.data, buffer.length)[:] if buffer.data else b""
+    return read_bytes(existing(buffer).data, buffer.length)
 
 
 def parse(kind: str, data: Any) -> Any:
@@ -45,14 +59,11 @@ def parse(kind: str, data: Any) -> Any:
 
 def new_buffer(message: Any) -> Any:
     """A TF_Buffer that holds a message, for the client to delete."""
-    data = message.SerializeToString(deterministic=True)
-    return lib.TF_NewBufferFromString(data, len(data))
+    return _holding(message.SerializeToString(deterministic=True))
 
 
 def fill(buffer: Any, message: Any) -> None:
     """Puts a message in a client's empty TF_Buffer."""
     if not buffer or buffer.data:
         raise ValueError("The buffer for the result must exist and be empty.")
-    made = new_buffer(message)
-    buffer[0], made.data_deallocator = made[0], ffi.NULL
-    lib.TF_DeleteBuffer(made)
+    buffer[0] = _fields(message.SerializeToString(deterministic=True))

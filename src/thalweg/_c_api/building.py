@@ -23,8 +23,10 @@ try:
     from thalweg._c_api.boundary import serve
     serve({!r})
 except BaseException as error:
-    lib.fail_to_start(f"{{type(error).__name__}}: {{error}}".encode(errors="replace"))
+    message = {!a} + f"{{type(error).__name__}}: {{error}}"
+    lib.start_error = message.encode(errors="replace")[: len(lib.start_error) - 1]
 """
+_FOR_PYTHON = "extern char start_error[...]; void* calloc(size_t, size_t); void free(void*);"
 
 
 class BuildError(Exception):
@@ -51,39 +53,51 @@ def _with_integer_handles(code: str) -> str:
     return re.sub(rf"(?:\bconst )?\b(?:{'|'.join(OPAQUE)}) ?\*", "uintptr_t ", code)
 
 
+def _without_python(function: Function) -> str:
+    """What a function returns if Python isn't running. TF_GetCode and TF_Message then report that by themselves."""
+    result = bare(function.result)
+    if result == "char*":
+        return "start_error"
+    if result.startswith("TF_") and result.endswith("*") and result[:-1] not in OPAQUE:
+        return f"calloc(1, sizeof({result[:-1]}))"  # a client fills this in before it has a status to check
+    return f"({function.result}){{{function.failure}}}"
+
+
 def _definition(function: Function) -> str:
-    body, result = function.body, function.result
-    if not isinstance(body, str):
-        ready = f"enter({function.status or 'NULL'})"
-        call = f"py_{function.name}({', '.join(x.name for x in function.parameters)})"
-        failure = '""' if bare(result) == "char*" else f"({result}){{{function.failure}}}"
-        body = f"if ({ready}) {call};" if result == "void" else f"return {ready} ? {call} : {failure};"
-    return f'__attribute__((visibility("default"))) {function.prototype()} {{ {body} }}'
+    arguments = ", ".join(x.name for x in function.parameters)
+    if isinstance(function.body, str):
+        value = f"{function.body}({arguments})"
+    else:
+        otherwise = "(void)0" if function.result == "void" else _without_python(function)
+        value = f"python_is_running() ? py_{function.name}({arguments}) : {otherwise}"
+    statement = value if function.result == "void" else f"return {value}"
+    return f'__attribute__((visibility("default"))) {function.prototype()} {{ {statement}; }}'
 
 
-def _write_source(path: Path) -> None:
+def _write_source(path: Path, python: Path) -> None:
     try:
         import cffi
     except ImportError:
         raise BuildError("The C API needs cffi. Install it with `pip install 'thalweg[c-api]'`.") from None
     types = "\n".join(header.types for header in HEADERS.values())
     inner = [f"{x.prototype('py_')};" for x in functions() if callable(x.body)]
-    native = [f"{x.prototype()};" for x in functions() if not callable(x.body)]
+    exported = [f"{x.prototype()};" for x in functions() if not callable(x.body)]
     builder = cffi.FFI()
-    declared = [types, *native, "void fail_to_start(const char*);", 'extern "Python" {', *inner, "}"]
+    declared = [types, *exported, _FOR_PYTHON, 'extern "Python" {', *inner, "}"]
     builder.cdef(_with_integer_handles("\n".join(declared)))
     builder.embedding_api("")
-    builder.embedding_init_code(_START.format(fingerprint()))
+    failed = f"Thalweg could not start from {sys.executable}: "
+    builder.embedding_init_code(_START.format(fingerprint(), failed))
     # The first entry is the folder of the script, or the current one. The others may come from PYTHONPATH.
     folders = [os.path.abspath(folder) for folder in sys.path[0 if sys.flags.safe_path else 1 :]]
     extend = f"import sys; sys.path[:] = dict.fromkeys({folders!a} + sys.path)"
+    strings = {"PYTHON": sys.executable, "LIBPYTHON": str(python), "EXTEND_PATH": extend, "FAILED": failed}
     source = [
         f"{_STANDARD}#include <dlfcn.h>\n#include <pthread.h>",
-        f"#define THALWEG_PYTHON {json.dumps(sys.executable, ensure_ascii=False)}",
-        f"#define THALWEG_EXTEND_PATH {json.dumps(extend)}",
+        *(f"#define THALWEG_{name} {json.dumps(value, ensure_ascii=False)}" for name, value in strings.items()),
         types,
         *(header.inline for header in HEADERS.values()),
-        Path(__file__).with_name("runtime.c").read_text(),
+        Path(__file__).with_name("start.c").read_text(),
         *(f"static {prototype}" for prototype in inner),
         *map(_definition, functions()),
     ]
@@ -124,7 +138,7 @@ def build(folder: Path, version: str) -> None:
     declare_all()
     (folder / "lib/pkgconfig").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        _write_source(source := Path(scratch, "library.c"))
+        _write_source(source := Path(scratch, "library.c"), python)
         _compile(source, made := Path(scratch, _SONAME), python)
         made.replace(folder / "lib" / _SONAME)  # a process may be running the old one
     (link := folder / "lib/libtensorflow.so").unlink(missing_ok=True)

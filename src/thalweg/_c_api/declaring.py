@@ -12,6 +12,7 @@
 | Anything else             | cffi's own value, in which handles are integers                                        |
 
 A parameter that ends in ! is not converted, or if it is a list, its items are not.
+A function with no status reports a failure later if its first argument is a `status.Draft`, and otherwise prints it.
 """
 
 from __future__ import annotations
@@ -53,7 +54,10 @@ class Parameter(NamedTuple):
 
 
 class Function:
-    """A C function, and its body in Python or in C. `failure` is what it returns if the Python raises."""
+    """A C function. `body` is Python, or the name of a header's inline function to pass the call to.
+
+    `failure` is what it returns if the Python raises, or isn't running.
+    """
 
     def __init__(self, declaration: str, body: Callable[..., Any] | str, failure: int = 0) -> None:
         found = re.fullmatch(r"(.*?[ *])(\w+)\((.*)\)", " ".join(declaration.split()))
@@ -88,9 +92,13 @@ class Header:
 
         return declare
 
-    def native(self, declaration: str, body: str) -> None:
-        """Declares a function with a body in C. It works even if Python can't start, and Python finds it in `lib`."""
-        self.functions.append(Function(declaration, body))
+    def ignored(self, declaration: str) -> None:
+        """Declares a function that has nothing to do but check its arguments."""
+        self.function(declaration)(lambda *arguments: None)
+
+    def export(self, declaration: str, inline: str) -> None:
+        """Declares a symbol for one of a header's inline functions. Python finds it in `lib`."""
+        self.functions.append(Function(declaration, inline))
 
 
 def functions() -> list[Function]:

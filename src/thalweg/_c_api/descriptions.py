@@ -11,12 +11,15 @@ from typing import Any
 
 from thalweg._c_api.buffers import parse
 from thalweg._c_api.graphs import CGraph, tensor_at
-from thalweg._c_api.handles import ffi, held, release
+from thalweg._c_api.handles import held, read_bytes, read_items, release
 from thalweg._c_api.header import C_API, SCALAR_ATTRS
+from thalweg._c_api.status import Draft
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base import errors
+from thalweg._engine.base.dtypes import DType
 from thalweg._engine.core import registry
 from thalweg._engine.core.graph import Operation
+from thalweg._engine.core.signature import Signature
 from thalweg._engine.formats import schemas, values
 from thalweg._engine.functional.importer import Builder
 from thalweg._engine.functional.library import Body, Library
@@ -25,7 +28,7 @@ from thalweg._engine.functional.translations import HOLDERS, composition
 _NAME = re.compile(r"[A-Za-z0-9.][\w.\-/>]*", re.ASCII)
 
 
-class Description:
+class Description(Draft):
     """An op that hasn't been added yet. Each of `arguments` says whether it is a list, and holds TF_Outputs' fields."""
 
     def __init__(self, graph: CGraph, op_type: str, name: str) -> None:
@@ -43,6 +46,7 @@ class Description:
         """Checks the arguments against the op's, and sets the attributes that give the lengths of lists."""
         if (op := registry.find(self.proto.op)) is None:
             raise ValueError(f"Thalweg doesn't have the op {self.proto.op}, and the graph has no such function.")
+        refuse_integer_types(op.signature, [name for name, x in self.proto.attr.items() if x.HasField("i")])
         declared, start = op.signature.inputs, 0
         if len(declared) != len(self.arguments):
             raise ValueError(f"{self.proto.op} takes {len(declared)} inputs, but is given {len(self.arguments)}.")
@@ -59,6 +63,7 @@ class Description:
 
     def finish(self) -> Operation:
         release(self)
+        self.check()
         graph, proto = self.graph, self.proto
         try:
             inputs = [tensor_at(*item) for _, items in self.arguments for item in items]
@@ -91,6 +96,12 @@ class Description:
                 made.private_attrs["_class"] = proto.attr["_class"]
             graph.note_expansion(start)
         return made
+
+
+def refuse_integer_types(signature: Signature, integers: Iterable[str]) -> None:
+    """Refuses these attributes if they should be types. Python's API would read an integer as one."""
+    if wrong := [name for name in integers if signature.parameters.get(name) is DType]:
+        raise ValueError(f"The attributes {wrong} of {signature.name} must be set as types, not as integers.")
 
 
 def _is_rewritten(node: Any) -> bool:
@@ -157,15 +168,11 @@ def _tensor(tensor: CTensor) -> Any:
     return values.encode_tensor(tensor.array(), dtype=tensor.dtype)
 
 
-def _blocks(pointers: list[Any], lengths: list[int]) -> list[bytes]:
-    return [ffi.buffer(pointer, length)[:] if length else b"" for pointer, length in zip(pointers, lengths)]
-
-
 _BYTES, _STATUS = "const void* value[length], size_t length", ", TF_Status* status"
 _BLOCKS = "const void* const* values[count], const size_t* lengths[count], int count"
 
 _setter("String", _BYTES)(lambda d, name, value: d.set(name, s=value))
-_setter("StringList", _BLOCKS)(lambda d, name, *blocks: d.set_list(name, "s", _blocks(*blocks)))
+_setter("StringList", _BLOCKS)(lambda d, name, *blocks: d.set_list(name, "s", map(read_bytes, *blocks)))
 _setter("Placeholder", "const char* placeholder")(lambda d, name, value: d.set(name, placeholder=value))
 _setter("FuncName", "const char* value[length], size_t length")(lambda d, name, x: d.set(name, func={"name": x}))
 _setter("Shape", "const int64_t* dims[rank], int rank")(lambda d, name, dims: d.set(name, shape=_shape(dims)))
@@ -174,8 +181,7 @@ _setter("Tensor", "TF_Tensor* value" + _STATUS)(lambda d, name, value: d.set(nam
 
 @_setter("ShapeList", "const int64_t* const* dims[count], const int* ranks[count], int count")
 def _(description: Description, name: str, pointers: list[Any], ranks: list[int]) -> None:
-    shapes = [None if rank < 0 else [dims[i] for i in range(rank)] for dims, rank in zip(pointers, ranks)]
-    description.set_list(name, "shape", map(_shape, shapes))
+    description.set_list(name, "shape", map(_shape, map(read_items, pointers, ranks)))
 
 
 @_setter("TensorShapeProto", _BYTES + _STATUS)
@@ -185,7 +191,9 @@ def _(description: Description, name: str, data: bytes) -> None:
 
 @_setter("TensorShapeProtoList", _BLOCKS + _STATUS)
 def _(description: Description, name: str, pointers: list[Any], lengths: list[int]) -> None:
-    description.set_list(name, "shape", [parse("TensorShapeProto", data) for data in _blocks(pointers, lengths)])
+    description.set_list(
+        name, "shape", [parse("TensorShapeProto", data) for data in map(read_bytes, pointers, lengths)]
+    )
 
 
 @_setter("TensorList", "TF_Tensor* const* values[count], int count" + _STATUS)

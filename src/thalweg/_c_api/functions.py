@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from thalweg._c_api.buffers import fill, parse
-from thalweg._c_api.graphs import CGraph, store
-from thalweg._c_api.handles import Text, handle, release
+from thalweg._c_api.graphs import CGraph
+from thalweg._c_api.handles import Text, handle, release, store
 from thalweg._c_api.header import C_API
 from thalweg._engine.core.context import context, entered
 from thalweg._engine.core.graph import FuncGraph, Operation

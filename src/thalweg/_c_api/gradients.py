@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from thalweg._c_api.graphs import CGraph, as_output, store
+from thalweg._c_api.graphs import CGraph, as_output
+from thalweg._c_api.handles import store
 from thalweg._c_api.header import C_API
 from thalweg._c_api.status import failure
 from thalweg._engine.autodiff.gradients import gradients

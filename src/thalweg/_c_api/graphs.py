@@ -9,7 +9,7 @@ from typing import Any
 
 from thalweg._c_api.buffers import fill, new_buffer
 from thalweg._c_api.declaring import READERS
-from thalweg._c_api.handles import Text, handle, held, release
+from thalweg._c_api.handles import Text, existing, handle, held, item_at, release, store
 from thalweg._c_api.header import C_API
 from thalweg._c_api.status import failure
 from thalweg._c_api.tensors import CTensor
@@ -127,21 +127,12 @@ def tensor_at(operation: int, index: int) -> SymbolicTensor:
 
 
 READERS["TF_Output"] = lambda output: tensor_at(output.oper, output.index)
-READERS["TF_Input"] = lambda place: held[place.oper].inputs[place.index]
+READERS["TF_Input"] = lambda place: item_at(held[place.oper].inputs, place.index)
 
 
 def as_output(x: Any) -> tuple[int, int]:
     """The TF_Output for a tensor."""
     return handle(x.op), x.value_index
-
-
-def store(pointer: Any, room: int, items: Sequence[Any]) -> int:
-    """Writes as many items as there is room for. Returns how many there are."""
-    if items and room > 0 and not pointer:
-        raise ValueError("The array for the results is NULL.")
-    for index, item in zip(range(room), items):
-        pointer[index] = item
-    return len(items)
 
 
 def shape_of(dims: Sequence[int] | None) -> TensorShape:
@@ -175,7 +166,7 @@ def _(graph: CGraph, name: str) -> Operation | None:
 @C_API.function("TF_Operation* TF_GraphNextOperation(TF_Graph* graph, size_t* position)")
 def _(graph: CGraph, position: Any) -> Operation | None:
     operations = graph.listed()
-    if position[0] >= len(operations):
+    if existing(position)[0] >= len(operations):
         return None
     position[0] += 1
     return operations[position[0] - 1]
@@ -232,7 +223,7 @@ def _(graph: CGraph, x: SymbolicTensor, dims: Any, room: int) -> None:
     "unsigned char TF_TryEvaluateConstant(TF_Graph* graph, TF_Output output, TF_Tensor** result, TF_Status* status)"
 )
 def _(graph: CGraph, x: SymbolicTensor, result: Any) -> bool:
-    result[0] = 0
+    store(result, 1, [0])
     with graph.lock:
         if (value := static_value(graph.as_graph_element(x), rely=False)) is None:
             needed = needed_operations(graph, [], [x])

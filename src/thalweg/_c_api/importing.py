@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from thalweg._c_api.buffers import parse
-from thalweg._c_api.graphs import CGraph, as_output, store, tensor_at
-from thalweg._c_api.handles import Text, ffi, handle, held, release
+from thalweg._c_api.graphs import CGraph, as_output, tensor_at
+from thalweg._c_api.handles import Text, existing, ffi, handle, held, release, store
 from thalweg._c_api.header import C_API
+from thalweg._c_api.status import Draft
 from thalweg._engine.functional.graph_import import import_nodes
 
 _CONTROL = -1  # the index that stands for an op itself
 
 
 @dataclass
-class Options:
-    """TF_ImportGraphDefOptions. It holds raw handles, because its setters have no status to refuse one with."""
+class Options(Draft):
+    """TF_ImportGraphDefOptions. It holds raw handles, so that those of a deleted graph are refused."""
 
     prefix: str = ""
     device: str = ""
@@ -52,6 +53,7 @@ def _scope(graph: CGraph, names: set[str], options: Options) -> str:
 
 
 def _import(graph: CGraph, buffer: Any, options: Options) -> Results:
+    options.check()
     graph_def = parse("GraphDef", buffer)
     names = {node.name for node in graph_def.node}
     for node in graph_def.node:
@@ -124,6 +126,10 @@ def _(options: Options, name: str, operation: int) -> None:
     options.mapped[name, _CONTROL] = operation, _CONTROL
 
 
+def _lend(array: Any, count: Any, place: Any) -> None:
+    existing(count)[0], existing(place)[0] = len(array), array
+
+
 def _result(name: str, parameters: str) -> Any:
     name = f"TF_ImportGraphDefResults{name}"
     return C_API.function(f"void {name}(TF_ImportGraphDefResults* results, int* count, {parameters})")
@@ -134,14 +140,15 @@ C_API.function("void TF_DeleteImportGraphDefResults(TF_ImportGraphDefResults* re
 
 @_result("ReturnOutputs", "TF_Output** outputs")
 def _(results: Results, count: Any, outputs: Any) -> None:
-    count[0], outputs[0] = len(results.outputs), results.outputs
+    _lend(results.outputs, count, outputs)
 
 
 @_result("ReturnOperations", "TF_Operation*** opers")
 def _(results: Results, count: Any, operations: Any) -> None:
-    count[0], operations[0] = len(results.operations), results.operations
+    _lend(results.operations, count, operations)
 
 
 @_result("MissingUnusedInputMappings", "const char*** names, int** indices")
 def _(results: Results, count: Any, names: Any, indices: Any) -> None:
-    count[0], names[0], indices[0] = len(results.missing_names), results.missing_names, results.missing_indices
+    _lend(results.missing_names, count, names)
+    _lend(results.missing_indices, count, indices)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from thalweg._c_api.functions import replay
-from thalweg._c_api.graphs import CGraph, as_output, delete_graph, store, tensor_at
-from thalweg._c_api.handles import ffi, handle, held, text
+from thalweg._c_api.graphs import CGraph, as_output, delete_graph, tensor_at
+from thalweg._c_api.handles import existing, ffi, handle, held, store, text
 from thalweg._c_api.header import C_API
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.shapes import TensorShape
@@ -50,13 +50,13 @@ def _(graph: CGraph, initial: list[Any]) -> tuple[Any, ...]:
 
 @C_API.function("void TF_AbortWhile(const TF_WhileParams* params)")
 def _abort(params: Any) -> None:
-    for part in filter(None, (params.cond_graph, params.body_graph)):
+    for part in filter(None, (existing(params).cond_graph, params.body_graph)):
         delete_graph(held[part])
 
 
 @C_API.function("void TF_FinishWhile(const TF_WhileParams* params, TF_Status* status, TF_Output* outputs)")
 def _(params: Any, pointer: Any) -> None:
-    cond, body = held[params.cond_graph], held[params.body_graph]
+    cond, body = held[existing(params).cond_graph], held[params.body_graph]
     try:
         if not params.name:
             raise ValueError("The loop's name must be set before TF_FinishWhile.")

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from thalweg._c_api.buffers import fill, new_buffer
-from thalweg._c_api.graphs import store
-from thalweg._c_api.handles import ffi, handle
+from thalweg._c_api.handles import ffi, handle, pack, store, store_strings
 from thalweg._c_api.header import ATTR_TYPES, C_API, SCALAR_ATTRS
 from thalweg._c_api.status import failure
 from thalweg._c_api.tensors import CTensor
@@ -31,12 +30,12 @@ def _one(operation: Operation, name: str, field: str) -> Any:
     return getattr(value, field)
 
 
-def _many(operation: Operation, name: str, field: str) -> list[Any]:
+def _many(operation: Operation, name: str, field: str, room: int) -> list[Any]:
     value = _stored(operation, name)
     if not value.HasField("list") or any(present.name != field for present, _ in value.list.ListFields()):
         kind = ATTR_TYPES[_FIELDS.index(field)]
         raise ValueError(f"The attribute {name!r} of {operation.name!r} is not a list({kind}).")
-    return list(getattr(value.list, field))
+    return list(getattr(value.list, field))[: max(room, 0)]
 
 
 def _rank(shape: Any) -> int:
@@ -71,7 +70,7 @@ def _getter(kind: str, parameters: str) -> Any:
 def _declare(kind: str, field: str, c_type: str, convert: Any = lambda value: value) -> None:
     _getter(kind, f"{c_type}* value")(lambda op, name, out: store(out, 1, [convert(_one(op, name, field))]))
     _getter(f"{kind}List", f"{c_type}* values, int max_values")(
-        lambda op, name, out, room: store(out, room, list(map(convert, _many(op, name, field)[:room])))
+        lambda op, name, out, room: store(out, room, list(map(convert, _many(op, name, field, room))))
     )
 
 
@@ -84,7 +83,7 @@ _getter("TensorShapeProto", "TF_Buffer* value")(lambda op, name, buffer: fill(bu
 
 @_getter("TensorShapeProtoList", "TF_Buffer** values, int max_values")
 def _(operation: Operation, name: str, pointer: Any, room: int) -> None:
-    store(pointer, room, list(map(new_buffer, _many(operation, name, "shape")[:room])))
+    store(pointer, room, list(map(new_buffer, _many(operation, name, "shape", room))))
 
 
 @_getter("String", "void* value, size_t max_length")
@@ -97,26 +96,15 @@ def _(operation: Operation, name: str, pointer: Any, room: int) -> None:
     store(pointer, room, [dim.size for dim in _one(operation, name, "shape").dim])
 
 
-def _pack(rows: list[Any], starts: Any, storage: Any, room: int) -> None:
-    """Writes the rows one after another in `storage`, and where each begins in `starts`."""
-    if (needed := sum(map(len, rows))) > room:
-        raise ValueError(f"The storage has room for {room} items, but {needed} are needed.")
-    for index, row in enumerate(rows):
-        starts[index] = storage
-        storage += store(storage, len(row), row)
-
-
 @_getter("StringList", "void** values, size_t* lengths, int max_values, void* storage, size_t storage_size")
 def _(operation: Operation, name: str, starts: Any, lengths: Any, count: int, storage: Any, room: int) -> None:
-    strings = _many(operation, name, "s")[:count]
-    _pack(strings, starts, ffi.cast("uint8_t*", storage), room)
-    store(lengths, count, list(map(len, strings)))
+    store_strings(_many(operation, name, "s", count), starts, lengths, storage, room)
 
 
 @_getter("ShapeList", "int64_t** dims, int* num_dims, int num_shapes, int64_t* storage, int storage_size")
 def _(operation: Operation, name: str, starts: Any, ranks: Any, count: int, storage: Any, room: int) -> None:
-    shapes = _many(operation, name, "shape")[:count]
-    _pack([[dim.size for dim in shape.dim] for shape in shapes], starts, storage, room)
+    shapes = _many(operation, name, "shape", count)
+    pack([[dim.size for dim in shape.dim] for shape in shapes], starts, storage, room)
     store(ranks, count, list(map(_rank, shapes)))
 
 

@@ -23,4 +23,4 @@ def _declare(declaration: str, advice: str) -> None:
 
 for _declaration, _advice in _REFUSED.items():
     _declare(_declaration, _advice)
-C_API.native("void TF_DeletePRunHandle(const char* handle)", "")
+C_API.ignored("void TF_DeletePRunHandle(const char* handle!)")

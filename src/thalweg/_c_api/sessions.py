@@ -12,9 +12,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from thalweg._alias import API_LEVEL
 from thalweg._c_api.buffers import contents, fill
 from thalweg._c_api.graphs import CGraph
-from thalweg._c_api.handles import handle, release
+from thalweg._c_api.handles import handle, item_at, release, text
 from thalweg._c_api.header import C_API, EXPERIMENTAL
-from thalweg._c_api.status import failure
+from thalweg._c_api.status import Draft, failure
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.core.tensor import SymbolicTensor
@@ -35,19 +35,10 @@ def _refuse(data: bytes, kind: str, refused: dict[int, str]) -> None:
             raise NotImplementedError(f"Thalweg doesn't support {kind}.{refused[field.field_number]}.")
 
 
-class SessionOptions:
+class SessionOptions(Draft):
     """TF_SessionOptions. `config` is a serialised ConfigProto."""
 
     target, config = "", b""
-
-
-class DeviceList(list[Any]):
-    """TF_DeviceList: a list of DeviceAttributes."""
-
-    def at(self, index: int) -> Any:
-        if not 0 <= index < len(self):
-            raise ValueError(f"There are {len(self)} devices, so none is {index}.")
-        return self[index]
 
 
 def _shared_array(x: SymbolicTensor, value: Any) -> Any:
@@ -76,6 +67,7 @@ class CSession(Session):
     _graph: CGraph
 
     def __init__(self, graph: CGraph, options: SessionOptions) -> None:
+        options.check()
         if options.target:
             raise failure(errors.NOT_FOUND, f"Sessions run only in this process, and not at {options.target!r}.")
         _refuse(options.config, "ConfigProto", _REFUSED_IN_CONFIG)
@@ -127,11 +119,12 @@ def _tag_sets(folder: str) -> list[set[str]]:
 
 
 @C_API.function("""TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* options,
-    const TF_Buffer* run_options, const char* export_dir, const char* const* tags[tags_len], int tags_len,
+    const TF_Buffer* run_options, const char* export_dir!, const char* const* tags[tags_len], int tags_len,
     TF_Graph* graph, TF_Buffer* meta_graph_def, TF_Status* status)""")
-def _(options: SessionOptions, run_options: Any, folder: str, tags: list[str], graph: CGraph, buffer: Any) -> CSession:
+def _(options: SessionOptions, run_options: Any, path: Any, tags: list[str], graph: CGraph, buffer: Any) -> CSession:
     from thalweg.compat.v1.saved_model import loader
 
+    folder = text(path, errors="surrogateescape")
     if run_options:
         _refuse(contents(run_options), "RunOptions", _REFUSED_IN_RUN_OPTIONS)
     session = CSession(graph, options)
@@ -158,7 +151,7 @@ def _(options: SessionOptions, data: bytes) -> None:
     options.config = data
 
 
-C_API.native("const char* TF_Version(void)", f'return "{API_LEVEL}";')
+C_API.function("const char* TF_Version(void)")(lambda: API_LEVEL)
 C_API.function("TF_SessionOptions* TF_NewSessionOptions(void)")(SessionOptions)
 C_API.function("void TF_SetTarget(TF_SessionOptions* o, const char* target)")(lambda o, x: setattr(o, "target", x))
 C_API.function("void TF_DeleteSessionOptions(TF_SessionOptions* options?)")(release)
@@ -166,21 +159,21 @@ C_API.function("TF_Session* TF_NewSession(TF_Graph* g, const TF_SessionOptions* 
 C_API.function("void TF_CloseSession(TF_Session* session, TF_Status* status)")(CSession.close)
 C_API.function("void TF_DeleteSession(TF_Session* session?, TF_Status* status)")(lambda s: s and s.delete())
 # A session always sees all of its graph, and always compiles it.
-C_API.native("void TF_ExtendSession(TF_Session* session, TF_Status* status)", "clear_status(status);")
-EXPERIMENTAL.native("void TF_EnableXLACompilation(TF_SessionOptions* options, unsigned char enable)", "")
+C_API.ignored("void TF_ExtendSession(TF_Session* session, TF_Status* status)")
+EXPERIMENTAL.ignored("void TF_EnableXLACompilation(TF_SessionOptions* options, unsigned char enable)")
 
-C_API.function("TF_DeviceList* TF_SessionListDevices(TF_Session* session, TF_Status* status)")(
-    lambda session: DeviceList(session.list_devices())
-)
+C_API.function("TF_DeviceList* TF_SessionListDevices(TF_Session* session, TF_Status* status)")(CSession.list_devices)
 C_API.function("void TF_DeleteDeviceList(TF_DeviceList* list?)")(release)
 C_API.function("int TF_DeviceListCount(const TF_DeviceList* list)")(len)
 _DEVICE = "const TF_DeviceList* list, int index, TF_Status* status"
-C_API.function(f"const char* TF_DeviceListName({_DEVICE})")(lambda devices, i: devices.at(i).name)
-C_API.function(f"const char* TF_DeviceListType({_DEVICE})")(lambda devices, i: devices.at(i).device_type)
-C_API.function(f"uint64_t TF_DeviceListIncarnation({_DEVICE})")(lambda devices, i: hash(devices.at(i)) % 2**63 + 1)
+C_API.function(f"const char* TF_DeviceListName({_DEVICE})")(lambda devices, i: item_at(devices, i).name)
+C_API.function(f"const char* TF_DeviceListType({_DEVICE})")(lambda devices, i: item_at(devices, i).device_type)
+C_API.function(f"uint64_t TF_DeviceListIncarnation({_DEVICE})")(
+    lambda devices, i: hash(item_at(devices, i)) % 2**63 + 1
+)
 
 
 @C_API.function(f"int64_t TF_DeviceListMemoryBytes({_DEVICE})", failure=-1)
-def _(devices: DeviceList, index: int) -> int:
-    devices.at(index)
+def _(devices: list[Any], index: int) -> int:
+    item_at(devices, index)
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

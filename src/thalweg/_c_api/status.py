@@ -1,4 +1,4 @@
-"""TF_Status. It is in C, so that it can report that Python didn't start."""
+"""TF_Status, and the code that each exception gets."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from thalweg._c_api.declaring import Header
-from thalweg._c_api.handles import ffi, lib
+from thalweg._c_api.handles import existing, ffi, lasting, release
 from thalweg._engine.base import errors
 from thalweg._engine.formats.encoding import Malformed
 
@@ -39,20 +39,62 @@ _ERRNOS = {
 
 STATUS = Header(
     "tensorflow/c/tf_status.h",
+    opaque="TF_Status",
     types=f"typedef enum TF_Code {{ {', '.join(f'TF_{name} = {code}' for name, code in _CODES.items())} }} TF_Code;\n"
-    "typedef struct TF_Status TF_Status;\n"
     "typedef void (*TF_PayloadVisitor)(const char* key, const char* value, void* capture);",
 )
-STATUS.native("TF_Status* TF_NewStatus(void)", "return calloc(1, sizeof(TF_Status));")
-STATUS.native("void TF_DeleteStatus(TF_Status* s)", "clear_status(s); free(s);")
-STATUS.native("void TF_SetStatus(TF_Status* s, TF_Code code, const char* message)", "set_status(s, code, message);")
-STATUS.native("TF_Code TF_GetCode(const TF_Status* s)", "return s->code;")
-STATUS.native("const char* TF_Message(const TF_Status* s)", 'return s->message ? s->message : "";')
-STATUS.native("void TF_SetPayload(TF_Status* s, const char* key, const char* value)", "set_payload(s, key, value);")
-STATUS.native(
-    "void TF_ForEachPayload(const TF_Status* s, TF_PayloadVisitor visit, void* capture)",
-    "for (struct payload* p = s->payloads; p; p = p->next) visit(p->key, p->value, capture);",
-)
+
+
+class Status:
+    """A TF_Status. One that is OK has no message and no payloads."""
+
+    __slots__ = ("code", "message", "payloads")
+
+    def __init__(self) -> None:
+        self.set(errors.OK)
+
+    def set(self, code: int, message: bytes = b"") -> None:
+        self.code, self.message = code, ffi.new("char[]", message) if code else lasting("")
+        self.payloads: dict[bytes, bytes] = {}
+
+    def check(self) -> None:
+        """Raises what it holds, if anything."""
+        if self.code:
+            raise failure(self.code, ffi.string(self.message).decode(errors="replace"))
+
+
+class Draft:
+    """Something that setters with no status fill in. It keeps their first failure, for the call that uses it."""
+
+    fault: tuple[int, str] | None = None
+
+    def check(self) -> None:
+        if self.fault:
+            raise failure(*self.fault)
+
+
+# If Python didn't start, there is one status that isn't NULL, and it says so.
+STATUS.function("TF_Status* TF_NewStatus(void)", failure=1)(Status)
+STATUS.function("TF_Code TF_GetCode(const TF_Status* s)", failure=errors.FAILED_PRECONDITION)(lambda s: s.code)
+STATUS.function("const char* TF_Message(const TF_Status* s)")(lambda s: s.message)
+STATUS.function("void TF_DeleteStatus(TF_Status* s?)")(release)
+
+
+@STATUS.function("void TF_SetStatus(TF_Status* s, TF_Code code, const char* message!)")
+def _(status: Status, code: int, message: Any) -> None:
+    status.set(code, ffi.string(message) if message else b"")
+
+
+@STATUS.function("void TF_SetPayload(TF_Status* s, const char* key!, const char* value!)")
+def _(status: Status, key: Any, value: Any) -> None:
+    if status.code:
+        status.payloads[ffi.string(existing(key))] = ffi.string(existing(value))
+
+
+@STATUS.function("void TF_ForEachPayload(const TF_Status* s, TF_PayloadVisitor visit, void* capture)")
+def _(status: Status, visit: Any, capture: Any) -> None:
+    for key, value in list(status.payloads.items()):
+        existing(visit)(key, value, capture)
 
 
 @STATUS.function("void TF_SetStatusFromIOError(TF_Status* status, int error_code, const char* context)")
@@ -75,15 +117,3 @@ def describe(error: BaseException) -> tuple[int, str]:
         if isinstance(error, classes):
             return code, str(error)
     return errors.INTERNAL, f"{type(error).__name__}: {error}"
-
-
-def set_status(status: Any, error: BaseException) -> None:
-    """Stores an exception in a TF_Status."""
-    code, message = describe(error)
-    lib.TF_SetStatus(status, code, message.encode(errors="replace"))
-
-
-def check(status: Any) -> None:
-    """Raises what a client has stored in a TF_Status, if anything."""
-    if code := lib.TF_GetCode(status):
-        raise failure(code, ffi.string(lib.TF_Message(status)).decode(errors="replace"))

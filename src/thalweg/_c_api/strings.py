@@ -1,4 +1,4 @@
-"""TF_TString: the 24 bytes that hold each element of a string tensor. Clients use it inline, so it is in C."""
+"""TF_TString: the 24 bytes that hold each element of a string tensor. Clients inline it, so it is in a header."""
 
 from thalweg._c_api.declaring import Header
 
@@ -52,11 +52,9 @@ static inline void TF_TString_Copy(TF_TString* s, const char* data, size_t size)
 
 STRING = Header("tensorflow/c/tf_tstring.h", [TSTRING])
 for _name in ("Init", "Dealloc"):
-    STRING.native(f"void TF_String{_name}(TF_TString* s)", f"TF_TString_{_name}(s);")
+    STRING.export(f"void TF_String{_name}(TF_TString* s)", f"TF_TString_{_name}")
 for _name in ("Copy", "AssignView"):
-    STRING.native(
-        f"void TF_String{_name}(TF_TString* s, const char* data, size_t size)", f"TF_TString_{_name}(s, data, size);"
-    )
+    STRING.export(f"void TF_String{_name}(TF_TString* s, const char* data, size_t size)", f"TF_TString_{_name}")
 _GETTERS = {"DataPointer": "const char*", "Type": "TF_TString_Type", "Size": "size_t", "Capacity": "size_t"}
 for _name, _result in _GETTERS.items():
-    STRING.native(f"{_result} TF_StringGet{_name}(const TF_TString* s)", f"return TF_TString_Get{_name}(s);")
+    STRING.export(f"{_result} TF_StringGet{_name}(const TF_TString* s)", f"TF_TString_Get{_name}")

@@ -10,7 +10,7 @@ import numpy as np
 
 from thalweg._c_api.buffers import BUFFER, parse
 from thalweg._c_api.declaring import READERS, Header
-from thalweg._c_api.handles import ffi, lib, release
+from thalweg._c_api.handles import ffi, item_at, lib, release
 from thalweg._c_api.status import STATUS
 from thalweg._c_api.strings import STRING
 from thalweg._engine.base import dtypes
@@ -19,14 +19,46 @@ from thalweg._engine.formats import values
 
 ALIGNMENT = 64
 _STRING_SIZE = 24
-_TYPE_NAMES = """FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16
-QUINT16 UINT16 COMPLEX128 HALF RESOURCE VARIANT UINT32 UINT64 FLOAT8_E5M2 FLOAT8_E4M3FN FLOAT8_E4M3FNUZ
-FLOAT8_E4M3B11FNUZ FLOAT8_E5M2FNUZ INT4 UINT4 INT2 UINT2 FLOAT4_E2M1FN"""
+_TYPE_NAMES = [
+    "FLOAT",
+    "DOUBLE",
+    "INT32",
+    "UINT8",
+    "INT16",
+    "INT8",
+    "STRING",
+    "COMPLEX64",
+    "INT64",
+    "BOOL",
+    "QINT8",
+    "QUINT8",
+    "QINT32",
+    "BFLOAT16",
+    "QINT16",
+    "QUINT16",
+    "UINT16",
+    "COMPLEX128",
+    "HALF",
+    "RESOURCE",
+    "VARIANT",
+    "UINT32",
+    "UINT64",
+    "FLOAT8_E5M2",
+    "FLOAT8_E4M3FN",
+    "FLOAT8_E4M3FNUZ",
+    "FLOAT8_E4M3B11FNUZ",
+    "FLOAT8_E5M2FNUZ",
+    "INT4",
+    "UINT4",
+    "INT2",
+    "UINT2",
+    "FLOAT4_E2M1FN",
+]
 
 DATA_TYPE = Header(
     "tensorflow/c/tf_datatype.h",
     types="typedef enum TF_DataType {\n"
-    + "".join(f"  TF_{name} = {number},\n" for number, name in enumerate(_TYPE_NAMES.split(), 1))
+    + "".join(f"  TF_{name} = {number},\n" for number, name in enumerate(_TYPE_NAMES, 1))
     + "  TF_COMPLEX = 8\n} TF_DataType;",
 )
 READERS["TF_DataType"] = values.decode_dtype
@@ -80,8 +112,10 @@ class CTensor:
     @classmethod
     def allocate(cls, dtype: DType, shape: Sequence[int], size: int | None = None) -> CTensor:
         """A tensor of zeros, in `size` bytes or else just enough."""
-        size = _size_needed(dtype, shape) if size is None else size
-        return cls(dtype, shape, _allocate(size))
+        needed = _size_needed(dtype, shape)
+        if size is None and dtype is dtypes.string:  # as in TensorFlow, these free their strings
+            return cls.of(np.full(shape, b"", object), dtype)
+        return cls(dtype, shape, _allocate(needed if size is None else size))
 
     @property
     def pointer(self) -> Any:
@@ -114,9 +148,13 @@ def _size_needed(dtype: DType, shape: Sequence[int] | None) -> int:
     return math.prod(shape) * (_STRING_SIZE if dtype is dtypes.string else _item_size(dtype))
 
 
-@DATA_TYPE.function("size_t TF_DataTypeSize(TF_DataType dtype)")
 def _item_size(dtype: DType) -> int:
     return 0 if dtype.kind == "O" or dtype is dtypes.string else dtype.size
+
+
+@DATA_TYPE.function("size_t TF_DataTypeSize(TF_DataType dtype!)")
+def _(enum: int) -> int:
+    return _item_size(values.decode_dtype(enum)) if 0 < enum <= len(_TYPE_NAMES) else 0
 
 
 @TENSOR.function("""TF_Tensor* TF_NewTensor(TF_DataType dtype!, const int64_t* dims[num_dims], int num_dims, void* data,
@@ -141,6 +179,7 @@ def _(dtype: DType, shape: list[int], size: int) -> CTensor | None:
 
 @TENSOR.function("void TF_SetShape(TF_Tensor* tensor, const int64_t* dims[num_dims], int num_dims)")
 def _(tensor: CTensor, shape: list[int]) -> None:
+    _size_needed(tensor.dtype, shape)  # refuses unknown sizes
     tensor.become(CTensor(tensor.dtype, shape, tensor.memory))
 
 
@@ -160,14 +199,10 @@ def _(buffer: Any, target: CTensor) -> None:
     target.become(CTensor.of(values.decode_tensor(proto), values.decode_dtype(proto.dtype)))
 
 
-@TENSOR.function("int64_t TF_Dim(const TF_Tensor* tensor, int index)", failure=-1)
-def _(tensor: CTensor, index: int) -> int:
-    return tensor.shape[index]
-
-
-TENSOR.native("size_t TF_TensorDefaultAlignment(void)", f"return {ALIGNMENT};")
+TENSOR.function("int64_t TF_Dim(const TF_Tensor* tensor, int index)", -1)(lambda x, index: item_at(x.shape, index))
+TENSOR.function("size_t TF_TensorDefaultAlignment(void)", failure=ALIGNMENT)(lambda: ALIGNMENT)
 # Whether the engine still shares the memory isn't known, and NULL is the answer that means "keep using the original".
-TENSOR.native("TF_Tensor* TF_TensorMaybeMove(TF_Tensor* tensor)", "return 0;")
+TENSOR.ignored("TF_Tensor* TF_TensorMaybeMove(TF_Tensor* tensor)")
 TENSOR.function("void TF_DeleteTensor(TF_Tensor* tensor?)")(release)
 TENSOR.function("TF_DataType TF_TensorType(const TF_Tensor* tensor)")(lambda x: x.dtype.as_datatype_enum)
 TENSOR.function("int TF_NumDims(const TF_Tensor* tensor)")(lambda x: len(x.shape))

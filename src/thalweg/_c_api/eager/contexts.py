@@ -12,9 +12,9 @@ from thalweg._c_api.buffers import fill, parse
 from thalweg._c_api.declaring import Header
 from thalweg._c_api.eager.execution import Context, Handle, Options, invalid, not_found
 from thalweg._c_api.functions import CFunction
-from thalweg._c_api.handles import release
+from thalweg._c_api.handles import item_at, release
 from thalweg._c_api.header import C_API
-from thalweg._c_api.sessions import _REFUSED_IN_CONFIG, DeviceList, _refuse
+from thalweg._c_api.sessions import _REFUSED_IN_CONFIG, _refuse
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.core.tensor import EagerTensor
@@ -42,9 +42,9 @@ EAGER.function("TFE_Context* TFE_NewContext(const TFE_ContextOptions* options, T
 EAGER.function("void TFE_DeleteContext(TFE_Context* ctx?)")(release)
 EAGER.function("void TFE_ContextClearCaches(TFE_Context* ctx)")(Context.clear_caches)
 # An asynchronous context may return before its op has run. Ours never does, so there is nothing to wait for.
-EAGER.native("void TFE_ContextOptionsSetAsync(TFE_ContextOptions* options, unsigned char enable)", "")
-EAGER_EXPERIMENTAL.function("void TFE_ContextAsyncWait(TFE_Context* ctx, TF_Status* status)")(id)
-EAGER_EXPERIMENTAL.function("void TFE_TensorHandleGetStatus(TFE_TensorHandle* h, TF_Status* status)")(id)
+EAGER.ignored("void TFE_ContextOptionsSetAsync(TFE_ContextOptions* options, unsigned char enable)")
+EAGER_EXPERIMENTAL.ignored("void TFE_ContextAsyncWait(TFE_Context* ctx, TF_Status* status)")
+EAGER_EXPERIMENTAL.ignored("void TFE_TensorHandleGetStatus(TFE_TensorHandle* h, TF_Status* status)")
 
 
 def _fields(message: bytes) -> list[tuple[int, Any]]:
@@ -81,8 +81,8 @@ def _(context: Context) -> int:
 
 
 @EAGER.function("TF_DeviceList* TFE_ContextListDevices(TFE_Context* ctx, TF_Status* status)")
-def _(context: Context) -> DeviceList:
-    return DeviceList([DeviceAttributes(name, "CPU") for name in context.devices])
+def _(context: Context) -> list[DeviceAttributes]:
+    return [DeviceAttributes(name, "CPU") for name in context.devices]
 
 
 @EAGER.function("""void TFE_ContextSetServerDef(TFE_Context* ctx, int keep_alive_secs, const void* proto, size_t size,
@@ -159,9 +159,7 @@ def _(handle: Handle, context: Context, device: str) -> Handle:
 
 @EAGER.function("int64_t TFE_TensorHandleDim(TFE_TensorHandle* h, int index, TF_Status* status)", failure=-1)
 def _(handle: Handle, index: int) -> int:
-    if not 0 <= index < len(shape := handle.tensor._array.shape):
-        raise invalid(f"A tensor of shape {list(shape)} has no dimension {index}.")
-    return shape[index]
+    return item_at(handle.tensor._array.shape, index)
 
 
 def _handle_property(header: Header, result: str, name: str, read: Any) -> None:
@@ -180,4 +178,4 @@ EAGER.function("TF_DataType TFE_TensorHandleDataType(TFE_TensorHandle* h)")(lamb
 EAGER.function("void TFE_DeleteTensorHandle(TFE_TensorHandle* h?)")(release)
 EAGER.function("void TFE_DeleteTensorDebugInfo(TFE_TensorDebugInfo* info?)")(release)
 EAGER.function("int TFE_TensorDebugInfoOnDeviceNumDims(TFE_TensorDebugInfo* info)")(len)
-EAGER.function("int64_t TFE_TensorDebugInfoOnDeviceDim(TFE_TensorDebugInfo* info, int index)", -1)(list.__getitem__)
+EAGER.function("int64_t TFE_TensorDebugInfoOnDeviceDim(TFE_TensorDebugInfo* info, int index)", -1)(item_at)

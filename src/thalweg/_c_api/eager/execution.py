@@ -10,6 +10,8 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from thalweg._c_api.descriptions import refuse_integer_types
+from thalweg._c_api.status import Draft
 from thalweg._engine.base import dtypes, errors
 from thalweg._engine.base.dtypes import DType
 from thalweg._engine.base.errors import BadOperand
@@ -118,7 +120,7 @@ class Context:
         return self.functions[name].signature if name in self.functions else to_op_def(raw_op_named(name))
 
 
-class Op:
+class Op(Draft):
     """A TFE_Op. Its attributes are as `decode_attr` gives them."""
 
     def __init__(self, context: Context, name: str) -> None:
@@ -127,7 +129,6 @@ class Op:
         self.attrs: dict[str, Any] = {}
         self.inputs: list[Handle] = []
         self.groups: list[int] = []  # how many tensors each call added
-        self.fault: Exception | None = None  # from a setter that has no status to report it in
         self.kept: dict[Any, Any] = {}  # what C has borrowed from it
 
     def add_inputs(self, handles: Sequence[Handle]) -> None:
@@ -190,8 +191,7 @@ class Op:
 
     def apply(self, tensors: Sequence[Tensor], name: str | None = None, room: int | None = None) -> Sequence[Tensor]:
         """Runs the op on these tensors, or adds it to the current graph. Tapes see it."""
-        if self.fault:
-            raise self.fault
+        self.check()
         types = tuple([x._dtype for x in tensors])
         if self.raw is None or functions_in(self.attrs):
             function = self._as_function(types)
@@ -203,8 +203,7 @@ class Op:
         attrs = {k: v for k, v in self.attrs.items() if k not in signature.inferred and k[:1] != "_"}
         if missing := signature.parameters.keys() - attrs.keys() - signature.defaults.keys() - signature.inferred:
             raise not_found(f"{self.name} needs the attributes {sorted(missing)}.")
-        if wrong := [k for k, v in attrs.items() if type(v) is int and signature.parameters.get(k) is DType]:
-            raise invalid(f"The attributes {wrong} of {self.name} must be set as types, not as integers.")
+        refuse_integer_types(signature, [k for k, v in attrs.items() if type(v) is int])
         if attrs.get("shared_name") == _ANONYMOUS:
             del attrs["shared_name"]
         elif attrs.get("shared_name") and "container" in signature.parameters and thread.graph is None:

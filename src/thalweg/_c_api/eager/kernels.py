@@ -13,9 +13,9 @@ import numpy as np
 
 from thalweg._c_api.declaring import Header
 from thalweg._c_api.eager.execution import invalid, not_found
-from thalweg._c_api.handles import ffi, handle, release
+from thalweg._c_api.handles import existing, ffi, handle, release, store, store_strings
 from thalweg._c_api.header import C_API
-from thalweg._c_api.status import check, failure
+from thalweg._c_api.status import Draft, Status, failure
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base import errors
 from thalweg._engine.base.arrays import Array
@@ -27,7 +27,7 @@ KERNEL = Header("tensorflow/c/kernels.h", [C_API], opaque="TF_KernelBuilder TF_O
 
 
 @dataclasses.dataclass
-class _Builder:
+class _Builder(Draft):
     op_name: str
     device: str
     create: Any
@@ -75,9 +75,9 @@ class Call:
         if self.error is not None:
             raise self.error
 
-    def fail(self, status: Any) -> None:
+    def fail(self, status: Status) -> None:
         try:
-            check(status)
+            status.check()
         except errors.OpError as error:
             # The class matters to a Python program that runs the op.
             classes = {cls.error_code: cls for cls in errors._CodedError.__subclasses__()}
@@ -134,7 +134,7 @@ KERNEL.function("""TF_KernelBuilder* TF_NewKernelBuilder(const char* op_name, co
     void* (*create)(TF_OpKernelConstruction* construction), void (*compute)(void* kernel, TF_OpKernelContext* ctx),
     void (*destroy)(void* kernel))""")(_Builder)
 KERNEL.function("void TF_DeleteKernelBuilder(TF_KernelBuilder* builder?)")(release)
-KERNEL.native("void TF_KernelBuilder_HostMemory(TF_KernelBuilder* builder, const char* name)", "")  # all memory is
+KERNEL.ignored("void TF_KernelBuilder_HostMemory(TF_KernelBuilder* builder, const char* name)")  # all memory is
 
 
 @KERNEL.function("""void TF_KernelBuilder_TypeConstraint(TF_KernelBuilder* builder, const char* name, TF_DataType dtype,
@@ -151,6 +151,7 @@ def _(builder: _Builder, priority: int) -> None:
 @KERNEL.function("void TF_RegisterKernelBuilder(const char* name, TF_KernelBuilder* builder, TF_Status* status)")
 def _(name: str, builder: _Builder) -> None:
     release(builder)
+    builder.check()
     if builder.op_name not in KERNELS and registry.find(builder.op_name):
         raise NotImplementedError(f"{builder.op_name} wasn't defined in C, so it can't be given the kernel {name}.")
     if not builder.compute:
@@ -176,7 +177,7 @@ def _(call: Call, index: int) -> int:
 
 @KERNEL.function("void TF_GetInput(TF_OpKernelContext* ctx, int index, TF_Tensor** tensor, TF_Status* status)")
 def _(call: Call, index: int, place: Any) -> None:
-    place[0] = handle(CTensor.of(*call.input(index)))
+    existing(place)[0] = handle(CTensor.of(*call.input(index)))
 
 
 @KERNEL.function("void TF_SetOutput(TF_OpKernelContext* ctx, int index, const TF_Tensor* tensor, TF_Status* status)")
@@ -218,12 +219,12 @@ def _getter(kind: str, parameters: str) -> Callable[..., Any]:
 def _plain_getters(kind: str, c_type: str, python_type: type, convert: Callable[[Any], Any]) -> None:
     @_getter(kind, f"{c_type}* value")
     def _(call: Call, name: str, place: Any) -> None:
-        place[0] = convert(call.attr(name, python_type, is_list=False))
+        existing(place)[0] = convert(call.attr(name, python_type, is_list=False))
 
     @_getter(f"{kind}List", f"{c_type}* values, int room")
     def _(call: Call, name: str, places: Any, room: int) -> None:
         for index, item in zip(range(room), call.attr(name, python_type, is_list=True)):
-            places[index] = convert(item)
+            existing(places)[index] = convert(item)
 
 
 _plain_getters("Type", "TF_DataType", DType, lambda dtype: dtype.as_datatype_enum)
@@ -236,19 +237,12 @@ _plain_getters("Tensor", "TF_Tensor*", np.ndarray, lambda x: handle(CTensor.of(x
 
 @_getter("String", "char* value, size_t room")
 def _(call: Call, name: str, place: Any, room: int) -> None:
-    value = call.attr(name, bytes, is_list=False)
-    ffi.memmove(place, value, min(room, len(value)))
+    store(ffi.cast("uint8_t*", place), room, call.attr(name, bytes, is_list=False))
 
 
 @_getter("StringList", "char** values, size_t* sizes, int room, void* storage, size_t storage_size")
 def _(call: Call, name: str, places: Any, sizes: Any, room: int, storage: Any, storage_size: int) -> None:
-    used = 0
-    for index, value in zip(range(room), call.attr(name, bytes, is_list=True)):
-        if used + len(value) > storage_size:
-            raise invalid(f"{storage_size} bytes are too few for the strings in {name}.")
-        places[index], sizes[index] = ffi.cast("char*", storage) + used, len(value)
-        ffi.memmove(places[index], value, len(value))
-        used += len(value)
+    store_strings(call.attr(name, bytes, is_list=True)[: max(room, 0)], places, sizes, storage, storage_size)
 
 
 @_getter("Size", "int32_t* list_size, int32_t* total_size")
@@ -257,7 +251,7 @@ def _(call: Call, name: str, list_size: Any, total_size: Any) -> None:
     items = value if listed else [value]
     sizes = [len(x) if isinstance(x, bytes) else x.rank for x in items if isinstance(x, bytes | TensorShape)]
     known = [size for size in sizes if size is not None]
-    list_size[0], total_size[0] = len(items) if listed else -1, sum(known) if known else -1
+    existing(list_size)[0], existing(total_size)[0] = len(items) if listed else -1, sum(known) if known else -1
 
 
 @KERNEL.function(

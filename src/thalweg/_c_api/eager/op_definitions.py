@@ -10,8 +10,9 @@ from thalweg._c_api.declaring import Header
 from thalweg._c_api.eager.execution import invalid
 from thalweg._c_api.eager.kernels import KERNELS, Call, Kernel
 from thalweg._c_api.eager.op_specs import DeclaredSignature
-from thalweg._c_api.handles import lib, release
+from thalweg._c_api.handles import existing, handle, release
 from thalweg._c_api.header import C_API
+from thalweg._c_api.status import Draft, Status
 from thalweg._engine import primitives as p
 from thalweg._engine.base import errors, nest
 from thalweg._engine.base.dtypes import DType
@@ -35,7 +36,7 @@ def _dtypes(arguments: Sequence[Argument], attrs: dict[str, Any]) -> list[DType]
     return [dtype for argument in arguments for dtype in argument.dtypes(attrs)]
 
 
-class _Definition:
+class _Definition(Draft):
     """A TF_OpDefinitionBuilder, and then the meaning and shape rule of its op."""
 
     def __init__(self, name: str) -> None:
@@ -46,6 +47,7 @@ class _Definition:
 
     def register(self) -> None:
         release(self)
+        self.check()
         self._signature = DeclaredSignature(self.name, *self.specs.values())
         state = (lambda **attrs: Kernel(self.name, attrs)) if self.is_stateful else None
         op = RawOp(self._signature, self._meaning, {}, self._shapes, no_work, state)
@@ -71,11 +73,11 @@ class _Definition:
         # The engine asks about eager tensors only to explain a failure, which the kernel has done itself.
         if not self.shape_function or any(isinstance(x, EagerTensor) for x in tensors):
             return None
-        call, status = Call(self.name, attrs, [x.shape for x in tensors], _dtypes(outputs, attrs)), lib.TF_NewStatus()
+        call, status = Call(self.name, attrs, [x.shape for x in tensors], _dtypes(outputs, attrs)), Status()
         with call.lent() as context:
-            self.shape_function(context, status)
+            self.shape_function(context, handle(status))
+            release(status)
             call.fail(status)
-            lib.TF_DeleteStatus(status)
         shapes = [call.outputs.get(index) for index in range(len(call.output_dtypes))]
         return shapes[0] if len(outputs) == 1 and not outputs[0].is_list else shapes
 
@@ -89,7 +91,7 @@ for _part in ("Input", "Output", "Attr"):
     )
 # These permit rewrites that we don't make, or concern references, which an op from C can't take.
 for _flag in ("IsCommutative", "IsAggregate", "AllowsUninitializedInput"):
-    OPS.native(f"void TF_OpDefinitionBuilderSet{_flag}(TF_OpDefinitionBuilder* builder, bool value)", "")
+    OPS.ignored(f"void TF_OpDefinitionBuilderSet{_flag}(TF_OpDefinitionBuilder* builder, bool value)")
 
 
 @OPS.function("void TF_OpDefinitionBuilderSetIsStateful(TF_OpDefinitionBuilder* builder, bool value)")
@@ -150,7 +152,7 @@ def _(call: Call, index: int, shape: _Cell) -> None:
 
 @_query("void", "_GetAttrType", "const char* name", "TF_DataType* value", _STATUS)
 def _(call: Call, name: str, place: Any) -> None:
-    place[0] = call.attr(name, DType, is_list=False).as_datatype_enum
+    existing(place)[0] = call.attr(name, DType, is_list=False).as_datatype_enum
 
 
 def _rank_check(name: str, method: Any) -> None:

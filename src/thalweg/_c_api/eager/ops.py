@@ -8,12 +8,12 @@ from typing import Any
 from thalweg._c_api.buffers import parse
 from thalweg._c_api.eager.contexts import EAGER, EAGER_EXPERIMENTAL
 from thalweg._c_api.eager.execution import Context, Handle, Op, invalid
-from thalweg._c_api.handles import Text, ffi, handle, held, release
+from thalweg._c_api.handles import Text, existing, handle, held, read_bytes, read_items, release
 from thalweg._c_api.header import ATTR_TYPES
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.core import devices
-from thalweg._engine.formats.values import FunctionRef, decode_attr, decode_dtype
+from thalweg._engine.formats.values import FunctionRef, decode_attr
 
 EAGER.function("TFE_Op* TFE_NewOp(TFE_Context* ctx, const char* name, TF_Status* status)")(Op)
 EAGER.function("const char* TFE_OpGetName(const TFE_Op* op, TF_Status* status)")(lambda op: _lent(op, op.name))
@@ -60,7 +60,7 @@ def _(op: Op, device: str | None) -> None:
 def _attr_type(context: Context, op_name: str, name: str, is_list: Any) -> int:
     for attr in context.op_def(op_name).attr:
         if attr.name == name:
-            is_list[0] = attr.type.startswith("list(")
+            existing(is_list)[0] = attr.type.startswith("list(")
             return ATTR_TYPES.index(attr.type.removeprefix("list(").removesuffix(")"))
     raise invalid(f"{op_name} has no attribute {name!r}.")
 
@@ -96,7 +96,7 @@ def static_shape(dims: Any, rank: int) -> TensorShape:
     """The shape in a C array, where a negative rank or size is unknown."""
     if rank < 0:
         return TensorShape(None)
-    return TensorShape([size if size >= 0 else None for size in (ffi.unpack(dims, rank) if rank else ())])
+    return TensorShape([size if size >= 0 else None for size in read_items(dims, rank)])
 
 
 def _function(op: Op) -> FunctionRef:
@@ -106,16 +106,7 @@ def _function(op: Op) -> FunctionRef:
 def _setter(kind: str, parameters: str, convert: Callable[..., Any], header: Any = EAGER) -> None:
     @header.function(f"void TFE_OpSetAttr{kind}(TFE_Op* op, const char* name, {parameters})")
     def _(op: Op, name: str, *arguments: Any) -> None:
-        try:
-            op.attrs[name] = convert(*arguments)
-        except Exception as fault:
-            if parameters.endswith("status"):
-                raise
-            op.fault = fault
-
-
-def _strings(pointers: list[Any], sizes: list[int]) -> tuple[bytes, ...]:
-    return tuple([ffi.buffer(pointer, size)[:] if size else b"" for pointer, size in zip(pointers, sizes)])
+        op.attrs[name] = convert(*arguments)
 
 
 def _array(tensor: CTensor) -> Any:
@@ -126,16 +117,20 @@ _setter("String", "const void* value[size], size_t size", bytes)
 _setter("Int", "int64_t value", int)
 _setter("Float", "float value", float)
 _setter("Bool", "unsigned char value", bool)
-_setter("Type", "TF_DataType value!", decode_dtype)
+_setter("Type", "TF_DataType value", lambda dtype: dtype)
 _setter("Shape", "const int64_t* dims, const int rank, TF_Status* status", static_shape)
 _setter("Tensor", "TF_Tensor* value, TF_Status* status", _array)
 _setter("Function", "const TFE_Op* value", _function)
 _setter("FunctionName", "const char* value[size], size_t size", lambda name: FunctionRef(name.decode(), {}))
-_setter("StringList", "const void* const* values[n], const size_t* sizes[n], int n", _strings)
+_setter(
+    "StringList",
+    "const void* const* values[n], const size_t* sizes[n], int n",
+    lambda *blocks: tuple(map(read_bytes, *blocks)),
+)
 _setter("IntList", "const int64_t* values[n], int n", tuple)
 _setter("FloatList", "const float* values[n], int n", tuple)
 _setter("BoolList", "const unsigned char* values[n], int n", lambda flags: tuple(map(bool, flags)))
-_setter("TypeList", "const TF_DataType* values!, int n", lambda enums, n: tuple(map(decode_dtype, enums[0:n])))
+_setter("TypeList", "const TF_DataType* values[n], int n", tuple)
 _setter("FunctionList", "const TFE_Op** values[n], int n", lambda ops: tuple(map(_function, ops)))
 _setter(
     "ShapeList",

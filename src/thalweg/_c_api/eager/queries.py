@@ -12,8 +12,9 @@ from thalweg._c_api.eager.contexts import EAGER, new_handle
 from thalweg._c_api.eager.execution import Handle, Op, invalid, not_found, raw_op_named
 from thalweg._c_api.eager.kernels import KERNELS, find_kernel
 from thalweg._c_api.eager.ops import static_shape
-from thalweg._c_api.handles import held, lib, release
+from thalweg._c_api.handles import allocate, ffi, held, lib, release
 from thalweg._c_api.header import EXPERIMENTAL
+from thalweg._c_api.status import Draft
 from thalweg._c_api.tensors import CTensor
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.dtypes import DType
@@ -33,37 +34,52 @@ typedef struct TF_ShapeAndTypeList { int num_items; TF_ShapeAndType* items; } TF
 )
 EXPERIMENTAL.includes = [*EXPERIMENTAL.includes, QUERIES]
 
-QUERIES.native(
-    "TF_ShapeAndTypeList* TF_NewShapeAndTypeList(int count)",
-    """TF_ShapeAndTypeList* list = malloc(sizeof *list);
-    *list = (TF_ShapeAndTypeList){count, count > 0 ? calloc(count, sizeof(TF_ShapeAndType)) : NULL};
-    return list;""",
+
+@QUERIES.function("TF_ShapeAndTypeList* TF_NewShapeAndTypeList(int count)")
+def _new_list(count: int) -> Any:
+    made = allocate("TF_ShapeAndTypeList")
+    made[0] = count, allocate("TF_ShapeAndType", count) if count > 0 else ffi.NULL
+    return made
+
+
+def _item(shapes: Any, index: int) -> Any:
+    if not shapes or not 0 <= index < shapes.num_items:
+        raise invalid(f"The list of shapes has no item {index}.")
+    return shapes.items[index]
+
+
+@QUERIES.function(
+    "void TF_ShapeAndTypeListSetShape(TF_ShapeAndTypeList* list, int index, const int64_t* dims[rank], int rank)"
 )
-QUERIES.native(
-    "void TF_ShapeAndTypeListSetShape(TF_ShapeAndTypeList* list, int index, const int64_t* dims, int rank)",
-    """TF_ShapeAndType* item = list->items + index;
-    free(item->dims);
-    item->num_dims = rank;
-    item->dims = rank > 0 ? memcpy(malloc(rank * sizeof *dims), dims, rank * sizeof *dims) : NULL;""",
-)
-QUERIES.native(
-    "void TF_ShapeAndTypeListSetUnknownShape(TF_ShapeAndTypeList* list, int index)",
-    "TF_ShapeAndTypeListSetShape(list, index, NULL, -1);",
-)
-QUERIES.native(
-    "void TF_ShapeAndTypeListSetDtype(TF_ShapeAndTypeList* list, int index, TF_DataType dtype)",
-    "list->items[index].dtype = dtype;",
-)
-QUERIES.native(
-    "void TF_DeleteShapeAndTypeList(TF_ShapeAndTypeList* list)",
-    """if (!list) return;
-    for (int i = 0; i < list->num_items; i++) free(list->items[i].dims);
-    free(list->items), free(list);""",
-)
-QUERIES.native(
-    "void TF_DeleteShapeAndTypeListArray(TF_ShapeAndTypeList** lists, int count)",
-    "for (int i = 0; lists && i < count; i++) TF_DeleteShapeAndTypeList(lists[i]); free(lists);",
-)
+@QUERIES.function("void TF_ShapeAndTypeListSetUnknownShape(TF_ShapeAndTypeList* list, int index)")
+def _set_shape(shapes: Any, index: int, dims: list[int] | None = None) -> None:
+    item = _item(shapes, index)
+    lib.free(item.dims)
+    item.num_dims, item.dims = -1 if dims is None else len(dims), ffi.NULL
+    if dims:
+        item.dims = allocate("int64_t", len(dims))
+        item.dims[0 : len(dims)] = dims
+
+
+@QUERIES.function("void TF_ShapeAndTypeListSetDtype(TF_ShapeAndTypeList* list, int index, TF_DataType dtype!)")
+def _(shapes: Any, index: int, enum: int) -> None:
+    _item(shapes, index).dtype = enum
+
+
+@QUERIES.function("void TF_DeleteShapeAndTypeList(TF_ShapeAndTypeList* list)")
+def _delete_list(shapes: Any) -> None:
+    if shapes:
+        for index in range(shapes.num_items):
+            lib.free(shapes.items[index].dims)
+        lib.free(shapes.items)
+        lib.free(shapes)
+
+
+@QUERIES.function("void TF_DeleteShapeAndTypeListArray(TF_ShapeAndTypeList** lists, int count)")
+def _(lists: Any, count: int) -> None:
+    for index in range(count if lists else 0):
+        _delete_list(lists[index])
+    lib.free(lists)
 
 
 def _input_dtypes(op: Op, signature: Signature, total: int) -> list[DType]:
@@ -108,15 +124,14 @@ def _(
             as_shape = as_shapes.items[i] if as_shapes and i < as_shapes.num_items else None
             inputs.append(_stand_in(shapes.items[i], dtype, value, as_shape))
         outputs = op.apply(inputs)
-    results[0] = found = lib.TF_NewShapeAndTypeList(len(outputs))
+    results[0] = found = _new_list(len(outputs))
     for i, x in enumerate(outputs):
-        sizes = [-1 if size is None else size for size in x.shape._dims or ()]
-        lib.TF_ShapeAndTypeListSetShape(found, i, sizes, -1 if x.shape.rank is None else len(sizes))
-        lib.TF_ShapeAndTypeListSetDtype(found, i, x.dtype.as_datatype_enum)
+        _set_shape(found, i, None if x.shape.rank is None else [-1 if n is None else n for n in x.shape.as_list()])
+        found.items[i].dtype = x.dtype.as_datatype_enum
 
 
 @dataclasses.dataclass
-class _AttrBuilder:
+class _AttrBuilder(Draft):
     op_name: str
     attrs: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -134,6 +149,7 @@ QUERIES.function(
 
 @QUERIES.function("void TF_AttrBuilderCheckCanRunOnDevice(TF_AttrBuilder* b, const char* device, TF_Status* status)")
 def _(builder: _AttrBuilder, device: str) -> None:
+    builder.check()
     signature = raw_op_named(builder.op_name).signature
     if builder.op_name in KERNELS:
         find_kernel(builder.op_name, {**signature.defaults, **builder.attrs}, device)

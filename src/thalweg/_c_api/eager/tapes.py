@@ -8,8 +8,11 @@ from typing import Any
 from thalweg._c_api.declaring import Header
 from thalweg._c_api.eager.execution import Handle, invalid
 from thalweg._c_api.eager.unified import UNIFIED, with_value
-from thalweg._c_api.handles import ffi, handle, release
+from thalweg._c_api.handles import existing, ffi, handle, release
+from thalweg._c_api.status import failure
 from thalweg._engine.autodiff.tape import GradientTape
+from thalweg._engine.base import errors
+from thalweg._engine.core.context import context
 from thalweg._engine.core.conversion import convert_to_tensor
 
 TAPE = Header("thalweg/tape.h", [UNIFIED], opaque="Thalweg_Tape")
@@ -27,12 +30,14 @@ def _(sources: list[Handle]) -> tuple[GradientTape, list[Any]]:
 @TAPE.function("""void Thalweg_FinishTape(Thalweg_Tape* tape, TF_AbstractTensor* target?, TF_AbstractTensor** gradients,
     TF_Status* status)""")
 def _(started: tuple[GradientTape, list[Any]], target: Handle | None, gradients: Any) -> None:
-    release(started)
     tape, sources = started
+    if tape not in context.tapes:
+        raise failure(errors.FAILED_PRECONDITION, "A tape must be finished by the thread that started it.")
+    release(started)
     tape.__exit__(None, None, None)
     if target is not None:
         for index, found in enumerate(tape.gradient(with_value(target).tensor, sources)):
-            gradients[index] = 0 if found is None else handle(Handle(convert_to_tensor(found)))
+            existing(gradients)[index] = 0 if found is None else handle(Handle(convert_to_tensor(found)))
 
 
 @TAPE.function("TFE_TensorHandle* Thalweg_HandleFromPython(void* object, TF_Status* status)")

@@ -11,7 +11,7 @@ from thalweg._c_api.eager.contexts import EAGER, add_function
 from thalweg._c_api.eager.execution import Context, Handle, Op, Options, invalid
 from thalweg._c_api.eager.ops import static_shape
 from thalweg._c_api.functions import CFunction
-from thalweg._c_api.handles import release
+from thalweg._c_api.handles import item_at, release
 from thalweg._c_api.status import failure
 from thalweg._engine.base import errors
 from thalweg._engine.base.dtypes import DType
@@ -89,7 +89,7 @@ UNIFIED.function("TF_ExecutionContext* TF_CreateFunction(const char* name, TF_St
 UNIFIED.function("TF_AbstractOp* TF_NewAbstractOp(TF_ExecutionContext* ctx)")(_AbstractOp)
 UNIFIED.function("TF_OutputList* TF_NewOutputList(void)")(_OutputList)
 UNIFIED.function("int TF_OutputListNumOutputs(TF_OutputList* list)")(lambda outputs: len(outputs.items))
-UNIFIED.function("TF_AbstractTensor* TF_OutputListGet(TF_OutputList* list, int i)")(lambda outputs, i: outputs.items[i])
+UNIFIED.function("TF_AbstractTensor* TF_OutputListGet(TF_OutputList* list, int i)")(lambda x, i: item_at(x.items, i))
 for _kind in UNIFIED.opaque:
     UNIFIED.function(f"void TF_Delete{_kind.removeprefix('TF_')}({_kind}* value?)")(release)
 
