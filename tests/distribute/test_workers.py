@@ -51,6 +51,9 @@ def test_strict_placement():
     try:
         with tf.device("/cpu:0"), pytest.raises(tf.errors.InvalidArgumentError, match="gpu:0"):
             tf.device("/gpu:0")
+        with pytest.raises(tf.errors.InvalidArgumentError, match="gpu:0"):
+            tf.distribute.OneDeviceStrategy("/gpu:0").run(lambda: None)
+        assert not tf.distribute.has_strategy()
     finally:
         tf.config.set_soft_device_placement(True)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import thalweg as tf
 from thalweg._engine.base import nest
+from thalweg._engine.core.devices import DeviceSpec
 from thalweg._engine.core.indexed_slices import IndexedSlices
 from thalweg._engine.core.tensor import CPU
 from thalweg.distribute._current import acting_as, current, get_replica_context, get_strategy, require_across
@@ -28,11 +29,17 @@ class StrategyExtended:
     experimental_require_static_shapes = False
     _num_replicas_in_sync = 1
     _devices: tuple[str, ...] = (CPU,)
+    _device: str | None = None  # that of its only replica, as the program named it
     _group: int | None = None  # a number of its own, if it has several replicas
     _job: Any = None  # the MPI job, if it has several workers
 
     def __init__(self, container_strategy: Strategy) -> None:
         self._strategy = container_strategy
+
+    def _placement(self) -> AbstractContextManager[Any]:
+        """A strategy uses the GPU only if it was asked to. Otherwise `tf.device` has the say, as outside it."""
+        is_gpu = self._device and DeviceSpec.from_string(self._device).device_type == "GPU"
+        return tf.device(self._device) if is_gpu else nullcontext()
 
     def _call_for_each_replica(self, fn: Callable[..., Any], args: Sequence[Any], kwargs: Any) -> Any:
         with acting_as(self._strategy, ReplicaContext(self._strategy, 0)):

@@ -14,6 +14,7 @@ from thalweg._engine.base import nest
 from thalweg._engine.base.errors import UnimplementedError
 from thalweg._engine.core import devices as device_names
 from thalweg._engine.core.context import REPLICATED, context
+from thalweg._engine.core.placement import names_the_gpu
 from thalweg._engine.core.tensor import CPU
 from thalweg._engine.tracing.function import Function
 from thalweg.distribute._current import acting_as, get_replica_context
@@ -31,7 +32,7 @@ _groups = itertools.count()
 
 
 class MirroredStrategy(Strategy):
-    """A replica on each of this machine's logical CPUs, or on those named. As with `tf.device`, all run on the CPU.
+    """A replica on each of this machine's logical CPUs, or on those named. Only a lone one can be on the GPU.
 
     The replicas share memory, so the three built-in kinds of `cross_device_ops` all add values in the same way.
     """
@@ -45,6 +46,10 @@ class MirroredStrategy(Strategy):
         names = tuple(device_names.merge(CPU, device_names.name_of(device)) for device in given)
         if len(set(names)) < len(names):
             raise ValueError(f"Each replica needs a device of its own, but these repeat: {names}.")
+        if len(names) > 1 and any(map(names_the_gpu, names)):
+            message = f"A process uses one GPU, for one replica, so it can't mirror over {names}."
+            advice = "Name only 'GPU:0', or start a worker of a MultiWorkerMirroredStrategy for each GPU."
+            raise UnimplementedError(None, None, f"{message} {advice}")
         super().__init__((SeveralExtended if len(names) > 1 else MirroredExtended)(self, names))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,6 +67,7 @@ class MirroredExtended(StrategyExtended):
     def __init__(self, container_strategy: Strategy, devices: tuple[str, ...]) -> None:
         super().__init__(container_strategy)
         self._devices, self._num_replicas_in_sync = devices, len(devices)
+        self._device = devices[0] if len(devices) == 1 else None
 
     def _replicate(self) -> None:
         """Has functions traced apart for each replica and for outside them, and tapes weigh the replicas' means."""

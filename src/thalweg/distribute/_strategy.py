@@ -47,7 +47,8 @@ class Strategy:
         if get_strategy() is self:
             yield
             return
-        with acting_as(self, None), variable_creator_scope(self._extended._create_variable):
+        extended = self._extended
+        with extended._placement(), acting_as(self, None), variable_creator_scope(extended._create_variable):
             yield
 
     def run(

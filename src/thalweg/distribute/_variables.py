@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 ASSIGN = "AssignVariableOp"
 _ADDITIONS = ("AssignAddVariableOp", "AssignSubVariableOp")
 _SPARSE_ADDITIONS = ("ResourceScatterAdd", "ResourceScatterSub")
-_SHARED = ("_dtype", "_shape", "_name", "_trainable", "_constraint", "_synchronization", "_aggregation")
+_SHARED = (
+    "_dtype", "_shape", "_name", "_trainable", "_constraint", "_synchronization", "_aggregation", "_is_on_gpu",
+)  # fmt: skip
 
 
 class DistributedVariable(Variable, DistributedValues):
