@@ -192,17 +192,18 @@ class _Chain(_Effects):
         """The chain as one kernel. `uses` counts each buffer's uses in the whole region."""
         kernels = [item.kernel for item in sorted(self.items, key=lambda item: item.position)]
         own = _uses(kernels)
-        private = {
+        local = {
             x
             for x, count in own.items()
             if x.role is Role.TEMPORARY and count == uses[x] and self.periods.get(x) == x.count
-            if isinstance(x.count // self.count, int)
         }
+        private = {x for x in local if isinstance(x.count // self.count, int)}  # a thread's own room has a fixed size
         cutter = cuts.Cutter(self.count, private)
         body = list(map(cutter.kernel, kernels))
         moved = {x for kernel in kernels for inner in kernel.and_inner() for x in inner.main_step.shifted}
         operands = [x.whole() for x in own if x not in private and x not in moved]
-        step = Step(STRIPS, {}, (self.count,), operands, None, kernels[0].main_step.origin, 0, shifted=cutter.shifted)
+        params, origin = {"local": local}, kernels[0].main_step.origin
+        step = Step(STRIPS, params, (self.count,), operands, None, origin, 0, shifted=cutter.shifted)
         return Kernel([step], step, bodies=[body])
 
 

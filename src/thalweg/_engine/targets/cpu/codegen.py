@@ -163,7 +163,9 @@ class _RegionFunction(Function):
         with f.loop(f.first, f.stop) as item:
             for buffer in filter(strip.code.slots.__contains__, shifted):
                 whole, _, stride = buffer.source
-                addresses.at(strip.code.slots[buffer]).store(f.pointer(whole).at(item * stride).address)
+                # What no other kernel reads can stay in the room of this thread's first strip, which is in cache.
+                room = f.first if whole in kernel.main_step.params["local"] else item
+                addresses.at(strip.code.slots[buffer]).store(f.pointer(whole).at(room * stride).address)
             f.call(strip, numbers.address)
         for timed, slot in timers.items():
             total = Pointer(f.context, INDEX).at(self.code.slot(timed)).address
