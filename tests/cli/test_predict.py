@@ -155,7 +155,7 @@ def test_a_job_that_stops_leaves_the_earlier_output(number, status, graph, thalw
     model = graph(lambda x: tf.gather([1.0, 2.0], x), [None], tf.int32)
     Path("y.csv").write_text("earlier")
     if number:
-        monkeypatch.setattr(Results, "rows", lambda *_: signal.raise_signal(number))  # after the header is written
+        monkeypatch.setattr(Results, "blocks", lambda *_: signal.raise_signal(number))  # once the file is open
     outcome = thalweg("predict", model, stored([0, 1, 1 if number else 2]), "--batch-size", 1, "-o", "y.csv")
     assert (outcome.status, outcome.out, "row 3" in outcome.err) == (status, "", not number)
     assert (sorted(os.listdir()), Path("y.csv").read_text()) == (["g", "x.npy", "y.csv"], "earlier")
@@ -221,8 +221,16 @@ def test_images_are_turned_upright_and_listed_by_file(graph, report):
     assert found == {"files": files, "outputs": {"y": [[[[1], [2]]], [[[3, 4]]]]}}
 
 
+def test_tables_of_results_name_each_image(graph, report):
+    model, files = graph(tf.identity, [None, 1, 1, 1], tf.uint8), [picture([[1]]), picture([[2]], "b,c.png")]
+    for name in ("y.csv", "y.jsonl"):
+        assert report("predict", model, *files, "--batch-size", 1, "-o", name)["rows"] == 2
+    assert Path("y.csv").read_text() == 'file,y_0\na.png,1\n"b,c.png",2\n'
+    assert json.loads(Path("y.jsonl").read_text().splitlines()[1]) == {"file": "b,c.png", "y": [[[2]]]}
+
+
 def test_images_are_not_scaled_or_resized_by_guess(graph, predict, refusal):
-    name = picture([[255, 255]], "no suffix", format="PNG")
+    name = picture([[255, 255]], "a.png")
     assert "--pixels 0 1" in refusal("predict", graph(tf.identity, [1, 1, 2, 1]), name)
     model = graph(tf.identity, [1, 1, 1, 1], tf.int8)
     assert "2 wide by 1 high" in refusal("predict", model, name)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import thalweg as tf
-from tests.cli.models import save
+from tests.cli.models import freeze, save
 
 ROWS = [[1.5, -2, 3000], [4, 5.25, 6]]
 
@@ -36,12 +36,12 @@ def named(tmp_path_factory):
         ("a.csv", "sep=;\nA report\n\nC ; b;A;note\n3000;-2;1.5;\n6;5.25;4;x\n", "--columns a,b,c"),
         ("a.csv", "1.5,-2,3000\n4,5.25,6".encode("utf-16"), "--encoding utf-16"),
         ("a.json", "\ufeff[[1.5, -2, 3000],\r\n [4, 5.25, 6]]", ""),
-        ("a", '{"X": [[1.5, -2, 3000], [4, "5.25", 6]], "other": 1}', ""),
+        ("a.json", '{"X": [[1.5, -2, 3000], [4, "5.25", 6]], "other": 1}', ""),
         ("a.json", '{"instances": [[1.5, -2, 3000], [4, 5.25, 6]]}', ""),
         ("a.json", '{"n": 2, "rows": [{"x": [1.5, -2, 3000]}, {"x": [4, 5.25, 6]}]}', ""),
         ("a.jsonl", '{"x": [1.5, -2, 3000]}\n\n{"id": 7, "x": [4, 5.25, 6]}\n', ""),
-        ("a.json", "[1.5, -2, 3000]\n[4, 5.25, 6]\n", ""),
-        ("a.jsonl", '[{"a": 1.5, "b": -2, "c": 3000}, {"c": 6, "b": 5.25, "a": 4}]', "--columns a,b,c"),
+        ("a.jsonl", "[1.5, -2, 3000]\n[4, 5.25, 6]\n", ""),
+        ("a.json", '[{"a": 1.5, "b": -2, "c": 3000}, {"c": 6, "b": 5.25, "a": 4}]', "--columns a,b,c"),
         ("a.json", '{"c": [3000, 6], "a": [1.5, 4], "b": [-2, 5.25]}', "--columns x=a,b,c"),
         ("a.json", '{"x0": {"0": 1.5, "1": 4}, "x1": {"0": -2, "1": 5.25}, "x2": {"0": 3000, "1": 6}}', ""),
     ],
@@ -68,23 +68,39 @@ def test_the_clean_files_result(name, content, options, vectors, predict):
         ("a.csv", "1,2,1e39\n", ["'1e39'", "float32"]),
         ("a.csv", "n,x0,x1,x2\na,1,2,3\nTotal,1,2,3\n", ["line 3", "'Total'"]),
         ("a.csv", 'x0,x1,x2\n1,"2,3\n', ["line 2", "Close each quoted cell"]),
-        ("a.csv", b"1,2,3\n\xe9,2,3\n", ["line 2", "0xE9", "--encoding"]),
+        ("a.csv", b"1,2,3\n\xe9,2,3\n", ["0xe9", "--encoding"]),
         ("a.csv", "\n\n", ["empty"]),
         ("a.csv", "x0,x1,x2\n", ["no rows"]),
-        ("a.json", "[[1, 2, 3],\n [4, 5, 6],\n]", ["line 3", "trailing commas"]),
-        ("a.json", "[[1, 2, 3],\n [4, null, 6]]", ["line 2, row 2", "null"]),
-        ("a.json", "[[1, 2, 3],\n [4, 5]]", ["line 2", "[2]", "[3]"]),
+        ("a.json", "[[1, 2, 3],\n [4, 5, 6],\n]", ["column", "trailing commas"]),
+        ("a.json", "[[1, 2, 3],\n [4, null, 6]]", ["row 2", "null"]),
+        ("a.json", "[[1, 2, 3],\n [4, 5]]", ["row 2", "[2]", "[3]"]),
         ("a.jsonl", '{"x": [1, 2, 3]}\n{"z": [1, 2, 3]}', ["line 2", "'z'", "'x'"]),
         ("a.json", '{"x": [1, 2, 3], "x": [4, 5, 6]}', ["'x' is there twice"]),
         ("a.json", '{"x0": [1, 2], "x1": [1], "x2": [1, 2]}', ["'x1'", "same rows"]),
         ("a.json", "[]", ["no rows"]),
-        ("a.json", "[" * 5000, ["line 1"]),
+        ("a.json", "[" * 100_000, ["recursion"]),
+        ("a.json", "[1, 2, 3]\n[4, 5, 6]", ["line 2", ".jsonl"]),
+        ("a.jsonl", "[\n[1, 2, 3]\n]", ["line 1", "one on each line"]),
+        ("a.jsonl", '{"x": 1}\n{"x": 2}\n{"x": 3}', ["line 1", "row of 1 value"]),
+        ("a.xlsx", "PK", [".csv"]),
     ],
     ids=lambda value: repr(value)[:40],
 )
 def test_a_message_names_the_cause(name, content, parts, vectors, refusal):
     message = refusal("predict", vectors, written(name, content))
     assert [part for part in [name, *parts] if part not in message] == [], message
+
+
+def test_one_column_of_decimal_commas(tmp_path, predict, refusal):
+    model, name = freeze(tmp_path / "g", tf.identity, x=tf.TensorSpec([None])), written("a.csv", "1,5\n2,25\n")
+    assert "one number or two" in refusal("predict", model, name)
+    assert predict(model, name, "--decimal", "comma") == {"y": [1.5, 2.25]}
+    assert predict(model, name, "--decimal", "point") == {"y": [[1, 5], [2, 25]]}
+
+
+def test_a_total_that_may_be_data_is_pointed_out(named, thalweg):
+    status, _, err = thalweg("predict", named, written("a.csv", "city,id,unit_price\na,1,2\nTotal,1,2\n"))
+    assert (status, "line 3: 'Total'" in err) == (0, True)
 
 
 def test_the_decimal_mark_can_be_given(vectors, predict):
@@ -97,6 +113,7 @@ def test_the_decimal_mark_can_be_given(vectors, predict):
         ("a.csv", 'City ,extra, ID,Unit Price\n"Köln, Süd",x,9007199254740993,0.5\n 007,,2.0,1\n'),
         ("a.csv", "unit_price;id;city\n0,5;9007199254740993;Köln, Süd\n1;2;007\n"),
         ("a.json", '{"id": [9007199254740993, 2], "unit-price": [0.5, 1], "city": ["Köln, Süd", {"b64": "MDA3"}]}'),
+        ("a.jsonl", '{"id":9007199254740993,"unit_price":0.5,"city":"Köln, Süd"}\n{"city":"007","id":2,"unitPrice":1}'),
     ],
 )
 def test_columns_go_to_inputs_by_name(name, content, named, predict):
@@ -112,3 +129,4 @@ def test_columns_that_do_not_fit_their_inputs(named, refusal):
 
 def test_the_line_is_right_far_into_a_file(vectors, refusal):
     assert "line 30001, column 3: 'x'" in refusal("predict", vectors, written("a.csv", "1,2,3\n" * 30_000 + "1,2,x"))
+    assert "line 30001," in refusal("predict", vectors, written("a.jsonl", "[1,2,3]\n" * 30_000 + "[1,2]"))

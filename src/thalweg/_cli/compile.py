@@ -24,9 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """Writes the two files, or else neither."""
     from thalweg._cli._models import open_model
     from thalweg._cli._models.model import fixed_shapes
+    from thalweg._engine.formats import files
     from thalweg._engine.runtime.standalone import compile_library
     from thalweg._engine.targets.standalone.platforms import machine_for
 
@@ -38,9 +38,9 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     library = compile_library(model.survey(signature, fixed_shapes(signature.required)), arguments.name, machine)
     stem = arguments.output_dir / arguments.name
-    arguments.output_dir.mkdir(parents=True, exist_ok=True)
     code, header = stem.with_suffix(".obj" if "windows" in machine.triple else ".o"), stem.with_suffix(".h")
-    code.write_bytes(library.code)
-    header.write_text(library.header, "ascii")
+    with files.replacing(code, follow=True) as first, files.replacing(header, follow=True) as second:
+        first.write(library.code)
+        second.write(library.header.encode("ascii"))
     print(f"Wrote {code} and {header} for {machine.triple}.")
     return 0

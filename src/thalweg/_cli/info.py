@@ -1,12 +1,8 @@
 """Describes this installation: the processor, threads, devices and the kernel cache, which it can clear."""
 
 import argparse
-import os
-import re
-import stat
 import sys
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import thalweg
@@ -14,38 +10,21 @@ from thalweg._alias import API_LEVEL
 from thalweg._cli import _options
 from thalweg._cli._terminal import counted, print_json, print_table, size
 
-# A key, or the name under which an entry is written. The folder may be one that holds other things too.
-_ENTRY_STEM = r"([0-9a-f]{64}|partial-[a-z0-9_]{8})"
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clear-cache", action="store_true", help="delete the cache's entries, and nothing else")
     _options.add_json(parser)
 
 
-def _entries(folder: Path, suffix: str) -> dict[str, int]:
-    """The path and the size of each of the cache's own files."""
-    found = {}
-    for name in os.listdir(folder) if folder.is_dir() else ():
-        if re.fullmatch(_ENTRY_STEM + re.escape(suffix), name):
-            try:
-                if stat.S_ISREG((status := (folder / name).lstat()).st_mode):
-                    found[str(folder / name)] = status.st_size
-            except FileNotFoundError:  # another process has trimmed the cache
-                pass
-    return found
-
-
 def _cache(clear: bool) -> dict[str, Any]:
     from thalweg._engine.targets import object_cache
 
-    folder, suffix = object_cache._folder(), object_cache._SUFFIX
-    cleared = _entries(folder, suffix) if clear else {}
+    cleared = object_cache.entries() if clear else {}
     for path in cleared:
-        Path(path).unlink(missing_ok=True)
-    entries = _entries(folder, suffix)
-    report = {"folder": str(folder), "entries": len(entries), "bytes": sum(entries.values())}
-    report["limit_bytes"] = object_cache._MOST_BYTES
+        path.unlink(missing_ok=True)
+    entries = object_cache.entries()
+    report = {"folder": str(object_cache.folder()), "entries": len(entries), "bytes": sum(entries.values())}
+    report["limit_bytes"] = object_cache.MOST_BYTES
     return report | ({"cleared": {"entries": len(cleared), "bytes": sum(cleared.values())}} if clear else {})
 
 

@@ -41,8 +41,9 @@ def _tidy_on_termination() -> Iterator[None]:
 
 def execute(arguments: argparse.Namespace) -> int:
     """Writes or prints all of the results, or else none."""
-    from thalweg._cli._data import results as writers, sources
+    from thalweg._cli._data import sources, writers
     from thalweg._cli._data.job import Job, as_given
+    from thalweg._cli._data.results import Results
     from thalweg._cli._models import open_model
     from thalweg._engine.formats import files
 
@@ -67,16 +68,12 @@ def execute(arguments: argparse.Namespace) -> int:
         if model.keeps_state and job.step < job.length and not arguments.reset_state:
             note("The model carries its state from each call to the next. For independent rows, pass --reset-state.")
         labels = next((x.labels for x in data.values() if x.labels), ())
-        results = stack.enter_context(
-            contextlib.closing(writers.Results(signature.outputs, job.has_batch_axis, labels))
-        )
+        results = stack.enter_context(contextlib.closing(Results(signature.outputs, job.has_batch_axis, labels)))
         job.run(results)
         if output:
             writers.write(results, output.suffix.lower(), file)
-        elif arguments.json:
-            writers.write_json(results, sys.stdout)
         else:
-            writers.show(results)
+            sys.stdout.writelines((writers.as_json if arguments.json else writers.as_screen)(results))
     if output and arguments.json:
         print_json(
             {"output": str(output), "rows": len(results), "shapes": {x: results.shape(x) for x in results.names}}

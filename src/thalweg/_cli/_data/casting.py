@@ -14,7 +14,7 @@ from thalweg._cli._terminal import quoted
 from thalweg._engine.base.arrays import Array
 
 _TRUTHS = {"true": 1, "false": 0}
-_CELLS_AT_ONCE = 1 << 16
+CELLS_AT_ONCE = 1 << 16  # that a reader holds as Python's objects
 _encoded = np.frompyfunc(lambda x: x.encode() if isinstance(x, str) else x, 1, 1)
 
 
@@ -110,45 +110,3 @@ def parse(cells: Sequence[Any], port: Port) -> Array:
         except ValueError as cause:
             raise BadValue(index, cell, str(cause)) from None
     return cast(values, port)
-
-
-class Collector:
-    """Gathers one input's rows from a text file, and holds few of them as Python's objects at a time.
-
-    `place(mark, index)` says where a cell is, given the mark of its row. `prepare(cells, where)` may respell cells.
-    """
-
-    def __init__(self, port: Port, place: Callable[[Any, int], str], prepare: Callable[..., Any] | None = None) -> None:
-        self._port, self._place, self._prepare = port, place, prepare
-        self._cells: list[Any] = []
-        self._marks: list[Any] = []
-        self._stored: Any = [] if port.dtype.numpy.hasobject else bytearray()
-        self._rows = 0
-
-    def add(self, cells: Sequence[Any], mark: Any) -> None:
-        """Adds a row, which is as long as all others."""
-        self._cells += cells
-        self._marks.append(mark)
-        if len(self._cells) >= _CELLS_AT_ONCE:
-            self._flush()
-
-    def _where(self, index: int) -> str:
-        row, column = divmod(index, len(self._cells) // len(self._marks))
-        return self._place(self._marks[row], column)
-
-    def _flush(self) -> None:
-        try:
-            values = parse(self._prepare(self._cells, self._where) if self._prepare else self._cells, self._port)
-        except BadValue as fault:
-            as_written = BadValue(fault.index, self._cells[fault.index], fault.cause)
-            raise ValueError(f"{self._where(fault.index)}: {as_written}.") from None
-        self._stored += values.tolist() if values.dtype.hasobject else values.tobytes()
-        self._rows += len(self._marks)
-        self._cells, self._marks = [], []
-
-    def array(self, row_shape: Sequence[int]) -> Array:
-        """All the rows."""
-        self._flush()
-        dtype = self._port.dtype.numpy
-        flat = np.array(self._stored, object) if dtype.hasobject else np.frombuffer(self._stored, dtype)
-        return flat.reshape(self._rows, *row_shape)

@@ -86,17 +86,17 @@ def layout(header: Sequence[str], ports: Mapping[str, Port], chosen: Chosen) -> 
         elif positions := _numbered(name, port, header, own.values(), any_stem=len(ports) == 1):
             found[name] = positions
         else:
-            example = quoted(f"{name}=" * (len(ports) > 1) + ",".join(filter(None, map(str.strip, header))))
+            example = quoted(f"{name}=A,B" if len(ports) > 1 else ",".join(filter(None, map(str.strip, header))))
             raise NoMatch(
-                f"none of the names {listed(header)} is that of the input {name!r}, which is {port}. List its columns "
-                f"in the order that the model takes them, as in --columns {example}"
+                f"none of the names {listed(header)} is that of the input {name!r}, which is {port}. Rename a column, "
+                f"or list the input's in the order that it takes them, as in --columns {example}"
             )
     return found
 
 
-def checked_row_shape(name: str, port: Port, width: int) -> tuple[int, ...]:
+def checked_row_shape(port: Port, width: int) -> tuple[int, ...]:
     if (shape := row_shape(port, width)) is None:
-        raise ValueError(f"the input {name!r} is {port}, which a row of {counted(width, 'value')} doesn't fit")
+        raise ValueError(f"a row of {counted(width, 'value')} doesn't fit {port}")
     return shape
 
 

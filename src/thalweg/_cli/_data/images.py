@@ -19,14 +19,6 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
 _BYTE_RANGES = {"uint8": (0, 255), "int8": (-128, 127)}
 
 
-def is_image(path: Path) -> bool:
-    try:
-        Image.open(path, formats=_FORMATS).close()
-    except (OSError, ValueError, Image.DecompressionBombError):
-        return False
-    return True
-
-
 def _axes(name: str, port: Port) -> tuple[str, dict[str, int | None]]:
     """The order of one image's axes, such as "HWC", and their sizes."""
     sizes: Any = port.shape._dims or ()

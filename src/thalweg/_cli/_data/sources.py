@@ -21,8 +21,13 @@ from thalweg._cli._models.model import Port, shape_text
 from thalweg._cli._terminal import counted, listed, note
 from thalweg._engine.base.arrays import Array
 
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_TEXT_KINDS = {".csv": "csv", ".tsv": "csv", ".json": "json", ".jsonl": "json", ".ndjson": "json"}
+_SUFFIXES = {
+    "numpy": (".npy", ".npz"),
+    "csv": (".csv", ".tsv", ".txt"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "image": (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"),
+}
+_KINDS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
@@ -66,35 +71,15 @@ def constants(settings: Sequence[tuple[str, str]], ports: Mapping[str, Port]) ->
 def _files(path: Path) -> list[Path]:
     """A file, or the images in a folder."""
     if path.is_dir():
-        found = sorted(x for x in path.iterdir() if x.suffix.lower() in _IMAGE_SUFFIXES and x.name[0] != ".")
+        found = sorted(x for x in path.iterdir() if x.suffix.lower() in _SUFFIXES["image"] and x.name[0] != ".")
         if not found:
             raise ValueError(f"The folder {path} has no images directly in it. Name the files themselves.")
         return found
+    if path.suffix.lower() not in _KINDS:
+        raise ValueError(f"{path} doesn't end in one of {', '.join(_KINDS)}. Save it as one of those, or rename it.")
     if not path.is_file():
-        raise ValueError(
-            f"{path} is a pipe or a device. Save the data first." if path.exists() else f"There is no {path}."
-        )
+        raise ValueError(f"There is no file {path}.")
     return [path]
-
-
-def _kind(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(512)
-    suffix = path.suffix.lower()
-    if start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"PK\x05\x06")):
-        return "numpy"
-    if suffix in (".npy", ".npz"):
-        raise ValueError(
-            f"{path} is not a NumPy file. Write it with numpy.save or numpy.savez: pickles are never read."
-        )
-    if suffix in _IMAGE_SUFFIXES:
-        return "image"
-    if b"\0" in start:
-        from thalweg._cli._data.images import is_image
-
-        if is_image(path):
-            return "image"
-    return _TEXT_KINDS.get(suffix) or ("json" if start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{") else "csv")
 
 
 def _load(path: Path, read: Any) -> Any:
@@ -103,7 +88,7 @@ def _load(path: Path, read: Any) -> Any:
     except _DAMAGE as cause:
         if "object" in str(cause).lower():
             advice = "Save numbers or text, as in numpy.array(x, 'float32')"
-            raise ValueError(f"{path} holds Python objects, and pickles are never read. {advice}.") from None
+            raise ValueError(f"{path} is not a plain NumPy array, and pickles are never read. {advice}.") from None
         raise ValueError(f"{path} is damaged or cut short: {cause}.") from None
 
 
@@ -120,8 +105,6 @@ def _numpy(path: Path, ports: Mapping[str, Port]) -> dict[str, Array]:
         return {_only(path, ports): np.asarray(loaded)}
     with loaded:
         keys = [name.removesuffix(".npy") for name in loaded.zip.namelist() if name.endswith(".npy")]
-        if not keys:
-            raise ValueError(f"{path} is a ZIP archive with no arrays. If it is a spreadsheet, save it as CSV.")
         places = {name: [0] if len(keys) == len(ports) == 1 else columns.namesakes(name, keys) for name in ports}
         for name, found in places.items():
             if len(found) != 1:
@@ -172,8 +155,10 @@ def _read_group(
     paths: Sequence[Path], ports: Mapping[str, Port], chosen: columns.Chosen, options: argparse.Namespace
 ) -> dict[str, Source]:
     """Files that give the same inputs, one after another."""
-    kinds, chosen = list(map(_kind, paths)), {name: x for name, x in chosen.items() if name in ports}
+    kinds, chosen = [_KINDS[x.suffix.lower()] for x in paths], {name: x for name, x in chosen.items() if name in ports}
     if "image" in kinds:
+        if other := next((path for path, kind in zip(paths, kinds) if kind != "image"), None):
+            raise ValueError(f"{other} is among images. If it is for another input, write INPUT={other}.")
         from thalweg._cli._data.images import Encoded, Pixels
 
         port = ports[name := _only(paths[0], ports)]
@@ -193,7 +178,8 @@ def _read_group(
         try:
             parts.append(readers[kind](path))
         except UnicodeError as cause:
-            raise ValueError(f"{path} is not in the encoding {options.encoding}: {cause}.") from None
+            advice = "Save it as UTF-8, or pass --encoding, such as cp1252 or utf-16"
+            raise ValueError(f"{path} is not text in this encoding: {cause}. {advice}.") from None
     return {name: Source(_joined([x[name] for x in parts], paths, port), paths) for name, port in ports.items()}
 
 

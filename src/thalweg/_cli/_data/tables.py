@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from thalweg._cli._data import columns
-from thalweg._cli._data.casting import Collector
-from thalweg._cli._data.text import check_decoded, open_text
+from thalweg._cli._data.casting import CELLS_AT_ONCE, BadValue, parse
 from thalweg._cli._models.model import Port
 from thalweg._cli._terminal import counted, listed, note, progress, quoted
 from thalweg._engine.base.arrays import Array
@@ -24,6 +25,7 @@ _LONGEST_FIELD = 1 << 27
 _NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?|true|false)\s*", re.I)
 _MARKS = {"point": ".", "comma": ","}
 _THOUSANDS = re.compile(r"\s*[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_SPLIT_ADVICE = "If its commas are decimal ones, pass --decimal comma. Text with commas needs quotes"
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum):?\s*", re.I)
 
 
@@ -45,7 +47,7 @@ def _rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if cells and (cells[0].strip() or any(map(str.strip, cells))):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as cause:
@@ -128,86 +130,101 @@ def _find_header(rows: Sequence[Row], ports: Mapping[str, Port], chosen: columns
     raise ValueError(max(failures, key=lambda failure: failure[0])[1] + advice)
 
 
-def _lines(file: Iterable[str], path: Path, bar: Any) -> Iterator[str]:
-    for number, line in enumerate(file, 1):
-        bar.update(len(line))
-        yield check_decoded(line, path, number)
-
-
 def read(
     path: Path, ports: Mapping[str, Port], chosen: columns.Chosen, options: argparse.Namespace
 ) -> dict[str, Array]:
     """The rows of each of these inputs."""
     csv.field_size_limit(_LONGEST_FIELD)
     has_text = any(port.dtype.numpy.hasobject for port in ports.values())
-    with open_text(path, options.encoding) as file, progress(path.name, path.stat().st_size, "B") as bar:
-        lines = _lines(file, path, bar)
-        start = list(itertools.islice(lines, _FIRST_LINES))
+    with path.open(encoding=options.encoding, newline="") as file:
+        start = list(itertools.islice(file, _FIRST_LINES))
         # Spaces separate the columns of numpy.savetxt. With decimal commas, one column has no delimiter at all.
         candidates = "\t;|" + "," * (options.decimal != "comma" or '"' in "".join(start)) + " " * (not has_text)
         delimiter = _delimiter([line.strip(" \r\n") + "\n" for line in start], candidates)
-        rows = _rows(itertools.chain(start, lines), delimiter, path)
-        return _Table(path, ports, delimiter, _Decimals(options.decimal, delimiter)).read(rows, chosen, options.header)
+        rows = _rows(itertools.chain(start, file), delimiter, path)
+        first, table = list(itertools.islice(rows, _FIRST_LINES)), _Table(path, ports, delimiter, options.decimal)
+        table.start(first, chosen, options.header)
+        rows, done = itertools.chain(first, rows), 0
+        with progress(path.name, path.stat().st_size, "B") as bar:
+            while block := list(itertools.islice(rows, CELLS_AT_ONCE // table.width + 1)):
+                table.add(block)
+                bar.update(file.buffer.tell() - done)
+                done = file.buffer.tell()
+    return table.arrays()
 
 
 class _Table:
-    def __init__(self, path: Path, ports: Mapping[str, Port], delimiter: str, decimals: _Decimals) -> None:
-        self._path, self._ports, self._delimiter, self._decimals = path, ports, delimiter, decimals
+    def __init__(self, path: Path, ports: Mapping[str, Port], delimiter: str, decimal: str | None) -> None:
+        self._path, self._ports, self._delimiter, self._decimals = path, ports, delimiter, _Decimals(decimal, delimiter)
+        self._has_decimal = decimal is not None
+        self._parts = {name: list[Array]() for name in ports}
 
-    def _start(self, first: list[Row], chosen: columns.Chosen, has_header: bool | None) -> dict[str, list[int]]:
+    def start(self, first: list[Row], chosen: columns.Chosen, has_header: bool | None) -> None:
         """Finds each input's columns, and takes the header and what is above it out of the first rows."""
         path, ports = self._path, self._ports
         if not first:
             raise ValueError(f"{path} is empty.")
         if _has_header(first[0], ports, chosen, path) if has_header is None else has_header:
-            position, layout = _find_header(first, ports, chosen, path)
+            position, self._layout = _find_header(first, ports, chosen, path)
             self._line, self._titles = first[position][0], _trimmed(first[position][1])
             if position:
                 note(f"The header of {path} is on line {self._line}, and what is above it is not used.")
-            columns.note_unused(path, self._titles, layout.values())
+            columns.note_unused(path, self._titles, self._layout.values())
             del first[: position + 1]
             if not first:
                 raise ValueError(f"{path} has no rows below its header.")
-            return layout
-        if chosen or len(ports) > 1:
+        elif chosen or len(ports) > 1:
             raise ValueError(f"{path} needs a header, to say which columns are those of {listed(ports)}.")
-        self._line, self._titles = first[0][0], [""] * len(_trimmed(first[0][1]))
-        return {name: list(range(len(self._titles))) for name in ports}
-
-    def _collector(self, port: Port, positions: Sequence[int]) -> Collector:
-        def place(line: int, index: int) -> str:
-            title = self._titles[positions[index]].strip()
-            return f"{self._path}, line {line}, column {quoted(title) if title else positions[index] + 1}"
-
-        def stripped(cells: list[str], where: Any) -> list[str]:
-            return list(map(str.strip, cells))
-
-        return Collector(port, place, stripped if port.dtype.numpy.hasobject else self._decimals.respell)
-
-    def _advice(self, width: int) -> str:
-        is_split = self._delimiter == "," and width > 1
-        return " If its commas are decimal ones, pass --decimal comma. Text with commas needs quotes." * is_split
-
-    def read(self, rows: Iterator[Row], chosen: columns.Chosen, has_header: bool | None) -> dict[str, Array]:
-        first = list(itertools.islice(rows, _FIRST_LINES))
-        layout, shapes = self._start(first, chosen, has_header), {}
-        for name, positions in layout.items():
+        else:
+            self._line, self._titles = first[0][0], [""] * len(_trimmed(first[0][1]))
+            self._layout = {name: list(range(len(self._titles))) for name in ports}
+            if self._may_be_one_column(first):
+                doubt = f"{quoted(','.join(first[0][1]))} may be one number or two"
+                raise ValueError(f"{path}, line {self._line}: {doubt}. Pass --decimal comma if one, or else point.")
+        self.width, self._shapes = len(self._titles), {}
+        for name, positions in self._layout.items():
             try:
-                shapes[name] = columns.checked_row_shape(name, self._ports[name], len(positions))
+                self._shapes[name] = columns.checked_row_shape(ports[name], len(positions))
             except ValueError as cause:
-                raise ValueError(f"{self._path}, line {self._line}: {cause}.") from None
-        collectors = [(self._collector(self._ports[name], positions), positions) for name, positions in layout.items()]
-        width, line, cells = len(self._titles), 0, list[str]()
-        for line, cells in itertools.chain(first, rows):
+                raise ValueError(f"{path}, line {self._line}, for the input {name!r}: {cause}.") from None
+
+    def _may_be_one_column(self, first: Sequence[Row]) -> bool:
+        """Whether the commas may be decimal ones, in a file that needs no delimiter."""
+        [port] = self._ports.values()
+        fits = self._delimiter == "," and not self._has_decimal and columns.row_shape(port, 1) is not None
+        return fits and len(first[0][1]) == 2 and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(x)) for _, x in first)
+
+    def add(self, block: Sequence[Row]) -> None:
+        width, self._last = self.width, block[-1]
+        for line, cells in block:
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 found = f"{quoted(self._delimiter.join(cells))} has {counted(len(cells), 'cell')}"
-                advice = self._advice(len(cells) if len(cells) > width else 0) or " Complete or remove it."
-                raise ValueError(f"{self._path}, line {line}: {found}, but line {self._line} has {width}.{advice}")
-            for collector, positions in collectors:
-                collector.add(list(map(cells.__getitem__, positions)), line)
-        used = {position for positions in layout.values() for position in positions}
-        if label := next((x for i, x in enumerate(cells) if i not in used and _TOTAL.fullmatch(x)), None):
-            raise ValueError(f"{self._path}, line {line}: {label!r} seems to sum the rows above. Remove or rename it.")
-        arrays = {name: collector.array(shapes[name]) for name, (collector, _) in zip(layout, collectors)}
+                is_split = self._delimiter == "," and len(cells) > width
+                advice = _SPLIT_ADVICE if is_split else "Complete or remove it"
+                raise ValueError(f"{self._path}, line {line}: {found}, but line {self._line} has {width}. {advice}.")
+        for name, positions in self._layout.items():
+            values = self._parsed(block, positions, self._ports[name])
+            self._parts[name].append(values.reshape(len(block), *self._shapes[name]))
+
+    def _parsed(self, block: Sequence[Row], positions: Sequence[int], port: Port) -> Array:
+        def where(index: int) -> str:
+            row, column = divmod(index, len(positions))
+            title = self._titles[positions[column]].strip()
+            return f"{self._path}, line {block[row][0]}, column {quoted(title) if title else positions[column] + 1}"
+
+        cells = [row[position] for _, row in block for position in positions]
+        is_text = port.dtype.numpy.hasobject
+        try:
+            return parse(list(map(str.strip, cells)) if is_text else self._decimals.respell(cells, where), port)
+        except BadValue as fault:
+            raise ValueError(f"{where(fault.index)}: {quoted(cells[fault.index])} {fault.cause}.") from None
+
+    def arrays(self) -> dict[str, Array]:
+        (line, cells), used = self._last, set(itertools.chain(*self._layout.values()))
+        for position in (i for i, x in enumerate(cells) if len(cells) > 1 and _TOTAL.fullmatch(x)):
+            doubt = f"{self._path}, line {line}: {cells[position]!r} seems to sum the rows above"
+            if position not in used:
+                raise ValueError(f"{doubt}. Remove or rename it.")
+            note(f"{doubt}, but is an input's value, so that row is run too.")
         self._decimals.check()
-        return arrays
+        return {name: np.concatenate(parts) for name, parts in self._parts.items()}

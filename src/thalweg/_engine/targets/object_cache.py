@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -10,13 +11,14 @@ import platformdirs
 
 from thalweg._engine.base import settings
 
-_MOST_BYTES = 512 * 2**20
+MOST_BYTES = 512 * 2**20
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _SUFFIX = ".kernels"
+_ENTRY = re.compile(r"[0-9a-f]{64}|partial-\w{8}")  # the folder may hold other things too
 _trimmed: set[Path] = set()
 
 
-def _folder() -> Path:
+def folder() -> Path:
     return Path(settings.cache_dir() or platformdirs.user_cache_dir("thalweg", appauthor=False)).expanduser()
 
 
@@ -27,7 +29,7 @@ def _seal(key: str, code: bytes) -> bytes:
 def load(key: str) -> bytes | None:
     """The code that was stored under this key, if it is there and whole."""
     try:
-        content = (_folder() / (key + _SUFFIX)).read_bytes()
+        content = (folder() / (key + _SUFFIX)).read_bytes()
     except OSError:
         return None
     code = content[_DIGEST_BYTES:]
@@ -36,26 +38,35 @@ def load(key: str) -> bytes | None:
 
 def store(key: str, code: bytes) -> None:
     """Keeps the code, if it can. Other processes see all of the file or none."""
-    folder = _folder()
+    home = folder()
     with contextlib.suppress(OSError):
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        if folder not in _trimmed:
-            _trimmed.add(folder)
-            _trim(folder)
-        handle, partial = tempfile.mkstemp(_SUFFIX, "partial-", folder)
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        if home not in _trimmed:
+            _trimmed.add(home)
+            _trim()
+        handle, partial = tempfile.mkstemp(_SUFFIX, "partial-", home)
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(_seal(key, code) + code)
-            os.replace(partial, folder / (key + _SUFFIX))
+            os.replace(partial, home / (key + _SUFFIX))
         finally:
             Path(partial).unlink(missing_ok=True)
 
 
-def _trim(folder: Path) -> None:
+def entries() -> dict[Path, int]:
+    """The size of each of the cache's own files, with the newest first."""
+    found = {}
+    for path in folder().glob("*" + _SUFFIX):
+        with contextlib.suppress(FileNotFoundError):  # another process has trimmed the cache
+            if _ENTRY.fullmatch(path.stem) and path.is_file():
+                found[path] = path.stat()
+    return {path: found[path].st_size for path in sorted(found, key=lambda path: -found[path].st_mtime)}
+
+
+def _trim() -> None:
     """Keeps the newest files that fit the limit."""
-    files = sorted(((path.stat(), path) for path in folder.glob("*" + _SUFFIX)), key=lambda file: -file[0].st_mtime)
     total = 0
-    for status, path in files:
-        total += status.st_size
-        if total > _MOST_BYTES:
+    for path, size in entries().items():
+        total += size
+        if total > MOST_BYTES:
             path.unlink()
