@@ -157,6 +157,18 @@ def test_bench(tmp_path, report, thalweg, refusal):
     assert "--shape x=" in refusal("bench", freeze(tmp_path / "g", tf.abs, x=tf.TensorSpec([None, None])))
 
 
+def test_names_stay_text_on_a_terminal(tmp_path, thalweg):
+    definition = tf.compat.v1.GraphDef.FromString(freeze(tmp_path / "g", tf.abs, x=tf.TensorSpec([1])).read_bytes())
+    for node in definition.node:
+        node.name, node.input[:] = f"\x1b[2J\n{node.name}", [f"\x1b[2J\n{name}" for name in node.input]
+    (tmp_path / "g").write_bytes(definition.SerializeToString())
+    np.save("x.npy", [1.0])
+    for words in (["show"], ["predict", "x.npy"], ["predict"], ["bench", "--seconds", 0.01]):
+        _, out, err = thalweg(words[0], "g", *words[1:])
+        assert "\x1b" not in out + err
+        assert "\\x1b[2J\\n" in out + err
+
+
 def test_clearing_the_cache_deletes_only_its_entries(tmp_path, monkeypatch, report):
     monkeypatch.setenv("THALWEG_CACHE_DIR", str(tmp_path))
     object_cache.store("a" * 64, b"code")

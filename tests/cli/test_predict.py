@@ -137,7 +137,9 @@ def test_each_output_format(graph, thalweg, tmp_path):
     assert header == ["y_0", "y_1", "y_2"]
     for values in found:
         np.testing.assert_array_equal(np.array(values, np.float32), y, strict=True)
-    assert thalweg("predict", model, "--set", "x=[[1, 2.5, 3]]").out == "y: float32 [1, 3]\n  1  -1.0 -2.5 -3.0\n"
+    assert thalweg("predict", model, "--set", "x=[[1, 2.5, 3], [4, 5, 6]]").out == (
+        "y: float32 [2, 3]\n  1  -1.0 -2.5 -3.0\n  2  -4.0 -5.0 -6.0\n"
+    )
 
 
 def test_outputs_that_formats_lack(graph, predict, refusal):

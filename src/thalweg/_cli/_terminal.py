@@ -56,11 +56,11 @@ def print_json(report: Any) -> None:
     print(json.dumps(report, indent=2, allow_nan=False))
 
 
-def progress(title: str, total: int, unit: str) -> Any:
+def progress(title: str, total: int | None, unit: str) -> Any:
     """A bar that appears if standard error is a terminal and the work is long. Use it in a `with` statement."""
     if not sys.stderr.isatty():
         return contextlib.nullcontext(types.SimpleNamespace(update=lambda count=1: None))
     from tqdm import tqdm
 
-    options: dict[str, Any] = {"unit_scale": total >= 10_000, "delay": _QUIET_SECONDS, "leave": False}
+    options: dict[str, Any] = {"unit_scale": total is None or total >= 10_000, "delay": _QUIET_SECONDS, "leave": False}
     return tqdm(desc=printable(title), total=total, unit=unit, **options)

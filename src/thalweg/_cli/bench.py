@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import dataclasses
+import io
 import re
 import time
 from collections.abc import Callable, Mapping
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 _FEWEST_CALLS, _MOST_CALLS, _MOST_PROFILED = 5, 1_000_000, 50
 _PERCENTILES = {"min": 0, "median": 50, "p90": 90, "p99": 99}
-_FILE = re.compile(r"(?<=') of .*")  # after a node's name, and the same on every row
+_PLACE = re.compile(r"node '.*?'(?= of )|node .*|operator .*", re.DOTALL)  # in the model, without the file's name
 _KERNEL_FIELDS = "kind op shapes source runs seconds flops bytes floor_seconds bound share_of_peak"
 
 
@@ -68,9 +71,6 @@ def _latencies(call: Callable[[], Any], seconds: float) -> list[float]:
 
 
 def _profile(call: Callable[[], Any], calls: int, folder: Path | None) -> list[Any]:
-    import contextlib
-    import io
-
     from thalweg.profiler import experimental as profiler
 
     for count, saves in ((1, False), (calls, folder is not None)):  # the first compiles the kernels with their timers
@@ -81,7 +81,12 @@ def _profile(call: Callable[[], Any], calls: int, folder: Path | None) -> list[A
         finally:
             with contextlib.redirect_stderr(io.StringIO()):  # where it would print the table too
                 profiler.stop(saves)
-    return profiler.kernel_times()
+    return [dataclasses.replace(x, _work=x._work._replace(source=_place(x.source))) for x in profiler.kernel_times()]
+
+
+def _place(source: str) -> str:
+    """Any other source is a line of the command itself."""
+    return printable(match[0]) if (match := _PLACE.match(source)) else ""
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -135,6 +140,5 @@ def execute(arguments: argparse.Namespace) -> int:
     rows += [("Trace", f"under {arguments.trace}")] if arguments.trace else []
     print_table(rows, indent="")
     if kernels and arguments.top:
-        lines = (printable(_FILE.sub("", line)) for line in table(kernels, arguments.top).split("\n"))
-        print(f"\nThe profile of {counted(profiled, 'call')}:", *lines, sep="\n")
+        print(f"\nThe profile of {counted(profiled, 'call')}:\n{table(kernels, arguments.top)}")
     return 0

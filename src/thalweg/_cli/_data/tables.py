@@ -144,12 +144,11 @@ def read(
         rows = _rows(itertools.chain(start, file), delimiter, path)
         first, table = list(itertools.islice(rows, _FIRST_LINES)), _Table(path, ports, delimiter, options.decimal)
         table.start(first, chosen, options.header)
-        rows, done = itertools.chain(first, rows), 0
-        with progress(path.name, path.stat().st_size, "B") as bar:
+        rows = itertools.chain(first, rows)
+        with progress(path.name, None, "row") as bar:
             while block := list(itertools.islice(rows, CELLS_AT_ONCE // table.width + 1)):
                 table.add(block)
-                bar.update(file.buffer.tell() - done)
-                done = file.buffer.tell()
+                bar.update(len(block))
     return table.arrays()
 
 

@@ -76,7 +76,7 @@ def _flat(block: Array) -> Array:
 
 
 def _csv_columns(block: Array) -> list[Any]:
-    columns = _flat(block).T
+    columns: Any = _flat(block).T
     try:
         return (np.frompyfunc(bytes.decode, 1, 1)(columns) if block.dtype.hasobject else columns.astype(str)).tolist()
     except UnicodeDecodeError:
@@ -139,5 +139,6 @@ def as_screen(results: Results) -> Iterator[str]:
         dtype, shape = results.dtypes[name], results.shape(name)
         extent = "in shapes that vary" if shape is None else shape_text(shape)
         yield f"{printable(name)}: {'string' if dtype.hasobject else dtype} {extent}\n"
-        for index, row in enumerate(row for block in results.blocks() for row in _shown_rows(block[name])):
+        blocks = (x[name][0] if results.is_one_value and x[name].ndim > 2 else x[name] for x in results.blocks())
+        for index, row in enumerate(itertools.chain.from_iterable(map(_shown_rows, blocks))):
             yield f"  {labels[index].ljust(width) if labels else str(index + 1).rjust(width)}  {row}\n"
