@@ -150,3 +150,20 @@ def test_gathered_rows_of_any_length(dtype, vector_bits_by_turns):
         x = rng.integers(0, 2 if dtype is np.bool_ else 100, (blocks, 5, length)).astype(dtype)
         for run, side in itertools.product((tf.function(gather, jit_compile=True), general), ("start", "end")):
             np.testing.assert_array_equal(run(fenced(x, side)), x[:, indices])
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+@pytest.mark.parametrize("rows", [1, 37, 64])
+def test_stacking_along_the_last_axis(rows, count, vector_bits_by_turns):
+    check(
+        lambda x: tf.stack([x * k + 1 for k in range(count)], -1),
+        lambda x: np.stack([x * k + 1 for k in range(count)], -1),
+        (rows,),
+    )
+
+
+@pytest.mark.parametrize("constant", [0.0, 6.0, -np.inf, np.nan])
+def test_extremes_with_a_constant_pass_nan_on(constant):
+    x = np.float32([np.nan, -np.inf, -1, 0, 3, 7, np.inf] * 3)
+    got = tf.function(lambda x: [tf.maximum(x, constant), tf.minimum(x, constant)], jit_compile=True)(x)
+    np.testing.assert_array_equal(got, [np.maximum(x, constant), np.minimum(x, constant)])

@@ -29,11 +29,12 @@ _MANTISSA_BITS = {Type("B", 16): 7, Type("h", 16): 10, FLOAT32: 23, FLOAT64: 52}
 def block(source: Sequence[Any]) -> Words:
     """The four words for a key and counter, elementwise: on arrays, nodes or values of the kernel language."""
     (k0, k1), (a, b), (c, d) = [(x & _MASK, x >> 32) for x in source]
+    # High halves may hold anything. Masking just before a product lets it be one 32-bit instruction.
     for _ in range(_ROUNDS):
-        first, second = a * _MULTIPLIERS[0], c * _MULTIPLIERS[1]
-        a, b, c, d = (second >> 32) ^ b ^ k0, second & _MASK, (first >> 32) ^ d ^ k1, first & _MASK
-        k0, k1 = (k0 + _KEY_STEPS[0]) & _MASK, (k1 + _KEY_STEPS[1]) & _MASK
-    return a, b, c, d
+        first, second = (a & _MASK) * _MULTIPLIERS[0], (c & _MASK) * _MULTIPLIERS[1]
+        a, b, c, d = b ^ k0 ^ (second >> 32), second, d ^ k1 ^ (first >> 32), first
+        k0, k1 = k0 + _KEY_STEPS[0], k1 + _KEY_STEPS[1]
+    return a & _MASK, b & _MASK, c & _MASK, d & _MASK
 
 
 def paired(words: Words, for_floats: bool) -> Words:

@@ -43,7 +43,7 @@ def suppress_boxes(
                 other = [kept.vector((f.thread, field, start.get()), lanes) for field in range(5)]
                 too_much = _intersection_over_union(f, other, sides) > threshold.to(FLOAT32)
                 too_much &= f.first_lanes(count - start.get(), lanes)
-                overlaps.set(f.intrinsic(f"vector.reduce.or.{too_much.type.suffix}", BOOL, too_much))
+                overlaps.set(too_much.any())
                 start.set(start.get() + lanes)
             with f.when(~overlaps.get()):
                 for field, value in enumerate(sides):

@@ -1,5 +1,6 @@
 """Each elementwise primitive in the kernel language."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -13,8 +14,10 @@ from thalweg._engine.targets import special_math, vector_math
 from thalweg._engine.targets.language import BYTE, FLOAT32, Type, Val
 
 
-def _extreme(pick: str) -> Callable[[Val, Val], Val]:
+def _extreme(pick: str, loses: Callable[[Val, Val], Val]) -> Callable[[Val, Val], Val]:
     def emit(x: Val, y: Val) -> Val:
+        if y.literal is not None and not math.isnan(y.literal):  # as in ReLU: only x can be NaN, and it fails the test
+            return x.f.select(loses(x, y), y, x)
         chosen = getattr(x.f, pick)(x, y)
         return x.f.select(x.differs(x), x, chosen) if x.type.kind == "f" else chosen
 
@@ -65,8 +68,8 @@ _EMITTERS: dict[Primitive, tuple[Any, Callable[..., Val]]] = {
     p.floor_mod: (_INTEGER, lambda x, y: _floor_divmod(x, y)[1]),
     p.truncate_mod: (_INTEGER, _truncate_mod),
     p.power: (_FLOAT32, vector_math.power),
-    p.maximum: (_ANY, _extreme("larger")),
-    p.minimum: (_ANY, _extreme("smaller")),
+    p.maximum: (_ANY, _extreme("larger", operator.le)),
+    p.minimum: (_ANY, _extreme("smaller", operator.ge)),
     p.negative: (_NUMBER, operator.neg),
     p.absolute: (_NUMBER, abs),
     p.floor: (_FLOAT, _math("floor")),
@@ -126,8 +129,9 @@ _COSTS = {
         6: [p.sqrt],
         20: [p.exp, p.expm1, p.log, p.log1p, p.tanh, p.sinh, p.cosh, p.erf],
         40: [p.erfc, p.erfinv, p.ndtri, p.asin, p.acos, p.atan, p.atan2, p.asinh, p.acosh, p.atanh],
+        48: [p.sin, p.cos],
         64: [p.floor_divide, p.floor_mod, p.truncate_mod],
-        96: [p.sin, p.cos, *special.BESSEL.values()],
+        96: [*special.BESSEL.values()],
         128: [p.power, p.tan, p.lgamma, p.digamma, special.expint, special.fresnel_sin, special.fresnel_cos],
     }.items()
     for primitive in primitives

@@ -11,6 +11,8 @@ from thalweg._engine.compiler.schedule import Access, Buffer, Kernel, Role, Step
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.language import INDEX, Function, Pointer, Type, Val
 
+_MOST_INTERLEAVED = 4
+
 
 class BufferFunction(Function):
     """A kernel that is being written. Each target has its own way to pass it buffers."""
@@ -134,10 +136,30 @@ class Evaluator:
     def store(self, steps: Iterable[Step]) -> None:
         """Stores the results that others need. Coming after all loads, it may overwrite an operand."""
         _, lanes, mask = self._position.piece
-        for step in steps:
-            if step in self._kernel.stored:
-                place, stride = self._position.locate(self._f, step.result)
-                place.store(self._results[step].widen(lanes), mask, stride)
+        waiting = [step for step in steps if step in self._kernel.stored]
+        while waiting:
+            place, stride = self._position.locate(self._f, waiting[0].result)
+            together = waiting[:stride] if mask is None and _fill_each_others_gaps(waiting, stride) else waiting[:1]
+            values = [self._results[step].widen(lanes) for step in together]
+            place.store(*((_interleaved(values),) if len(together) > 1 else (values[0], mask, stride)))
+            del waiting[: len(together)]
+
+
+def _fill_each_others_gaps(steps: Sequence[Step], stride: Size) -> bool:
+    """Whether the first few results are the columns of one array, as when they are stacked along a last axis."""
+    if not isinstance(stride, int) or not 1 < stride <= min(len(steps), _MOST_INTERLEAVED):
+        return False
+    buffer, (offset, levels) = steps[0].result
+    return isinstance(offset, int) and all(steps[k].result == (buffer, (offset + k, levels)) for k in range(1, stride))
+
+
+def _interleaved(vectors: Sequence[Val]) -> Val:
+    """The first lane of each, then the second of each, and so on."""
+    lanes, joined = vectors[0].type.lanes, list(vectors)
+    while len(joined) > 1:
+        pairs = zip(joined[::2], [*joined[1::2], joined[-1]])
+        joined = [x.shuffle(range(2 * x.type.lanes), y) for x, y in pairs]
+    return joined[0].shuffle([k * lanes + i for i in range(lanes) for k in range(len(vectors))])
 
 
 def accesses(kernel: Kernel, steps: Sequence[Step]) -> list[Access]:

@@ -121,6 +121,11 @@ class Val:
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
+    @property
+    def literal(self) -> float | None:
+        """The value of a scalar float that is a constant."""
+        return struct.unpack(">d", bytes.fromhex(self.name[2:]))[0] if self.name.startswith("0x") else None
+
     def to(self, target: Type) -> Val:
         """Converts each element as C would."""
         old, new = self.type, target.by(self.type.lanes)
@@ -177,6 +182,10 @@ class Val:
         mask = f"<{len(picks)} x i32> <{', '.join(f'i32 {pick}' for pick in picks)}>"
         other = self if other is None else other
         return self.f.pure(self.type.by(len(picks)), f"shufflevector {self}, {other}, {mask}", self, other)
+
+    def any(self) -> Val:
+        """Whether any lane of a condition holds."""
+        return self.f.intrinsic(f"vector.reduce.or.{self.type.suffix}", BOOL, self) if self.type.lanes else self
 
     def lane(self, index: int) -> Val:
         """One element of a vector."""

@@ -1,4 +1,4 @@
-"""Transcendental functions as branch-free polynomials. tests/targets/test_vector_math.py bounds their errors.
+"""Transcendental functions as polynomials. tests/targets/test_vector_math.py bounds their errors.
 
 The coefficients are Taylor's, or are fitted here at Chebyshev points, so there is no table to trust.
 """
@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from thalweg._engine.targets.language import FLOAT64, Val
+from thalweg._engine.targets.language import FLOAT64, Val, Variable
 
 
 def _is_double(x: Val) -> bool:
@@ -245,21 +245,28 @@ def _inverse_pi_pieces() -> list[float]:
 
 def to_half_turns(x: Val, phase: float = 0) -> Val:
     """x / pi + phase, in float64. Whole turns are dropped exactly, so it is right for arguments of any size."""
-    f, wide = x.f, x.to(FLOAT64)
-    half_turns = f.value(phase, FLOAT64)
-    for piece in _inverse_pi_pieces():
-        part = wide * piece
-        half_turns += part - f.math("rint", part * 0.5) * 2.0
-    return half_turns
+    f, (first, *rest), is_huge = x.f, _inverse_pi_pieces(), abs(x) > 2.0**28
+
+    def within_a_turn(part: Val) -> Val:
+        return f.math("fmuladd", f.math("rint", part * 0.5), -2.0, part)
+
+    leading = within_a_turn(x.to(FLOAT64) * first) + phase
+    half_turns, kept = Variable(f.math("fmuladd", x.to(FLOAT64), math.fsum(rest), leading)), Variable(x)
+    with f.when(is_huge.any()):
+        wide = kept.get().to(FLOAT64)  # work on `x` itself would move out of the branch
+        half_turns.set(
+            f.select(is_huge, sum((within_a_turn(wide * piece) for piece in rest), leading), half_turns.get())
+        )
+    return half_turns.get()
 
 
 def sine_of_half_turns(half_turns: Val) -> Val:
-    """sin(half_turns * pi), for float64, with a relative error below 1e-9."""
-    f = half_turns.f
-    nearest = f.math("rint", half_turns)
-    r = (half_turns - nearest) * math.pi
-    sine = r * polynomial(r * r, [(-1) ** k / math.factorial(2 * k + 1) for k in range(7)])
-    return f.select(f.math("rint", nearest * 0.5).equals(nearest * 0.5), sine, -sine)
+    """sin(half_turns * pi), for float64, to within 1e-9 of itself. A huge argument must have float32's precision."""
+    rounder = 1.5 * 2**52
+    shifted = half_turns + rounder
+    r = half_turns - (shifted - rounder)
+    sine = r * polynomial(r * r, [(-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(7)])
+    return (sine.bits_as("u") ^ (shifted.bits_as("u") << 63)).bits_as("f")  # an odd number of them flips the sign
 
 
 def sin(x: Val) -> Val:
