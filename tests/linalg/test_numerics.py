@@ -126,3 +126,25 @@ def test_transforms_along_any_axes(way, name):
     x, function = Maker("float64" if name == "rfftn" else "complex128")(3, 4, 5), getattr(tf.signal, name + "d")
     for arguments in [(None, None, None), ([6, 2], [2, 0], "ortho"), (None, [1], "forward")]:
         np.testing.assert_allclose(way(function)(x, *arguments), getattr(np.fft, name)(x, *arguments), atol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_factors_and_solutions_that_span_several_tiles(dtype, vector_bits_by_turns):
+    rng, order = np.random.default_rng(0), 131
+    roots = rng.normal(size=(2, order, order))
+    matrices = (roots @ roots.mT / order + np.eye(order)).astype(dtype)
+    junk, tolerance = np.triu(np.full((order, order), np.nan, dtype), 1), 200 * np.finfo(dtype).eps
+    factors = tf.linalg.cholesky(matrices + junk).numpy()
+    np.testing.assert_allclose(factors, np.linalg.cholesky(matrices), atol=tolerance)
+    for lower, adjoint, columns in [(True, False, 70), (True, True, 9), (False, False, 8), (False, True, 70)]:
+        triangles, spoilt = (factors, factors + junk) if lower else (factors.mT, (factors + junk).mT)
+        rhs = rng.normal(size=(3, 1, order, columns)).astype(dtype)
+        found = tf.linalg.triangular_solve(spoilt, rhs, lower=lower, adjoint=adjoint)
+        np.testing.assert_allclose(found, np.linalg.solve(triangles.mT if adjoint else triangles, rhs), atol=tolerance)
+
+
+def test_a_large_matrix_that_has_no_cholesky_factor_spoils_only_its_own():
+    matrices = np.stack([np.eye(70)] * 2)
+    matrices[0, 50, 50] = -1
+    expected = [np.tril(np.full((70, 70), np.nan)), np.eye(70)]
+    np.testing.assert_array_equal(tf.linalg.cholesky(matrices), expected)

@@ -20,9 +20,14 @@ from thalweg._engine.ops.rules import no_work
 from thalweg._engine.ops.substitution import triangular_solve
 from thalweg._engine.primitives import Value
 from thalweg._engine.routines.elimination import factor_lu, in_parts
+from thalweg._engine.routines.triangles import factor_cholesky
+
+_NATIVE_ORDERS = range(64, 2048)  # below these LAPACK starts no threads, and above them its threads repay their cost
 
 
 def _cholesky(x: Array) -> Array:
+    if x.shape[-1] in _NATIVE_ORDERS and x.dtype.kind == "f":
+        return factor_cholesky(x.reshape(-1, *x.shape[-2:])).reshape(x.shape)
     factor = stacked.cholesky_lo(x)
     return np.tril(factor) if np.isnan(factor[..., :1, -1:]).any() else factor  # a failure fills both triangles
 

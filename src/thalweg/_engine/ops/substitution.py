@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import get_blas_funcs
 
 from thalweg._engine import primitives as p
-from thalweg._engine.base import sizes
+from thalweg._engine.base import arrays, sizes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import INEXACT
 from thalweg._engine.base.errors import BadOperand
@@ -25,6 +25,9 @@ from thalweg._engine.ops.shapes import size_of
 from thalweg._engine.primitives import Value
 from thalweg._engine.primitives.views import BROADCAST
 from thalweg._engine.routines.elimination import in_parts, solve_tridiagonal, substitute, substitute_narrow
+from thalweg._engine.routines.triangles import solve_triangular
+
+_BLAS_THREADS_FROM = 1024  # elements of a right-hand side
 
 
 def _flat(x: Array) -> Array:
@@ -33,7 +36,7 @@ def _flat(x: Array) -> Array:
 
 def _substituted(a: Array, b: Array, *, lower: bool, adjoint: bool, banded: bool) -> Array:
     batch = a.shape[:-2] if a.shape[:-2] == b.shape[:-2] else np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    x = np.empty(batch + b.shape[-2:], b.dtype)
+    x = arrays.empty(batch + b.shape[-2:], b.dtype)
     x[...] = b
     if not x.size:
         return x
@@ -42,9 +45,13 @@ def _substituted(a: Array, b: Array, *, lower: bool, adjoint: bool, banded: bool
     xs, stack = _flat(x), np.ascontiguousarray(_flat(a.conj() if adjoint else a))
     which = BROADCAST.numpy(np.arange(len(stack)).reshape(a.shape[:-2]), batch)
     work = a.shape[-2] * xs[0].size
-    if not banded and len(xs) > 1 and x.dtype in (np.float32, np.float64) and x.shape[-1] <= 16 and a.shape[-1] <= 64:
+    is_plain = not banded and x.dtype in (np.float32, np.float64)
+    if is_plain and len(xs) > 1 and x.shape[-1] <= 16 and a.shape[-1] <= 64:
         narrow = {"lanes": x.shape[-1] if x.shape[-1] > 1 else 0, "lower": lower, "flip": adjoint}
         substitute_narrow(stack, which.ravel(), xs, items=len(xs), cycles=2 * a.shape[-1] ** 2, **narrow)
+        return x
+    if is_plain and xs[0].size >= _BLAS_THREADS_FROM:
+        solve_triangular(stack, which.ravel(), xs, lower=lower, flip=adjoint)
         return x
     if not banded and (len(xs) == 1 or work >= LOOP_FROM):
         trsm = get_blas_funcs("trsm", (x,))

@@ -194,13 +194,18 @@ def _target(module: str) -> Any:
     return importlib.import_module(f"thalweg._engine.targets.cpu.{module}")
 
 
+def running_machine() -> Any:
+    """The machine that routines are compiled for."""
+    return _target("machine").running()
+
+
 def threads() -> int:
     """How many threads may run a routine at once. Give each its own row of working space."""
-    return _target("machine").running().threads
+    return running_machine().threads
 
 
 def _compile(body: Callable[..., None], kinds: Sequence[Any], constants: dict[str, Any]) -> _Compiled:
-    machine, slots = _target("machine").running(), iter(range(_ARGUMENTS, 2**16))
+    machine, slots = running_machine(), iter(range(_ARGUMENTS, 2**16))
     f = Routine(Module(), machine)
 
     def argument(kind: Any) -> Any:
