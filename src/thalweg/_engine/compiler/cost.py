@@ -9,6 +9,8 @@ from thalweg._engine.primitives.graph import CONSTANT, Kind, Node
 # In elements: about what NumPy handles in the time of one call, and in 40 microseconds.
 _CALL, _WORTHWHILE = 4096, 2**17
 _BLAS_THREADS_FROM = 2**18  # multiply-adds from which NumPy's BLAS starts threads, which would fight ours
+# Their operands have been laid out for native code, and NumPy would first have to undo that.
+_ONLY_FOR_KERNELS = (winograd.CONVOLVE, winograd.FILTER_GRADIENT, reductions.PACKED_DOT, reductions.WORD_DOT)
 
 
 def repays_compiling(nodes: Iterable[Node]) -> bool:
@@ -19,7 +21,7 @@ def repays_compiling(nodes: Iterable[Node]) -> bool:
             bodies = (graph.nodes for graph in node.params["graphs"])
             if node.primitive is not control.SWITCH or any(map(repays_compiling, bodies)):
                 return True
-        if node.primitive in (winograd.CONVOLVE, winograd.FILTER_GRADIENT):
+        if node.primitive in _ONLY_FOR_KERNELS:
             return True
         if node.primitive in reductions.PRODUCTS:
             products = node.size * node.operands[0].shape[-1]

@@ -121,15 +121,18 @@ class BoundOp:
         try:
             small = self.work(arrays) < LARGE
             values = QUIET.copy().run(self.evaluate, arrays) if small else self.run_compiled(arrays)
-        except (BadOperand, Unsupported, MemoryError):
-            raise
-        except Exception:
-            self.infer(inputs)  # NumPy tripped over the operands; the shape rules can say what is wrong with them
+        except Exception as problem:
+            self.look_for_cause(problem, inputs)
             raise
         if self.single:
             dtype = self.output_dtypes[0]
             return [EagerTensor(np.asarray(values[0], dtype.numpy), dtype)]
         return [EagerTensor(np.asarray(value, t.numpy), t) for value, t in zip(values, self.output_dtypes)]
+
+    def look_for_cause(self, problem: Exception, inputs: Sequence[EagerTensor]) -> None:
+        """If NumPy tripped over the operands, raises what the shape rules find wrong with them."""
+        if not isinstance(problem, BadOperand | Unsupported | MemoryError):
+            self.infer(inputs)
 
     def run_timed(self, inputs: Sequence[EagerTensor], category: str, line: str) -> list[Tensor]:
         """`run`, for the profiler."""

@@ -23,14 +23,14 @@ from thalweg._engine.base.gpu import on_host
 from thalweg._engine.base.lru import Lru
 from thalweg._engine.base.timeline import FUNCTION, HOST, RECORDINGS, span
 from thalweg._engine.core import lowering, placement, raw
-from thalweg._engine.core.bound_op import SHAPE_LIKE
+from thalweg._engine.core.bound_op import SHAPE_LIKE, no_work
 from thalweg._engine.core.context import placed
 from thalweg._engine.core.graph import FuncGraph, Operation, out_of_scope
 from thalweg._engine.core.lowering import Place, Stalled, place
 from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.raw_op import FAULTS, explain
 from thalweg._engine.core.tensor import EagerTensor, GpuTensor, SymbolicTensor, Tensor, static_value
-from thalweg._engine.primitives.graph import NOTHING, Graph, Node, Typed
+from thalweg._engine.primitives.graph import NOTHING, QUIET, Graph, Node, Typed
 from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
 
@@ -72,8 +72,17 @@ class _Segment(_Step):
         outputs = [x for op in self.operations for x in op.outputs if runner.last_use.get(place(x), 0) >= stop]
         super().__init__(runner, stop, inputs, outputs)
         self._programs: Lru[tuple[Specialiser, list[Any]]] = Lru(16)
+        self._handles = [i for i, x in enumerate(inputs) if x._dtype is dtypes.resource]
+        self._others = [i for i, x in enumerate(inputs) if x._dtype is not dtypes.resource]
+        # Where only the handles choose the program: the latest ones, and theirs. A loop's turns have the same.
+        self._latest: tuple[list[Any], Specialiser] | None = None
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
+        if (latest := self._latest) is not None:
+            if not self._handles:
+                return latest[1](values)
+            if latest[0] == [values[i].item() for i in self._handles]:
+                return latest[1]([values[i] for i in self._others])
         arguments: list[Any] = []
         forms: list[Any] = []  # how each input is passed
         for x, at, value in zip(self.inputs, self.reads, values):
@@ -100,6 +109,10 @@ class _Segment(_Step):
             entry = self._programs.put(key, (program, structures))
         results = entry[0](arguments)
         if not any(entry[1]):
+            handles = [resource for kind, resource in forms if kind == "handle"]
+            has_variants = any(x._dtype is dtypes.variant for x in self.inputs)
+            if len(handles) == len(self._handles) and not (self.sizes or has_variants):
+                self._latest = handles, entry[0]
             return results
         flat = iter(results)
         return [
@@ -161,15 +174,33 @@ class _EagerStep(_Step):
     def __init__(self, runner: Runner, index: int) -> None:
         self._operation = operation = runner.operations[index]
         super().__init__(runner, index + 1, operation.inputs, operation.outputs)
+        self._on_gpu, self._is_small = runner.on_gpu, operation.bound.op.work is no_work
+
+    def _tensors(self, values: Sequence[Array]) -> list[EagerTensor]:
+        return [EagerTensor(on_host(value), x._dtype) for value, x in zip(values, self.inputs)]
 
     def run(self, values: Sequence[Array]) -> Sequence[Array]:
-        tensors = [EagerTensor(on_host(value), x._dtype) for value, x in zip(values, self.inputs)]
         bound, origin = self._operation.bound, self._operation.origin
         try:
+            if self._is_small and not (RECORDINGS or self._on_gpu):
+                return self._run_on_arrays(values)
+            tensors = self._tensors(values)
             results: Any = bound.run_timed(tensors, HOST, origin) if RECORDINGS else bound.run(tensors)
         except FAULTS as fault:
-            raise explain(fault, self._operation.type, tensors, origin) from None
+            raise explain(fault, self._operation.type, self._tensors(values), origin) from None
         return [tensor._array for tensor in results]
+
+    def _run_on_arrays(self, values: Sequence[Array]) -> Sequence[Array]:
+        """`BoundOp.run` without the tensors, which would take longer than an op on a list does."""
+        bound = self._operation.bound
+        try:
+            results = QUIET.copy().run(bound.evaluate, values)
+        except Exception as problem:
+            bound.look_for_cause(problem, self._tensors(values))
+            raise
+        if bound.single:
+            return [np.asarray(results[0], bound.output_dtypes[0].numpy)]
+        return [np.asarray(value, dtype.numpy) for value, dtype in zip(results, bound.output_dtypes)]
 
 
 class Runner:

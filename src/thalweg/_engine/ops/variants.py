@@ -25,13 +25,14 @@ def boxed(item: Any) -> Value:
     """The variant scalar that holds an object."""
     box = np.empty((), object)
     box[()] = item
-    return p.constant(box)
+    return box if building() is None else p.constant(box)
 
 
 def unboxed(value: Value) -> Any:
     """The object in a variant scalar, ready for use here."""
-    leave_shapes_to_rule()
-    box = p.to_array(value)
+    if building() is not None:
+        leave_shapes_to_rule()
+    box = value if type(value) is np.ndarray else p.to_array(value)
     if box.ndim or not hasattr(item := box.item(), "adapted"):
         raise Unsupported("the variant must be a scalar that holds a list")
     return item.adapted()

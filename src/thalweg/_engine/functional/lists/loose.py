@@ -90,6 +90,17 @@ class LooseList:
         result._chunks = self._chunks | copies
         return result
 
+    def _with_one(self, index: int, item: Array | None, count: int) -> LooseList:
+        """`_with` for a single change, which loops make in each turn."""
+        result = LooseList(self.elements, count, self.usual_shape)
+        result._chunks = chunks = self._chunks.copy()
+        chunks[number] = chunk = dict(chunks.get(number := index // _CHUNK, ()))
+        if item is None:
+            chunk.pop(index, None)
+        else:
+            chunk[index] = np.asarray(item)
+        return result
+
     def _zeros(self, shape: Shape) -> Array:
         dtype = self.elements.dtype
         return BROADCAST.numpy(np.asarray(b"" if dtype is dtypes.string else 0, dtype.numpy), tuple(shape))
@@ -107,7 +118,7 @@ class LooseList:
             raise BadOperand("the shape of elements that were never written is unknown; give an element_shape")
         return pattern
 
-    def get(self, index: Array, element_shape: Array) -> Array:
+    def get(self, index: Array | int, element_shape: Array) -> Array:
         item = self._read(int(index), pattern := pattern_in(element_shape))
         return self._zeros(self._blank_shape(pattern)) if item is None else item
 
@@ -115,17 +126,18 @@ class LooseList:
         position = int(index)
         if position < 0 or not grow:
             self._at(position)
-        return self._with([(position, item)], max(self.count, position + 1))
+        return self._with_one(position, item, max(self.count, position + 1))
 
     def push(self, item: Array) -> LooseList:
         if 0 <= self.elements.limit <= self.count:
             raise BadOperand(FULL.format(self.count))
-        return self._with([(self.count, item)], self.count + 1)
+        return self._with_one(self.count, item, self.count + 1)
 
     def pop(self, element_shape: Array) -> tuple[LooseList, Array]:
         if not self.count:
             raise BadOperand(EMPTY)
-        return self._with([(self.count - 1, None)], self.count - 1), self.get(self.length - 1, element_shape)
+        last = self.count - 1
+        return self._with_one(last, None, last), self.get(last, element_shape)
 
     def resize(self, size: Array) -> LooseList:
         return self._with([(index, None) for index in range(int(size), self.count)], int(size))
