@@ -22,6 +22,12 @@ SETTINGS = {
 }
 
 
+def environment(cache):
+    """The variables of a process that is measured. Compilers keep their caches in the folder `cache`."""
+    caches = {name: str(Path(cache, name.lower())) for name in ("THALWEG_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")}
+    return {name: value for name, value in os.environ.items() if name not in UNSET} | SETTINGS | caches
+
+
 def run(task, *args, cache=None):
     """What `MODULE:FUNCTION` returns for `args`, with the process's times added, or else {"error": cause}.
 
@@ -30,13 +36,11 @@ def run(task, *args, cache=None):
     with tempfile.TemporaryDirectory() as scratch:
         result_file = Path(scratch, "result.json")
         command = [sys.executable, "-m", "benchmarks.worker", result_file, task, *args]
-        environment = {name: value for name, value in os.environ.items() if name not in UNSET} | SETTINGS
-        for name in ("THALWEG_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
-            environment[name] = str(Path(cache or scratch, name.lower()))
+        variables = environment(cache or scratch)
         started = time.time()
         try:
             child = subprocess.run(
-                command, cwd=ROOT, env=environment, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS
+                command, cwd=ROOT, env=variables, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS
             )
         except subprocess.TimeoutExpired:
             return {"error": f"still running after {TIMEOUT_SECONDS} s"}

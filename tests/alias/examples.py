@@ -3,16 +3,28 @@
 import gzip
 import json
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
 
 from tests.alias.processes import ROOT, python
 
+ARGUMENTS = {
+    "fashion_cnn": [".", "--epochs=2", "--output=."],
+    "heat_pinn": ["--steps=10"],
+    "text_lstm": ["text", "--epochs=2"],
+    "conv_vae": ["--steps=4"],
+    "dcgan": ["--steps=4"],
+    "recommender": ["--steps=30"],
+    "actor_critic": ["--steps=10"],
+    "gaussian_process": ["--steps=5"],
+}
 
-def losses_of(folder, *launcher):
-    """Each example's losses, from a process that works in `folder`."""
-    python(folder, *launcher, "-m", __name__, PYTHONPATH=str(ROOT))
+
+def losses_of(names, folder, *launcher):
+    """These examples' losses, and other figures that they print, from a process that works in `folder`."""
+    python(folder, *launcher, "-m", __name__, *names, PYTHONPATH=str(ROOT))
     return json.loads((folder / "losses.json").read_text())
 
 
@@ -27,10 +39,5 @@ def write_inputs():
 
 if __name__ == "__main__":
     write_inputs()
-    runs = {
-        "fashion_cnn": [".", "--epochs=2", "--output=."],
-        "heat_pinn": ["--steps=10"],
-        "text_lstm": ["text", "--epochs=2"],
-    }
-    losses = {name: runpy.run_path(str(ROOT / f"examples/{name}.py"))["main"](argv) for name, argv in runs.items()}
+    losses = {name: runpy.run_path(str(ROOT / f"examples/{name}.py"))["main"](ARGUMENTS[name]) for name in sys.argv[1:]}
     Path("losses.json").write_text(json.dumps(losses))

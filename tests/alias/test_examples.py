@@ -7,7 +7,7 @@ from tests.alias.examples import losses_of
 
 
 def test_they_train_log_and_export(tmp_path):
-    losses = losses_of(tmp_path, "-m", "thalweg", "run")
+    losses = losses_of(["fashion_cnn", "heat_pinn", "text_lstm"], tmp_path, "-m", "thalweg", "run")
     assert np.isfinite(losses["fashion_cnn"]).all()
     assert all(losses[name][-1] < losses[name][0] for name in ("heat_pinn", "text_lstm"))
     assert {path.parent.name for path in tmp_path.glob("logs/*/events.*")} == {"train", "validation"}
