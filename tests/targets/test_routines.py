@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.routines.routine import routine, threads
+from thalweg._engine.routines.routine import Read, routine, threads
 from thalweg._engine.targets.language import Type
 
 
@@ -21,6 +21,12 @@ def copy_from(f, x, result, start):
         result[i] = x.vector(start + i, lanes)
 
     f.sweep(result.shape[0], f.machine.lanes(x.type), move)
+
+
+@routine
+def sum_along(f, x, result, row, down, count):
+    with f.walk(0, count, lambda i: [Read(x, (row + i * down, i), 2)]) as (pair,):
+        result[0] = result.vector(0, 2) + pair
 
 
 @routine
@@ -54,6 +60,16 @@ def test_no_access_leaves_its_array(vector_bits):
     for start in (6, 30, -1, 2**63 - 1, -(2**63)):
         with pytest.raises(BadOperand, match="out of range"):
             copy_from(x, result, start)
+
+
+def test_no_walk_leaves_its_array():
+    x, result = np.arange(20.0).reshape(4, 5), np.zeros(2)
+    sum_along(x, result, 99, 1, 0)
+    sum_along(x, result, 3, -1, 4)
+    np.testing.assert_array_equal(result, [x[::-1].trace(), x[::-1].trace(1)])
+    for row, down, count in [(4, -1, 2), (2, -1, 4), (0, 0, 5), (0, 2, 3)]:
+        with pytest.raises(BadOperand, match="out of range"):
+            sum_along(x, result, row, down, count)
 
 
 def test_strings_are_read_in_place():

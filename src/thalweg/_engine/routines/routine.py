@@ -97,6 +97,14 @@ class Elements:
         size = type.bits // 8 * (type.lanes or 1)
         return self._f.effect(type, f"load {type}, {self._at(index, size).address}, align 1")
 
+    def _line(self, first: Sequence[Any], second: Sequence[Any], count: Val, lanes: int) -> tuple[Pointer, Any]:
+        """The start and the stride of `count` evenly spaced places, which are inside if the ends are."""
+        steps, stride = [b - a for a, b in zip(first, second)], 0
+        self._at(tuple(a + step * (count - 1) for a, step in zip(first, steps)), lanes)
+        for step, size in zip(steps, self.shape):
+            stride = stride * size + step
+        return self._at(tuple(first), lanes), stride
+
     def add_atomically(self, index: Any, amount: Val) -> Val:
         """Adds to an integer and gives its old value. What the threads that added earlier wrote can then be read."""
         self.written = True
@@ -118,6 +126,14 @@ class Elements:
         kind, length = (Pointer(item.at(field).address, INDEX) for field in (_CLASS_FIELD, _LENGTH_FIELD))
         f.fail_if(kind.load().differs(f.slot(_BYTES_CLASS, INDEX)), "an element is not a string")
         return Elements(item.at(_CONTENTS_FIELD), [length.load()])
+
+
+class Read(NamedTuple):
+    """An element, or so many along the last axis, for `Routine.walk`."""
+
+    array: Elements
+    place: tuple[Any, ...]
+    lanes: int = 0
 
 
 class Routine(Function):
@@ -159,6 +175,19 @@ class Routine(Function):
     def items(self) -> Any:
         """Runs the block for each item that this thread was given."""
         return self.range(self.parameters[2], self.parameters[3])
+
+    @contextmanager
+    def walk(self, start: Any, stop: Val, reads: Callable[[Val], Sequence[Read]]) -> Iterator[list[Val]]:
+        """Runs the block on the values of `reads(i)` for each i of a range. Their indices must be linear in i.
+
+        Only the ends are checked, which leaves an inner loop with nothing to do but load.
+        """
+        start = self.value(start).to(INDEX)
+        with self.when(start < stop):
+            pairs = zip(reads(start), reads(start + 1))
+            lines = [(*a.array._line(a.place, b.place, stop - start, a.lanes), a.lanes) for a, b in pairs]
+            with self.range(0, stop - start) as i:
+                yield [first.at(i * stride).load(lanes) for first, stride, lanes in lines]
 
     def sweep(self, size: Val, lanes: int, body: Callable[[Val, int], Any]) -> None:
         """Calls `body(index, lanes)` for each whole vector of a row, and `body(index, 0)` for each element left."""

@@ -12,17 +12,17 @@ import numpy as np
 
 from thalweg._engine.base import arrays
 from thalweg._engine.base.arrays import Array
-from thalweg._engine.routines.routine import Elements, Routine, routine, running_machine
+from thalweg._engine.routines.routine import Elements, Read, Routine, routine, running_machine
 from thalweg._engine.targets.language import Type, Val
 
-_ROWS = 4  # of a tile
+_ROWS = 6  # of a tile
 
 
 def _strips(x: Array) -> Array:
     """Room for each thread to hold a strip of one matrix's columns, as wide as a tile."""
     machine = running_machine()
     lanes = machine.lanes(Type.of(x.dtype))
-    vectors = machine.registers // (2 * _ROWS) if x.shape[-1] > lanes else 1
+    vectors = machine.registers // (_ROWS + 2) if x.shape[-1] > lanes else 1
     strips = arrays.empty((machine.threads, x.shape[-2], vectors * lanes), x.dtype)
     strips.fill(0)  # lanes beyond the last column are computed too, and subnormal numbers there would be slow
     return strips
@@ -33,7 +33,7 @@ def _substitute(
     strips: Elements,
     width: int,
     count: Val,
-    element: Callable[[Val, Val], Val],
+    element: Callable[[Val, Val], Read],
     finish: Callable[[Val], None],
 ) -> None:
     """From each of the first `count` rows of this thread's strip, takes `element(i, j)` times each row j before it.
@@ -43,18 +43,19 @@ def _substitute(
     lanes = f.machine.lanes(strips.type)
     columns = range(0, width, lanes)
 
-    def row(i: Val) -> list[Val]:
-        return [strips.vector((f.thread, i, column), lanes) for column in columns]
-
     def reduce(rows: list[Val], start: Any, stop: Val) -> None:
-        totals = [list(map(f.variable, row(i))) for i in rows]
-        with f.range(start, stop) as j:
-            solved = row(j)
-            for i, vectors in zip(rows, totals):
-                factor = -element(i, j)
-                for total, vector in zip(vectors, solved):
-                    total.set(f.multiply_add(vector, factor, total.get()))
+        def reads(j: Val) -> list[Read]:
+            return [*(Read(strips, (f.thread, j, column), lanes) for column in columns), *(element(i, j) for i in rows)]
+
+        totals = [[f.variable(0, strips.type.by(lanes)) for _ in columns] for _ in rows]
+        with f.walk(start, stop, reads) as values:
+            for factor, vectors in zip(values[len(columns) :], totals):
+                for total, solved in zip(vectors, values):
+                    total.set(f.multiply_add(solved, factor, total.get()))
         for i, vectors in zip(rows, totals):
+            for column, total in zip(columns, vectors):
+                total.set(strips.vector((f.thread, i, column), lanes) - total.get())
+        for i, vectors in zip(rows, totals):  # only now, since a row may be there twice
             for column, total in zip(columns, vectors):
                 strips[f.thread, i, column] = total.get()
 
@@ -83,8 +84,8 @@ def _solve(
         number, start = item // each, item % each * width
         matrix, used = stack.row(which[number]), f.smaller(columns - start, width)
 
-        def element(i: Val, j: Val) -> Val:
-            return matrix[(row(j), row(i)) if flip else (row(i), row(j))]
+        def element(i: Val, j: Val) -> Read:
+            return Read(matrix, (row(j), row(i)) if flip else (row(i), row(j)))
 
         def copy(source: Elements, at: tuple[Val, Val, Any], target: Elements, to: tuple[Val, Val, Any]) -> None:
             def move(k: Val, lanes: int) -> None:
@@ -93,7 +94,7 @@ def _solve(
             f.sweep(used, f.machine.lanes(xs.type), move)
 
         def finish(i: Val) -> None:
-            _divide_row(f, strips, width, i, element(i, i))
+            _divide_row(f, strips, width, i, matrix[row(i), row(i)])
             copy(strips, (f.thread, i, 0), xs, (number, row(i), start))
 
         with f.range(0, order) as i:
@@ -128,7 +129,7 @@ def _factor(f: Routine, stack: Elements, factors: Elements, strips: Elements, *,
 
         with f.range(0, stop) as i, f.range(start, stop) as below:
             strips[f.thread, i, below - start] = stack[item, below, f.smaller(i, below)]
-        _substitute(f, strips, width, stop, lambda i, j: factor[i, j], finish)
+        _substitute(f, strips, width, stop, lambda i, j: Read(factor, (i, j)), finish)
 
 
 def factor_cholesky(stack: Array) -> Array:
