@@ -247,3 +247,26 @@ def test_a_large_variable_is_copied_only_while_a_reader_holds_it():
     row = table[3]
     bump(ids)
     assert row[0] == 4 and table[3, 0] == 5
+
+
+@pytest.mark.parametrize("size", [2, None])
+def test_the_gradient_of_a_loop_that_calls_python(size, compiled):
+    """Only the forward loop has to run eagerly, unless its values differ in shape."""
+
+    def measured(turn):
+        return np.full(size or max(turn, 2), turn + 1, np.float32)
+
+    @tf.function
+    def gradient(x, turns):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            sums = tf.TensorArray(tf.float32, size=0, dynamic_size=True)
+            for turn in tf.range(turns):
+                values = tf.ensure_shape(tf.numpy_function(measured, [turn], tf.float32), [size])
+                sums = sums.write(turn, tf.reduce_sum(x * x * values))
+            total = tf.reduce_sum(sums.stack())
+        return tape.gradient(total, x)
+
+    for turns in (2, 3, 1, 6, 130, 2):
+        assert gradient(tf.constant(0.5), tf.constant(turns)) == sum(measured(turn).sum() for turn in range(turns))
+    assert size is None or any(region.code.loops for region in compiled)

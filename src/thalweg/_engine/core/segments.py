@@ -45,6 +45,12 @@ def _is_composite(x: SymbolicTensor, value: Array) -> bool:
     return x._dtype is dtypes.variant and not value.ndim and hasattr(value.item(), "__tf_flatten__")
 
 
+def _packed(x: SymbolicTensor, value: Array) -> Array:
+    """A list that eager ops made, in the form that compiled code takes, if it has one. Any other value as it is."""
+    is_loose = x._dtype is dtypes.variant and not value.ndim and hasattr(value.item(), "packed")
+    return _boxed(value.item().packed()) if is_loose else value
+
+
 def _may_hold_sizes(x: SymbolicTensor) -> bool:
     return x._dtype in dtypes.INDICES and (x.shape.num_elements() or 0) <= SHAPE_LIKE
 
@@ -83,6 +89,8 @@ class _Segment(_Step):
                 return latest[1](values)
             if latest[0] == [values[i].item() for i in self._handles]:
                 return latest[1]([values[i] for i in self._others])
+        if not self._runner.is_body:  # a loop's body would copy its lists in each turn
+            values = list(map(_packed, self.inputs, values))
         arguments: list[Any] = []
         forms: list[Any] = []  # how each input is passed
         for x, at, value in zip(self.inputs, self.reads, values):
@@ -207,11 +215,11 @@ class Runner:
     """A function from the arrays of a graph's inputs to those of its outputs."""
 
     def __init__(
-        self, body: FuncGraph, always_compile: bool = False, with_passes: bool = True, on_gpu: bool = False
+        self, body: FuncGraph, always_compile: bool = False, is_body: bool = False, on_gpu: bool = False
     ) -> None:
-        self.name, self.always_compile, self.on_gpu = body.name, always_compile, on_gpu
+        self.name, self.always_compile, self.is_body, self.on_gpu = body.name, always_compile, is_body, on_gpu
         self._original = body
-        self._body = final = cache(lambda: optimised(body) if with_passes else body)
+        self._body = final = cache(lambda: body if is_body else optimised(body))
         has_handles = any(x._dtype.kind == "O" for x in (*body.inputs, *body.outputs))
         self.whole = (
             None
@@ -303,5 +311,5 @@ class Runner:
 def run(body: FuncGraph, arrays: Sequence[Array]) -> list[Array]:
     """Runs a graph that an op holds, such as a loop's body. Its programs are kept with the graph."""
     if "runner" not in vars(body):
-        vars(body)["runner"] = Runner(body, with_passes=False)
+        vars(body)["runner"] = Runner(body, is_body=True)
     return vars(body)["runner"](list(map(np.asarray, arrays)))

@@ -10,7 +10,7 @@ import numpy as np
 from thalweg._engine.base import dtypes
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.errors import BadOperand
-from thalweg._engine.base.sizes import Shape
+from thalweg._engine.base.sizes import NotStatic, Shape
 from thalweg._engine.functional.lists.elements import (
     EMPTY,
     FULL,
@@ -54,6 +54,13 @@ class LooseList:
 
     def adapted(self) -> Any:
         return self if building() is None else self.packer(self)
+
+    def packed(self) -> Any:
+        """The same list as one buffer, if its elements allow that."""
+        try:
+            return self.packer(self)
+        except NotStatic:
+            return self
 
     @property
     def length(self) -> Array:
