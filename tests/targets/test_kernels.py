@@ -82,6 +82,37 @@ def direct_convolution(x, filters, stride):
     return np.einsum("nhwcij,ijcf->nhwf", windows[:, ::stride, ::stride], filters, optimize=True)
 
 
+def direct_transposed_convolution(y, filters, shape, strides, dilation=1):
+    x = np.zeros(shape)
+    for tap in np.ndindex(filters.shape[:-2]):
+        places = [slice(i * dilation, None, stride) for i, stride in zip(tap, strides)]
+        x[:, *places][:, *map(slice, y.shape[1:-1])] += y @ filters[tap].T
+    return x
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "strides", "dilation"),
+    [
+        ((2, 9, 8, 33), (3, 3, 33, 5), (2, 2), 1),  # a product for each phase
+        ((1, 11, 9, 32), (4, 3, 32, 3), (3, 2), 1),
+        ((1, 5, 4, 6, 32), (3, 1, 3, 32, 2), (2, 2, 2), 1),
+        ((2, 9, 8, 1), (3, 3, 1, 17), (1, 1), 1),  # few features, so tap by tap
+        ((2, 9, 8, 3), (2, 3, 3, 16), (1, 1), 2),
+        ((2, 9, 10, 2), (3, 4, 2, 16), (2, 2), 1),
+    ],
+)
+def test_transposed_convolution(shape, filters, strides, dilation, vector_bits_by_turns):
+    counts = [(size - (taps - 1) * dilation - 1) // step + 1 for size, taps, step in zip(shape[1:], filters, strides)]
+
+    def transposed(y, filters):
+        return tf.nn.conv_transpose(y, filters, list(shape), list(strides), "VALID", dilations=dilation)
+
+    def reference(y, filters):
+        return direct_transposed_convolution(y, filters, shape, strides, dilation)
+
+    check(transposed, reference, (shape[0], *counts, filters[-1]), filters)
+
+
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize(("image", "features"), [((3, 15, 13, 1), 20), ((2, 31, 29, 3), 33), ((5, 9, 11, 70), 18)])
 def test_convolution_and_its_gradients(image, features, stride, vector_bits):

@@ -32,6 +32,8 @@ UNUSUAL = [
     case((2, 7, 7, 1), (2, 3, 1, 2), (2, 4, 3, 2), padding="VALID", dilation=(3, 2)),
     channels_first(*case((2, 5, 6, 3), (2, 3, 3, 4), (2, 3, 6, 4), (2, 1))),
 ]
+# These take the products apart: by the phases of the stride, and by taps.
+APART = [case((1, 4, 3, 32), (3, 3, 32, 1), (1, 2, 2, 1), (2, 2)), case((1, 3, 4, 16), (3, 2, 16, 2), (1, 3, 4, 2))]
 EMPTY = [
     case((0, 4, 4, 2), (3, 3, 2, 3), (0, 4, 4, 3)),
     case((2, 2, 4, 2), (3, 3, 2, 3), (2, 0, 2, 3), padding="VALID"),
@@ -115,6 +117,7 @@ RECORDS = [
         looped=True,
     ),
     *passes(CONV, DENSE[:1], ["float16"]),
+    *passes(CONV[:2], APART, ["float64"]),
     *passes(CONV, UNUSUAL, ["float32"]),
     *passes(CONV, EMPTY, ["float64"], differs="TensorFlow gives an empty convolution the shape of its input"),
     *passes(CONV, GROUPED, differs="TensorFlow's gradients of grouped convolutions are wrong or missing"),

@@ -5,7 +5,10 @@ pooling or depthwise convolution is a reduction of it. Compiled kernels read the
 """
 
 import dataclasses
+import functools
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +17,9 @@ from thalweg._engine.base.sizes import Shape, Size
 from thalweg._engine.primitives import assembly, views
 from thalweg._engine.primitives.graph import Value
 from thalweg._engine.primitives.reductions import matmul, reduce_sum
+
+_NARROW, _DEEP = 32, 16  # columns of a product that fill two of the widest vectors, and channels that repay one
+_MOST_PHASES = 9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Slide:
     def span(self) -> Size:
         return (self.taps - 1) * self.dilation + 1
 
-    # The rest is for gradients; the comment above `_covering_windows` explains its terms.
+    # The rest is for gradients; the comment above `_backwards` explains its terms.
 
     @property
     def gap(self) -> int:
@@ -84,14 +90,13 @@ def patches(x: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
 # meets each at a tap that depends only on its phase: its place within the cell.
 
 
-def _covering_windows(y: Value, slides: Sequence[Slide], fill: Any) -> Value:
-    """Views y[n, *counts, c] as [n, *cells, *reaches, c]."""
-    back = [Slide(s.count, s.reach, s.cells, 1, s.gap, (s.reach - 1) * s.gap - s.before // s.stride) for s in slides]
-    return patches(y, back, fill)
+def _backwards(slides: Sequence[Slide]) -> list[Slide]:
+    """The slides whose patches of y[n, *counts, c] are the windows that cover each cell: [n, *cells, *reaches, c]."""
+    return [Slide(s.count, s.reach, s.cells, 1, s.gap, (s.reach - 1) * s.gap - s.before // s.stride) for s in slides]
 
 
 def _taps_by_phase(taps: Value, slides: Sequence[Slide], fill: Any) -> Value:
-    """Rearranges [*taps, c] as [*reaches, *phases, c], to line up with `_covering_windows`."""
+    """Rearranges [*taps, c] as [*reaches, *phases, c], to line up with the patches of `_backwards`."""
     rank, channels = len(slides), taps.shape[-1]
     whole = (*(s.reach * s.phases for s in slides), channels)
     if not sizes.is_known(whole) or whole != taps.shape:
@@ -113,7 +118,7 @@ def _crop_cells(x: Value, slides: Sequence[Slide]) -> Value:
 
 def spread_windows(y: Value, slides: Sequence[Slide], fill: Any = 0) -> Value:
     """Views a value for each window, y[n, *counts, c], so that it broadcasts against `spread_taps`."""
-    y = _covering_windows(y, slides, fill)
+    y = patches(y, _backwards(slides), fill)
     return views.reshape(y, (y.shape[0], *(n for s in slides for n in (s.cells, 1)), *y.shape[1 + len(slides) :]))
 
 
@@ -141,11 +146,6 @@ def _ungrouped(x: Value, leading: Shape) -> Value:
     return views.reshape(views.transpose(x, (1, 0, 2)), (*leading, x.shape[0] * x.shape[2]))
 
 
-def _patch_matrix(x: Value, slides: Sequence[Slide], groups: Size) -> Value:
-    rows = x.shape[0] * math.prod(s.count for s in slides)
-    return _grouped(patches(x, slides), rows, math.prod(s.taps for s in slides), groups)
-
-
 def _by_channel(x: Value, slides: Sequence[Slide], multiplier: Size) -> Value:
     """The patches, with each channel repeated once for each filter that reads it."""
     if multiplier != 1:
@@ -158,14 +158,46 @@ def _is_depthwise(group_width: Size, groups: Size) -> bool:
     return group_width == 1 and groups > 1
 
 
+def _product(windows: Value, filters: Value, groups: Size) -> Value:
+    """Patches [n, *counts, *taps, c] by filters [*taps, c / groups, f], giving [n, *counts, f]."""
+    leading, taps = windows.shape[: filters.ndim - 1], math.prod(filters.shape[:-2])
+    rows = _grouped(windows, math.prod(leading), taps, groups)
+    return _ungrouped(matmul(rows, _grouped(filters, taps * filters.shape[-2], 1, groups)), leading)
+
+
+def _has_few_features(filters: Value, slides: Sequence[Slide], groups: Size) -> bool:
+    *taps, channels, features = filters.shape
+    is_plain = filters.dtype.kind == "f" and filters.dtype.itemsize >= 4 and all(s.stride == 1 for s in slides)
+    return is_plain and groups == 1 and channels >= _DEEP and 0 < 2 * features < math.prod(taps) * features <= _NARROW
+
+
+def _tap_by_tap(x: Value, filters: Value, slides: Sequence[Slide]) -> Value:
+    """A few features would leave most of each vector idle. So each pixel meets all the taps, and then they shift."""
+    *taps, channels, features = filters.shape
+    columns = views.transpose(views.reshape(filters, (math.prod(taps), channels, features)), (1, 0, 2))
+    shares = patches(matmul(x, views.reshape(columns, (channels, math.prod(taps) * features))), slides)
+    leading = shares.shape[: 1 + len(slides)]
+    shape, steps = (*leading, *[1] * len(taps), features), [1] * shares.ndim
+    terms = [
+        views.strided_slice(shares, (*[0] * len(leading), *tap, i * features), shape, steps)
+        for i, tap in enumerate(itertools.product(*(range(int(count)) for count in taps)))
+    ]
+    return views.reshape(functools.reduce(operator.add, terms), (*leading, features))
+
+
+def _dense_convolution(x: Value, filters: Value, slides: Sequence[Slide], groups: Size) -> Value:
+    if _has_few_features(filters, slides, groups):
+        return _tap_by_tap(x, filters, slides)
+    return _product(patches(x, slides), filters, groups)
+
+
 def convolve(x: Value, filters: Value, slides: Sequence[Slide], groups: Size = 1) -> Value:
     """Correlates x[n, *sizes, c] with filters[*taps, c / groups, f], giving [n, *counts, f]."""
     *taps, width, features = filters.shape
     if _is_depthwise(width, groups):
         products = _by_channel(x, slides, features // groups) * views.reshape(filters, (*taps, features))
         return reduce_sum(products, range(-1 - len(slides), -1))
-    y = matmul(_patch_matrix(x, slides, groups), _grouped(filters, math.prod(taps) * width, 1, groups))
-    return _ungrouped(y, (x.shape[0], *(s.count for s in slides)))
+    return _dense_convolution(x, filters, slides, groups)
 
 
 def convolve_filter_gradient(x: Value, grad: Value, slides: Sequence[Slide], groups: Size = 1) -> Value:
@@ -175,8 +207,29 @@ def convolve_filter_gradient(x: Value, grad: Value, slides: Sequence[Slide], gro
         spread = views.reshape(grad, (*grad.shape[:-1], *[1] * len(taps), features))
         total = reduce_sum(_by_channel(x, slides, features // groups) * spread, range(1 + len(taps)))
         return views.reshape(total, (*taps, 1, features))
-    columns = views.transpose(_patch_matrix(x, slides, groups), (0, 2, 1))
+    rows = x.shape[0] * math.prod(s.count for s in slides)
+    columns = views.transpose(_grouped(patches(x, slides), rows, math.prod(taps), groups), (0, 2, 1))
     return _ungrouped(matmul(columns, _grouped(grad, math.prod(grad.shape[:-1]), 1, groups)), (*taps, width))
+
+
+def _phases_differ(slides: Sequence[Slide]) -> bool:
+    """Whether a third of the taps by phase are zeros that fill up the last stride, as in 3x3 with a stride of 2."""
+    strided = [s for s in slides if s.stride > 1]
+    filled, real = math.prod(s.reach * s.phases for s in strided), math.prod(s.span for s in strided)
+    return 2 * filled >= 3 * real and math.prod(s.phases for s in strided) <= _MOST_PHASES
+
+
+def _phase_by_phase(grad: Value, filters: Value, slides: Sequence[Slide], width: Size) -> Value:
+    """A convolution by the taps of all phases, as a product for each, which leaves out those zeros."""
+    windows, rank, products = patches(grad, _backwards(slides)), len(slides), []
+    for i, phase in enumerate(itertools.product(*(range(int(s.phases)) for s in slides))):
+        left, right = windows, views.slice_axis(filters, rank + 1, i * width, width)
+        for axis, (s, place) in enumerate(zip(slides, phase)):
+            if (s.reach - 1) * s.stride + place >= s.span:
+                left = views.slice_axis(left, 1 + rank + axis, 1, s.reach - 1)
+                right = views.slice_axis(right, axis, 1, s.reach - 1)
+        products.append(_product(left, right, 1))
+    return assembly.concatenate(products, rank + 1)
 
 
 def convolve_input_gradient(grad: Value, filters: Value, slides: Sequence[Slide], groups: Size = 1) -> Value:
@@ -189,10 +242,16 @@ def convolve_input_gradient(grad: Value, filters: Value, slides: Sequence[Slide]
         return reduce_sum(views.reshape(x, (*x.shape[:-1], groups, per_group)), -1)
     cells, phases = [s.cells for s in slides], [s.phases for s in slides]
     reach, phase_count = math.prod(s.reach for s in slides), math.prod(phases)
-    # One product gives every phase of a cell, side by side.
+    # One convolution gives every phase of a cell, side by side.
     filters = views.reshape(_taps_by_phase(filters, slides, 0), (reach, phase_count * width, groups, per_group))
-    filters = views.reshape(views.transpose(filters, (2, 0, 3, 1)), (groups, reach * per_group, phase_count * width))
-    x = matmul(_grouped(_covering_windows(grad, slides, 0), batch * math.prod(cells), reach, groups), filters)
-    x = views.reshape(x, (groups, batch, *cells, *phases, width))
-    x = views.transpose(x, (1, *(2 + i + offset for i in range(rank) for offset in (0, rank)), 0, x.ndim - 1))
+    shape = (*(s.reach for s in slides), per_group, groups * phase_count * width)
+    filters = views.reshape(views.transpose(filters, (0, 3, 2, 1)), shape)
+    if groups == 1 and width >= _NARROW and _phases_differ(slides):
+        x = _phase_by_phase(grad, filters, slides, width)
+    else:
+        x = _dense_convolution(grad, filters, _backwards(slides), groups)
+    x = views.reshape(x, (batch, *cells, groups, *phases, width))
+    x = views.transpose(
+        x, (0, *(1 + i + offset for i in range(rank) for offset in (0, rank + 1)), 1 + rank, x.ndim - 1)
+    )
     return _crop_cells(views.reshape(x, (*x.shape[:-2], groups * width)), slides)
