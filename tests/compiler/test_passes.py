@@ -241,3 +241,19 @@ def test_bits_survive_sizes_that_happen_to_divide_each_other(function, shapes):
     for shape in shapes:
         got = general(x := rng.standard_normal(shape, np.float32))
     np.testing.assert_array_equal(got, tf.function(function, jit_compile=True)(x))
+
+
+@pytest.mark.parametrize("axis", [-1, 0, 1, (0, 1), (1, 2), None])
+def test_pairs_of_points_are_reduced_a_coordinate_at_a_time(axis, compiled):
+    a, b = (np.random.default_rng(n).normal(size=(n, 3)) for n in (70, 90))
+
+    @tf.function(jit_compile=True)
+    def reduced(a, b):
+        squares = tf.square(a[:, None] - b[None])
+        return tf.reduce_sum(squares, axis), tf.reduce_max(squares, axis)
+
+    squares = (a[:, None] - b[None]) ** 2
+    for found, expected in zip(reduced(a, b), (squares.sum(axis), squares.max(axis))):
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+    sizes = {step.result.buffer.count for kernel in compiled[0].schedule.kernels for step in kernel.steps}
+    assert (squares.size in sizes) == (axis in ((1, 2), None))

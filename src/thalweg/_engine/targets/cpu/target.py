@@ -2,6 +2,7 @@
 
 from thalweg._engine.base import sizes
 from thalweg._engine.compiler.convolutions import with_winograd
+from thalweg._engine.compiler.coordinates import with_coordinates_apart
 from thalweg._engine.compiler.fuse import fuse
 from thalweg._engine.compiler.narrow import with_narrow_products
 from thalweg._engine.compiler.orientation import with_products_turned
@@ -30,8 +31,8 @@ def _panel_width(dot: Node) -> int | None:
 
 
 def with_products_chosen(graph: Graph, weights_last: bool) -> Graph:
-    """The same graph, with each product in the form that is quickest here."""
-    graph = with_narrow_products(with_products_turned(graph), _panel_width, host().word_types)
+    """The same graph, with each product and pairwise reduction in the form that is quickest here."""
+    graph = with_narrow_products(with_products_turned(with_coordinates_apart(graph)), _panel_width, host().word_types)
     return pack_weights(with_winograd(graph, _panel_width), _panel_width, weights_last)
 
 
