@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import mmap
+import struct
 import sys
 
 import numpy as np
@@ -162,7 +163,16 @@ def test_code_compiles_for_other_machines(triple, compiled):
     tf.function(gradient_of(tf, network, [1.0]), jit_compile=True)(tf.ones([2, 9, 9, 3]), tf.ones([3, 3, 3, 21]))
     machine = Machine(triple, "", "", 128, 32, threads=8)
     for source in (codegen.generate(compiled[0].schedule, machine).source, pool.source(machine)):
-        assert len(jit.object_code(source, machine)) > 500
+        assert len(jit.loadable_code(source, machine)) > 500
+
+
+def test_code_for_windows_reaches_constants_at_any_distance(compiled):
+    tf.function(tf.tanh, jit_compile=True)(tf.ones([100]))
+    machine = Machine("x86_64-pc-windows-msvc", "", "", 128, 16, threads=2)
+    code = jit.loadable_code(codegen.generate(compiled[0].schedule, machine).source, machine)
+    name, start, count = struct.unpack_from("<8s16xI4xH", code, 20)  # COFF's first section, and its relocations
+    kinds = {kind for (kind,) in struct.iter_unpack("<8xH", code[start : start + 10 * count])}
+    assert (name.rstrip(b"\0"), kinds) == (b".text", {1})  # only 64-bit addresses
 
 
 def test_a_short_sum_of_quotients(vector_bits):

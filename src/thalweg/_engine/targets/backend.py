@@ -26,10 +26,11 @@ def initialise() -> None:
 
 
 @functools.cache
-def target_machine(triple: str, cpu: str, features: str) -> Any:
+def target_machine(triple: str, cpu: str, features: str, code_model: str = "small") -> Any:
     """LLVM's code generator for a processor."""
     initialise()
-    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel=code_model)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,21 +17,30 @@ _libraries: Lru[Any] = Lru(256)
 _serials = itertools.count()
 
 
+def _has_jit_link(machine: Machine) -> bool:
+    """JITLink keeps code beside its constants. llvmlite's other linker may put them over 2 GiB apart."""
+    return "windows" not in machine.triple
+
+
 @functools.cache
-def _linker() -> Any:
+def _linker(use_jit_link: bool) -> Any:
     backend.initialise()
-    # JITLink keeps code beside its constants. The older linker, which Windows needs, aborts if they land 2 GiB apart.
-    return llvm.create_lljit_compiler(use_jit_link=os.name != "nt")
+    return llvm.create_lljit_compiler(use_jit_link=use_jit_link)
 
 
-def object_code(source: str, machine: Machine) -> bytes:
+def object_code(source: str, machine: Machine, code_model: str = "small") -> bytes:
     """Compiles a module. The IR is already vectorised, so the only pass is the one that puts locals in registers."""
-    target = backend.target_machine(machine.triple, machine.cpu, machine.features)
+    target = backend.target_machine(machine.triple, machine.cpu, machine.features, code_model)
     with backend.parsed(source, target) as module:
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
         return target.emit_object(module)
+
+
+def loadable_code(source: str, machine: Machine) -> bytes:
+    """Object code that reaches its constants, wherever the machine's in-process linker puts them."""
+    return object_code(source, machine, "small" if _has_jit_link(machine) else "large")
 
 
 def load(source: str, machine: Machine, exports: Sequence[str]) -> Any:
@@ -41,9 +49,9 @@ def load(source: str, machine: Machine, exports: Sequence[str]) -> Any:
     with backend.LOCK:
         library = _libraries.get(key)
         if library is None:
-            code = backend.cached(key, lambda: object_code(source, machine))
+            code = backend.cached(key, lambda: loadable_code(source, machine))
             builder = llvm.JITLibraryBuilder().add_object_img(code)
             for name in exports:
                 builder.export_symbol(name)
-            library = _libraries.put(key, builder.link(_linker(), f"region{next(_serials)}"))
+            library = _libraries.put(key, builder.link(_linker(_has_jit_link(machine)), f"region{next(_serials)}"))
     return library
