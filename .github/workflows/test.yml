@@ -25,7 +25,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: ${{ matrix.command }}
 
-  # Tests the package as a user installs it. The tests that are left out need fork, signals, symbolic links or cc.
+  # Tests the package as a user installs it. Many of the other tests assume POSIX paths, fork, signals or cc.
   installed:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30

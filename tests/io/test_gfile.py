@@ -184,5 +184,5 @@ def test_a_backslash_in_a_windows_pattern_is_a_separator(tf, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     with monkeypatch.context() as patch:
         patch.setattr(os, "sep", "\\")
-        found = tf.io.gfile.glob([r"data\*\*.rec", "data/part/?.rec"])
-    assert found == [r"data\part\a.rec"] * 2
+        found = tf.io.gfile.glob([r"data\*\*.rec", "file://data/part/?.rec"])
+    assert found == [r"data\part\a.rec", r"file://data\part\a.rec"]

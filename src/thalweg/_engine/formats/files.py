@@ -277,7 +277,7 @@ def glob(pattern: Name) -> list[str]:
             with contextlib.suppress(errors.NotFoundError, errors.FailedPreconditionError):
                 entries = {component: True} if component in (".", "..") else list_directory(parent)
                 found += [join(parent, x) for x, nested in entries.items() if (nested or not remaining) and matches(x)]
-    return sorted(x.replace("/", separator) for x in found)
+    return sorted(x.removesuffix(path := path_of(x)) + path.replace("/", separator) for x in found)
 
 
 def make_directory(name: Name) -> None:
