@@ -257,3 +257,13 @@ def test_pairs_of_points_are_reduced_a_coordinate_at_a_time(axis, compiled):
         np.testing.assert_allclose(found, expected, rtol=1e-12)
     sizes = {step.result.buffer.count for kernel in compiled[0].schedule.kernels for step in kernel.steps}
     assert (squares.size in sizes) == (axis in ((1, 2), None))
+
+
+def test_scalars_that_branches_only_pick_need_no_branch(compiled):
+    @tf.function(jit_compile=True)
+    def picked(index, x, y):
+        return tf.switch_case(index, [lambda: (x, 1), lambda: (y, 2), lambda: (tf.constant(-0.5), 3)])
+
+    found = [tuple(map(float, picked(*map(tf.constant, (index, 4.0, 8.0))))) for index in range(-1, 4)]
+    assert found == [(-0.5, 3), (4, 1), (8, 2), (-0.5, 3), (-0.5, 3)]
+    assert not any(kernel.bodies for kernel in compiled[0].schedule.kernels)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Hashable, Sequence
 from thalweg._engine import primitives as p
 from thalweg._engine.compiler.liveness import trim_control
 from thalweg._engine.compiler.partition import is_launch
-from thalweg._engine.primitives import assembly, effects, indexing, reductions, views
+from thalweg._engine.primitives import assembly, control, effects, indexing, reductions, views
 from thalweg._engine.primitives.graph import (
     CONSTANT,
     FOLD_LIMIT,
@@ -118,6 +118,25 @@ def _compute_before_broadcasting(node: Node, *operands: Node) -> Node | None:
         return None
     result = node.primitive(*bare, **node.params)
     return result if result.shape == node.shape else views.BROADCAST(result, shape=node.shape)
+
+
+@_rule(effects.RESULT)
+def _select_instead_of_branching(node: Node, switch: Node) -> Node | None:
+    """A scalar that each branch only picks, such as the flag that `break` sets, needs no branch."""
+    if switch.primitive is not control.SWITCH or node.shape or node.dtype.kind not in "biuf":
+        return None
+    (index, *arguments), choices = switch.operands, []
+    for graph in switch.params["graphs"]:
+        if (x := graph.outputs[node.params["index"]]) in graph.inputs:
+            choices.append(arguments[graph.inputs.index(x)])
+        elif x.primitive is CONSTANT:
+            choices.append(p.constant(p.to_array(x)))
+        else:
+            return None
+    result = choices.pop()
+    for number, choice in enumerate(choices):
+        result = p.select(p.equal(index, number), choice, result)
+    return result
 
 
 def _constant_key(node: Node) -> Hashable:
