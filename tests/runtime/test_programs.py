@@ -270,3 +270,16 @@ def test_the_gradient_of_a_loop_that_calls_python(size, compiled):
     for turns in (2, 3, 1, 6, 130, 2):
         assert gradient(tf.constant(0.5), tf.constant(turns)) == sum(measured(turn).sum() for turn in range(turns))
     assert size is None or any(region.code.loops for region in compiled)
+
+
+def test_small_work_after_a_host_call_keeps_its_results_and_checks_as_it_warms():
+    @tf.function
+    def both(x, offset):
+        action = tf.random.stateless_categorical(x * 1e4, 1, [1, 2])[0, 0]
+        return tf.ones([400, 400]) * x[0, 0], x[0, action + offset]  # the first is large enough to be compiled
+
+    for turn in range(70):
+        x = np.roll(np.float32([[3, 2, 1]]), turn % 2)
+        assert both(x, tf.constant(1, tf.int64))[1] == 2
+    with pytest.raises(tf.errors.InvalidArgumentError, match="index 6 is out of range"):
+        both(x, tf.constant(5, tf.int64))

@@ -31,6 +31,7 @@ from thalweg._engine.core.passes import optimised
 from thalweg._engine.core.raw_op import FAULTS, explain
 from thalweg._engine.core.tensor import EagerTensor, GpuTensor, SymbolicTensor, Tensor, static_value
 from thalweg._engine.primitives.graph import NOTHING, QUIET, Graph, Node, Typed
+from thalweg._engine.runtime.interpreter import picker
 from thalweg._engine.runtime.specialiser import Sizes, Specialiser
 
 
@@ -62,8 +63,9 @@ class _Step:
         self, runner: Runner, stop: int, inputs: Sequence[SymbolicTensor], outputs: Sequence[SymbolicTensor]
     ) -> None:
         self.stop, self.inputs, self.outputs = stop, inputs, outputs
-        self.reads, self.writes = list(map(place, inputs)), list(map(place, outputs))
-        self.finished = {x for x in self.reads if runner.last_use[x] < stop}
+        self.reads, slots = list(map(place, inputs)), runner.slots
+        self.pick, self.writes = picker([slots[x] for x in self.reads]), [slots[place(x)] for x in outputs]
+        self.finished = [slots[x] for x in self.reads if runner.last_use[x] < stop]
 
 
 class _Segment(_Step):
@@ -255,27 +257,28 @@ class Runner:
             except Stalled:  # raised while lowering, before anything ran
                 self.whole = None
         steps = self._plan() if self._steps is None else self._steps
-        values = self.constants.copy()
-        values.update(zip(self._inputs, arrays))
-        position = 0
-        while position < len(self.operations):
+        values: list[Any] = [*self._initial, *arrays]
+        position, end = 0, len(self.operations)
+        while position < end:
             step = steps[position]
             try:
-                results = step.run([values[x] for x in step.reads])
+                results = step.run(step.pick(values))
             except Stalled as stall:
                 assert isinstance(step, _Segment)
                 self._revise(steps, step, stall.operation)
                 continue
             except BaseException:
-                for value in values.values():  # a traceback could keep a mutex's lock alive for long
-                    if value.dtype == object and not value.ndim and hasattr(value.item(), "abandon"):
+                for value in values:  # a traceback could keep a mutex's lock alive for long
+                    is_handle = value is not None and value.dtype == object and not value.ndim
+                    if is_handle and hasattr(value.item(), "abandon"):
                         value.item().abandon()
                 raise
             position = step.stop
-            for x in step.finished:
-                del values[x]
-            values.update(zip(step.writes, results))
-        return [values[x] for x in self._outputs]
+            for slot in step.finished:
+                values[slot] = None
+            for slot, value in zip(step.writes, results):
+                values[slot] = value
+        return list(self._pick_outputs(values))
 
     def _plan(self) -> dict[int, _Segment | _EagerStep]:
         body = self._body()
@@ -289,8 +292,11 @@ class Runner:
         self.constants: dict[Place, Any] = {place(x): static_value(x) for x in known}
         self.operations = [op for op in needed if op.bound.op is not raw.Const]
         self.last_use = {place(x): index for index, op in enumerate(self.operations) for x in op.inputs}
-        self._inputs, self._outputs = list(map(place, body.inputs)), list(map(place, body.outputs))
-        self.last_use |= dict.fromkeys(self._outputs, len(self.operations))
+        self.last_use |= dict.fromkeys(map(place, body.outputs), len(self.operations))
+        others = [*self.constants, *(place(x) for op in self.operations for x in op.outputs)]
+        self.slots = {x: slot for slot, x in enumerate([*others, *map(place, body.inputs)])}
+        self._initial = list(map(self.constants.get, others))
+        self._pick_outputs = picker([self.slots[place(x)] for x in body.outputs])
         self._steps = {0: _Segment(self, 0, len(self.operations))}
         return self._steps
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from thalweg._engine import primitives as p
 from thalweg._engine.autodiff.tape import GradientTape
-from thalweg._engine.base import dtypes, errors, nest
+from thalweg._engine.base import arrays, dtypes, errors, nest
 from thalweg._engine.base.arrays import Array
 from thalweg._engine.base.dtypes import DType, as_dtype
 from thalweg._engine.base.errors import BadOperand
@@ -230,6 +230,8 @@ def py_function(func: Any = None, inp: Any = None, Tout: Any = None, name: str |
 
 
 def _from_numpy(value: Any, dtype: DType) -> Tensor:
+    if isinstance(value, np.ndarray | np.generic) and value.dtype == dtype.numpy and dtype.kind in "biufc":
+        return EagerTensor(arrays.copy(np.asarray(value)), dtype)
     if getattr(value, "dtype", dtype.numpy) != dtype.numpy and dtype is not dtypes.string:
         raise TypeError(f"it returned {value.dtype} values, but Tout asks for {dtype.name}. Use astype.")
     return convert_to_tensor(value, dtype)

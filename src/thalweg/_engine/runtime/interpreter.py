@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -51,6 +52,13 @@ def _left_in_place(value: Any, dtype: NumpyType) -> Any:
     return value if type(value) is GpuArray else np.asarray(value, dtype)
 
 
+def picker(slots: Sequence[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    """A function that gives these items of a list, several times sooner than a comprehension would."""
+    if len(slots) > 1:
+        return operator.itemgetter(*slots)
+    return operator.itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
 def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[Node], on_gpu: bool = False) -> Runnable:
     """A function from the inputs' arrays to the outputs'. Each value is dropped after its last use."""
     slots = {node: slot for slot, node in enumerate(inputs)}
@@ -68,16 +76,17 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
         reads = [slot(node) for node in operands]
         writes = slot(results) if isinstance(results, Node) else [slot(node) for node in results]
         origin = results.origin if isinstance(results, Node) and "graphs" not in results.params else ""
-        code.append((function, reads, writes, tuple(set(reads) - needed_later), origin))
+        code.append((function, picker(reads), writes, tuple(set(reads) - needed_later), origin))
         needed_later.update(reads)
     code.reverse()
     as_output: Any = _left_in_place if on_gpu else np.asarray
+    pick_outputs, types = picker(returned), [node.dtype for node in outputs]
 
     def run(arguments: Sequence[Array]) -> list[Array]:
         values = [*arguments, *initial]
-        for function, reads, writes, finished, origin in code:
+        for function, pick, writes, finished, origin in code:
             try:
-                result = function(*[values[i] for i in reads])
+                result = function(*pick(values))
             except BadOperand as fault:
                 raise located(fault, origin) from None
             if type(writes) is int:
@@ -87,7 +96,7 @@ def runnable(inputs: Sequence[Node], steps: Sequence[Step], outputs: Sequence[No
                     values[i] = value
             for i in finished:
                 values[i] = None
-        return [as_output(values[i], node.dtype) for i, node in zip(returned, outputs)]
+        return list(map(as_output, pick_outputs(values), types))
 
     return lambda arguments: QUIET.copy().run(run, arguments)
 

@@ -20,7 +20,7 @@ from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
 from thalweg._engine.runtime.prologue import Prologue, Prologues, storages_of
-from thalweg._engine.runtime.warming import warming
+from thalweg._engine.runtime.warming import warming, with_runs_merged
 
 
 def _timing() -> Any:
@@ -86,17 +86,19 @@ class Program:
     def bind(self, symbol_values: Sequence[int], timed: bool = False) -> Runnable:
         """The program for particular sizes. If `timed`, its steps tell the profiler their times."""
         graph, prologue, locks = self._graph, self._prologue, self._locks
+        may_warm = not (symbol_values or timed or self._on_gpu)
         steps = [] if prologue else self._host_steps(graph.nodes, symbol_values, timed)
         for stage, region in self.stages:
             if region is None:
-                steps += self._host_steps(stage.nodes, symbol_values, timed)
+                hosted = self._host_steps(stage.nodes, symbol_values, timed)
+                steps += with_runs_merged(hosted, {*stage.outputs, *graph.outputs}) if may_warm else hosted
             else:
                 operands = [graph.inputs[-1], *(buffer.source for buffer in region.schedule.arguments)]
                 has_timers = (timed or settings.debugging("times")) and not self._on_gpu
                 call = _timing().native_call(region, symbol_values) if has_timers else region.bind(symbol_values)
                 steps.append(Step(call, operands, list(stage.outputs)))
         run = interpreter.runnable(graph.inputs, steps, graph.outputs, self._on_gpu)
-        if prologue is None and not (symbol_values or timed or self._on_gpu):
+        if prologue is None and may_warm:
             run = warming(graph, run)
         if prologue is None and not locks:
             return run
