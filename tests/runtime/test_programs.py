@@ -283,3 +283,20 @@ def test_small_work_after_a_host_call_keeps_its_results_and_checks_as_it_warms()
         assert both(x, tf.constant(1, tf.int64))[1] == 2
     with pytest.raises(tf.errors.InvalidArgumentError, match="index 6 is out of range"):
         both(x, tf.constant(5, tf.int64))
+
+
+@pytest.mark.parametrize("limit", [-1, 4, 3])
+def test_an_eager_loop_pushes_onto_what_a_list_had_up_to_its_limit(limit):
+    @tf.function
+    def pushed():
+        items = tf.raw_ops.EmptyTensorList(element_shape=-1, max_num_elements=limit, element_dtype=tf.int32)
+        items = tf.raw_ops.TensorListPushBack(input_handle=items, tensor=7)
+        for i in tf.range(3):
+            items = tf.raw_ops.TensorListPushBack(input_handle=items, tensor=tf.numpy_function(abs, [-i], tf.int32))
+        return tf.raw_ops.TensorListStack(input_handle=items, element_shape=-1, element_dtype=tf.int32)
+
+    if limit == 3:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="full"):
+            pushed()
+    else:
+        assert [pushed().numpy().tolist() for _ in range(2)] == [[7, 0, 1, 2]] * 2

@@ -9,11 +9,11 @@ from thalweg._engine.base import dtypes, sizes
 from thalweg._engine.base.errors import BadOperand
 from thalweg._engine.base.shapes import TensorShape
 from thalweg._engine.base.sizes import NotStatic, Size
-from thalweg._engine.core import lowering, registry, segments
+from thalweg._engine.core import lowering, registry
 from thalweg._engine.core.graph import FuncGraph
 from thalweg._engine.core.raw_op import dispatch, raw_op
 from thalweg._engine.core.tensor import SymbolicTensor, Tensor
-from thalweg._engine.functional.control import bodies
+from thalweg._engine.functional.control import bodies, eager_loops
 from thalweg._engine.functional.control.counters import Counters
 from thalweg._engine.functional.lists import layouts, packed
 from thalweg._engine.functional.lists.layouts import Fixed, Listed
@@ -150,16 +150,7 @@ def _while(
     input: list[Value], *, cond: FuncGraph, body: FuncGraph, output_shapes: tuple[TensorShape, ...] = ()
 ) -> list[Value]:
     leave_shapes_to_rule()
-    if building() is not None:
-        return _Lowering(cond, body, input).results()
-    # A compiled body would copy a packed list in each turn, and be compiled anew as it grew.
-    values = [
-        boxed(x.item().adapted()) if like._dtype is dtypes.variant and isinstance(x.item(), packed.PackedList) else x
-        for x, like in zip(input, body.inputs, strict=True)
-    ]
-    while bodies.truth(segments.run(cond, values)[0]):
-        values = segments.run(body, values)
-    return values
+    return eager_loops.run(cond, body, input) if building() is None else _Lowering(cond, body, input).results()
 
 
 def _shapes(input: list[Tensor], *, cond: FuncGraph, body: FuncGraph, output_shapes: Any) -> list[TensorShape]:

@@ -140,6 +140,10 @@ class LooseList:
             raise BadOperand(FULL.format(self.count))
         return self._with_one(self.count, item, self.count + 1)
 
+    def extended(self, items: Sequence[Array]) -> LooseList:
+        """The list after these were pushed, unchecked."""
+        return self._with(enumerate(items, self.count), self.count + len(items))
+
     def pop(self, element_shape: Array) -> tuple[LooseList, Array]:
         if not self.count:
             raise BadOperand(EMPTY)
