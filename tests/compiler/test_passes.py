@@ -267,3 +267,39 @@ def test_scalars_that_branches_only_pick_need_no_branch(compiled):
     found = [tuple(map(float, picked(*map(tf.constant, (index, 4.0, 8.0))))) for index in range(-1, 4)]
     assert found == [(-0.5, 3), (4, 1), (8, 2), (-0.5, 3), (-0.5, 3)]
     assert not any(kernel.bodies for kernel in compiled[0].schedule.kernels)
+
+
+@pytest.mark.parametrize(
+    ("keys", "most_additions"),
+    [
+        ([np.s_[:, t] for t in range(40)], 0),
+        ([np.s_[:, 30:35], np.s_[:, 2:4], np.s_[:, 9]], 0),
+        ([np.s_[:, 0:9], np.s_[:, 9:20], np.s_[:], np.s_[:, 5:12], np.s_[:, 11:30], np.s_[:, 30:]], 4),
+        ([np.s_[1], np.s_[:, 3], np.s_[:, 4], np.s_[:, ::2], np.s_[:, 1::2], np.s_[1:, :7], np.s_[:, ::-1]], 6),
+    ],
+)
+def test_the_gradients_of_slices_are_joined(keys, most_additions, compiled):
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            squares = [x[key] ** 2 for key in keys]
+        return tape.gradient(squares, x)
+
+    x = tf.constant(np.random.default_rng(0).standard_normal((3, 40, 5), np.float32))
+    np.testing.assert_array_equal(tf.function(gradient, jit_compile=True)(x), gradient(x))
+    steps = [step for kernel in compiled[-1].schedule.kernels for step in kernel.steps]
+    assert sum(str(step.primitive) == "add" and step.extents == (600,) for step in steps) <= most_additions
+
+
+def test_the_turns_of_an_unrolled_loop_share_their_kernels(compiled):
+    def unrolled(x, w):
+        return tf.stack([tf.tanh(x[t] @ w + x[t - 1]) for t in (5, 2, *range(6, x.shape[0]))])
+
+    rng = np.random.default_rng(0)
+    for steps in (9, 30):
+        general = tf.function(unrolled, [tf.TensorSpec([steps, None, 7]), tf.TensorSpec([7, 7])], jit_compile=True)
+        for batch in (3, 4, 11):
+            x, w = (tf.constant(rng.standard_normal(shape, np.float32)) for shape in ((steps, batch, 7), (7, 7)))
+            np.testing.assert_allclose(general(x, w), unrolled(x, w), atol=1e-5)
+    functions = [region.code.source.count("define ") for region in compiled]
+    assert functions[2:] == functions[:2]

@@ -175,21 +175,27 @@ class Kernel:
         accesses = [x for _, x in self.loads()] + [step.result for step in self.steps if step in self.stored]
         return list(dict.fromkeys(x.buffer for x in accesses if x.buffer.in_memory))
 
-    def pattern(self) -> tuple[Hashable, list[Buffer]]:
-        """A key that is equal for kernels that differ only in their buffers, and those buffers, in matching order."""
+    def pattern(self) -> tuple[Hashable, dict[Buffer, Size]]:
+        """A key that is equal for kernels that differ only in their buffers, and in where they start in each.
+
+        With it come those buffers, in matching order, and the starts.
+        """
         numbers: dict[Buffer, int] = {}
+        starts: dict[Buffer, Size] = {}
 
         def described(access: Access) -> Hashable:
             buffer = access.buffer
             identity = [numbers.setdefault(x, len(numbers)) for x in (buffer, buffer.owner)]
             kind = buffer.in_memory or (buffer.role, repr(buffer.source))
-            return *identity, kind, buffer.role in MUTABLE, buffer.dtype, buffer.assembled, access.layout
+            offset, levels = access.layout
+            offset -= starts.setdefault(buffer.owner, offset if buffer.in_memory else 0)
+            return *identity, kind, buffer.role in MUTABLE, buffer.dtype, buffer.assembled, offset, levels
 
         def key(step: Step) -> Hashable:
             views = map(described, [*step.operands, step.result])
             return step.primitive, *step.params.items(), step.extents, step is self.anchor, step in self.stored, *views
 
-        return tuple(map(key, self.steps)), list(numbers)
+        return tuple(map(key, self.steps)), {x: starts[x.owner] for x in numbers}
 
     @property
     def main_step(self) -> Step:

@@ -149,7 +149,10 @@ def _ungrouped(x: Value, leading: Shape) -> Value:
 def _by_channel(x: Value, slides: Sequence[Slide], multiplier: Size) -> Value:
     """The patches, with each channel repeated once for each filter that reads it."""
     if multiplier != 1:
-        repeated = views.broadcast_to(views.expand_dims(x, -1), (*x.shape, multiplier))
+        if isinstance(multiplier, int) and multiplier < _NARROW // 2:  # as a view, each run would fill part of a vector
+            repeated = assembly.stack([x] * multiplier, -1)
+        else:
+            repeated = views.broadcast_to(views.expand_dims(x, -1), (*x.shape, multiplier))
         x = views.reshape(repeated, (*x.shape[:-1], x.shape[-1] * multiplier))
     return patches(x, slides)
 

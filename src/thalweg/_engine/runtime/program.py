@@ -16,6 +16,7 @@ from thalweg._engine.compiler.liveness import trim_control
 from thalweg._engine.compiler.partition import partition
 from thalweg._engine.compiler.scans import with_scans
 from thalweg._engine.compiler.simplify import simplify
+from thalweg._engine.compiler.slice_sums import with_slices_joined
 from thalweg._engine.primitives.graph import CONSTANT, Graph, Kind, Node
 from thalweg._engine.runtime import interpreter
 from thalweg._engine.runtime.interpreter import Runnable, Step
@@ -38,7 +39,7 @@ class Program:
         self._prologue: Prologue | None = None
         self.stages: list[tuple[Any, Any]] = []  # each with its native region, or None
         self._show("lowered", graph)
-        graph = self._graph = self._show("simplified", simplify(graph))
+        graph = self._graph = self._show("simplified", with_slices_joined(simplify(graph)))
         if always_compile or repays_compiling(graph.nodes):
             self._compile(graph)
         hosted = [stage.nodes for stage, region in self.stages if region is None] if self._prologue else [graph.nodes]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size, Symbolic
 from thalweg._engine.compiler.memory import MemoryPlan
-from thalweg._engine.compiler.schedule import STRIPS, Access, Buffer, Kernel, Role, Schedule, Step
+from thalweg._engine.compiler.schedule import STRIPS, Access, Buffer, Kernel, Role, Schedule, Shift, Step
 from thalweg._engine.primitives import control, effects, indexing, reductions, winograd
 from thalweg._engine.targets.cpu import convention
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
@@ -82,7 +82,7 @@ class _RegionFunction(Function):
         super().__init__(module, ADDRESS)
         self.code, self._machine, self._timed = Code(), machine, timed
         self._context = Pointer(self.parameters[0], INDEX)
-        self._written: dict[Hashable, tuple[str, Work, list[int | Symbolic]]] = {}
+        self._written: dict[Hashable, tuple[str, Work, list[tuple[int, Size] | Symbolic]]] = {}
         self._cycles_to_poll = Variable(self.value(_POLL_CYCLES))
 
     def size(self, size: Symbolic) -> Val:
@@ -123,10 +123,7 @@ class _RegionFunction(Function):
     def _scan(self, kernel: Kernel) -> Size:
         with self.loop(0, kernel.main_step.extents[0]) as turn:
             for buffer in kernel.main_step.shifted:
-                whole, start, stride = buffer.source
-                first = Pointer(self._address(self.code.slot(whole.owner)), Type.of(buffer.dtype))
-                place = Pointer(self._context.at(self.code.slot(buffer)).address, ADDRESS)
-                place.store(first.at(turn * stride + start).address)
+                self._shift(buffer, turn)
             return kernel.main_step.extents[0] * self._turn(kernel)
 
     def _turn(self, kernel: Kernel) -> Size:
@@ -182,16 +179,32 @@ class _RegionFunction(Function):
         if kernel.main_step.primitive is STRIPS:
             work = self._emit_strips(f, kernel)
             return f.finish(), work, list(f.arguments)
-        key, buffers = kernel.pattern()
+        key, starts = kernel.pattern()
+        buffers = list(starts)
         if key not in self._written:
             work = _EMITTERS.get(kernel.main_step.primitive, emit_map)(f, kernel)
-            self._written[key] = (
-                f.finish(),
-                work,
-                [buffers.index(x) if isinstance(x, Buffer) else x for x in f.arguments],
-            )
-        name, work, arguments = self._written[key]
-        return name, work, [buffers[x] if isinstance(x, int) else x for x in arguments]
+            places = [(buffers.index(x), starts[x]) if isinstance(x, Buffer) else x for x in f.arguments]
+            self._written[key] = f.finish(), work, places
+        name, work, places = self._written[key]
+        return (
+            name,
+            work,
+            [self._moved(buffers[x[0]], starts[buffers[x[0]]] - x[1]) if isinstance(x, tuple) else x for x in places],
+        )
+
+    def _moved(self, buffer: Buffer, distance: Size) -> Buffer:
+        """Lets a kernel serve another part of a buffer than it was written for, as in an unrolled loop."""
+        if isinstance(distance, int) and distance == 0:
+            return buffer
+        moved = Buffer(Role.SHIFTED, buffer.dtype, buffer.count, Shift(buffer, distance, 0))
+        self._shift(moved, 0)
+        return moved
+
+    def _shift(self, buffer: Buffer, turn: Val | int) -> None:
+        whole, start, stride = buffer.source
+        first = Pointer(self._address(self.code.slot(whole.owner)), Type.of(buffer.dtype))
+        place = Pointer(self._context.at(self.code.slot(buffer)).address, ADDRESS)
+        place.store(first.at(turn * stride + start).address)
 
     def _launch(self, kernel: Kernel) -> Size:
         code, (name, work, arguments) = self.code, self._kernel_function(kernel)
