@@ -1,8 +1,12 @@
 """What keeps the tests of every suite independent of each other, and of the user's files."""
 
+import os
 import sys
 
 import pytest
+
+# The oracle turns oneDNN on only for some processors, and without it refuses channels-first convolutions.
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 
 
 @pytest.fixture(autouse=True, scope="session")

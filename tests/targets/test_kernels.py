@@ -208,3 +208,16 @@ def test_extremes_with_a_constant_pass_nan_on(constant):
     x = np.float32([np.nan, -np.inf, -1, 0, 3, 7, np.inf] * 3)
     got = tf.function(lambda x: [tf.maximum(x, constant), tf.minimum(x, constant)], jit_compile=True)(x)
     np.testing.assert_array_equal(got, [np.maximum(x, constant), np.minimum(x, constant)])
+
+
+@pytest.mark.parametrize("length", [2, 3, 4, 5, 7])
+def test_many_short_rows_have_the_bits_of_a_few(length, vector_bits_by_turns):
+    @tf.function(jit_compile=True)
+    def rows(x):
+        return tf.nn.log_softmax(x), tf.reduce_sum(x * x, -1), tf.reduce_max(x[::-1], -1)[::-1]
+
+    x = np.random.default_rng(0).standard_normal((1029, length), np.float32)
+    many, few = rows(fenced(x, "end")), tf.function(rows.python_function, jit_compile=True)(x[-9:])
+    for got, last, want in zip(many, few, rows.python_function(tf.constant(x))):
+        np.testing.assert_array_equal(got[-9:], last)
+        np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)

@@ -48,25 +48,28 @@ class Shifted(NamedTuple):
 
 
 class Position(NamedTuple):
-    """A place in a loop nest: indices along some extents, and then a piece of the last."""
+    """A place in a loop nest: indices along some extents, and a piece of the remaining one, by default the last."""
 
     extents: Shape
     indices: Sequence[Any]
     piece: Piece
+    axis: int = -1
 
     def _offsets(self, access: Access) -> tuple[Any, Size, Size]:
         """The offset of the view's element here, as a computed part and a constant one; and the lanes' stride."""
         parts = access.layout.factor(self.extents)
         assert parts is not None
         computed, constant = 0, access.layout.offset
-        for part, index in zip(parts, (*self.indices, self.piece.start), strict=True):
+        along = parts[self.axis]
+        others = [part for axis, part in enumerate(parts) if axis != self.axis % len(parts)]
+        for part, index in zip((*others, along), (*self.indices, self.piece.start), strict=True):
             if isinstance(index, Shifted):
                 index, constant = index.base, constant + offset_of(part, index.by)
             if isinstance(index, Val):
                 computed = computed + offset_of(part, index)
             else:
                 constant += offset_of(part, index)
-        stride = stride_of(parts[-1]) if self.piece.lanes else 0
+        stride = stride_of(along) if self.piece.lanes else 0
         assert stride is not None
         return computed, constant, stride
 

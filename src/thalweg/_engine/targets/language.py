@@ -192,6 +192,14 @@ class Val:
         return self.f.pure(self.type.by(0), f"extractelement {self}, i32 {index}", self)
 
 
+class _FirstLanes(Val):
+    """A constant mask that turns on the first `count` lanes."""
+
+    def __init__(self, f: Function, count: int, lanes: int) -> None:
+        super().__init__(f, BOOL.by(lanes), f"<{', '.join(f'i1 {int(i < count)}' for i in range(lanes))}>", 0)
+        self.count = min(count, lanes)
+
+
 class Pointer(NamedTuple):
     """An address, and the type of the elements there. Lanes that a mask turns off touch no memory."""
 
@@ -246,6 +254,8 @@ class Pointer(NamedTuple):
         dense = type(stride) is int and stride == 1
         if not value.type.lanes or (dense and mask is None):
             f.emit(f"store {value}, {self.address}, align {align}")
+        elif dense and isinstance(mask, _FirstLanes) and not f.has_quick_masks:
+            Pointer(self.address, self._stored).store(value.shuffle(range(mask.count)))
         elif mask is None:
             for i in range(value.type.lanes):
                 self.at(stride * i).store(value.lane(i))
@@ -298,6 +308,7 @@ class Function:
     """A function that is being written. It returns nothing."""
 
     convention, attributes, keeps_subnormal_doubles = "", "nounwind", False
+    has_quick_masks = True  # whether a masked store costs about as much as a plain one
 
     def __init__(self, module: Module, *parameters: Type) -> None:
         self.module = module
@@ -368,8 +379,8 @@ class Function:
 
     def first_lanes(self, count: Any, lanes: int) -> Val:
         """A mask that turns on the first `count` lanes."""
-        if isinstance(count, int):
-            return Val(self, BOOL.by(lanes), f"<{', '.join(f'i1 {int(i < count)}' for i in range(lanes))}>", 0)
+        if isinstance(count, int) and count > 0:
+            return _FirstLanes(self, count, lanes)
         return self.lane_numbers(lanes) < self.value(count).to(INT32)
 
     def binary(self, instruction: str, x: Any, y: Any, result: Type | None = None) -> Val:

@@ -64,11 +64,31 @@ class Passes:
         for number in range(self.count + 1):
             for once in onces:
                 once.compute(step for step in self.small if self._pass[step] == number)
-            goals = [s for s in self.full if self._pass[s] == number and (s.is_reduction or s in self._kernel.stored)]
-            if goals:
+            if goals := self._goals(number):
                 for once, totals in zip(onces, self._one_pass(goals, onces, lanes, walk, join is not None)):
                     for step, total in totals.items():
                         once.provide(step, join(step, total.get()) if join else total.get())
+
+    def emit_unrolled(self, once: Evaluator, places: Sequence[Evaluator]) -> None:
+        """Emits all passes over a few places, with the sums that a vector across them would make: half plus half."""
+
+        def walk(visit: Visit) -> None:
+            for number, here in enumerate(places):
+                visit(number, here, None)
+
+        for number in range(self.count + 1):
+            once.compute(step for step in self.small if self._pass[step] == number)
+            if goals := self._goals(number):
+                totals = self._one_pass(goals, [once] * len(places), once.lanes, walk, True)
+                for step in totals[0]:
+                    values = [own[step].get() for own in totals]
+                    while half := (1 << (len(values) - 1).bit_length()) // 2:
+                        sums = [elementwise.emit(step.params["combine"], x, y) for x, y in zip(values, values[half:])]
+                        values = sums + values[len(sums) : half]
+                    once.provide(step, values[0])
+
+    def _goals(self, number: int) -> list[Step]:
+        return [s for s in self.full if self._pass[s] == number and (s.is_reduction or s in self._kernel.stored)]
 
     def store(self, onces: Sequence[Evaluator]) -> None:
         """Stores what `emit` has computed once for each result."""

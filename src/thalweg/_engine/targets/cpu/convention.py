@@ -49,7 +49,7 @@ class KernelFunction(BufferFunction):
 
     def __init__(self, module: Module, machine: Machine) -> None:
         super().__init__(module, ADDRESS, ADDRESS, INDEX, INDEX, INDEX)
-        self.machine = machine
+        self.machine, self.has_quick_masks = machine, machine.vector_bits == 512
         self.context, self._table, self.first, self.stop, self._thread = self.parameters
         self.arguments: dict[Buffer | Symbolic, Val] = {}
 

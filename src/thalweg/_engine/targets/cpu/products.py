@@ -23,9 +23,9 @@ from thalweg._engine.compiler.schedule import Kernel
 from thalweg._engine.compiler.stretches import STRETCH, Stretches
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.machine import NEAR_BYTES
-from thalweg._engine.targets.cpu.tiles import Ahead, Epilogue, Tile, choose_tile, for_panel, multiply
+from thalweg._engine.targets.cpu.tiles import Ahead, Epilogue, Tile, choose_tile, multiply
 from thalweg._engine.targets.cpu.transposing import transposer
-from thalweg._engine.targets.cpu.vectors import sweep
+from thalweg._engine.targets.cpu.vectors import for_panel, sweep
 from thalweg._engine.targets.evaluation import Piece, offset_of
 from thalweg._engine.targets.language import Pointer, Type, Val
 

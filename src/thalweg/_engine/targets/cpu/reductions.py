@@ -1,6 +1,6 @@
 """Kernels around reductions of the middle axis of [outer, length, inner]: sums, pooling, softmax, layer norm.
 
-Vectors run along `inner`, or along the axis itself when `inner` is 1: a row.
+Vectors run along `inner`, or along the axis itself when `inner` is 1: a row. Very short rows are the exception.
 """
 
 from __future__ import annotations
@@ -13,19 +13,20 @@ from typing import Any
 
 from thalweg._engine.base import sizes
 from thalweg._engine.base.sizes import Size
-from thalweg._engine.compiler.layout import Layout, Levels
+from thalweg._engine.compiler.layout import Layout, Levels, stride_of
 from thalweg._engine.compiler.schedule import MUTABLE, Buffer, Kernel, Step
 from thalweg._engine.primitives.reductions import ROW_BLOCK
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.maps import common_run, inner_extents
-from thalweg._engine.targets.cpu.vectors import cycles_per_vector, sweep
+from thalweg._engine.targets.cpu.vectors import cycles_per_vector, for_panel, sweep
 from thalweg._engine.targets.evaluation import Evaluator, Piece, Position, Shifted, accesses
 from thalweg._engine.targets.language import Type, Val
 from thalweg._engine.targets.passes import Passes, Visit, block_range
 
 _UNROLLED_LENGTH = 9  # covers 3x3 windows
 _COLUMN_VECTORS = 4
+_SHORT_ROW, _MANY_ROWS = 7, 1024
 _NEIGHBOURS = 8  # windows at once: enough totals to hide the latency of two multiply-adds a cycle
 
 
@@ -72,6 +73,32 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: Passes) 
         passes.store(onces)
     vectors = sizes.ceil_div(sizes.typical(anchor.params["block"] or length), lanes) + 2
     return Work(outer * blocks, vectors * cycles_per_vector(kernel, passes.full), room * len(costly))
+
+
+def _has_short_rows(f: KernelFunction, kernel: Kernel, passes: Passes) -> bool:
+    """Whether rows are so short, and so many and evenly spaced, that vectors had better run across them."""
+    (outer, length, _), totals = kernel.main_step.extents, [step.result for step in passes.full if step.is_reduction]
+    if not isinstance(length, int) or length > _SHORT_ROW or sizes.typical(outer) < _MANY_ROWS:
+        return False
+    parts = [x.layout.factor((outer, length)) for x in accesses(kernel, passes.full) if x not in totals]
+    parts += [x.layout.factor((outer,)) for x in (*accesses(kernel, passes.small), *totals)]
+    return all(part and stride_of(part[0]) is not None for part in parts)
+
+
+def _emit_short_rows(f: KernelFunction, kernel: Kernel, passes: Passes) -> Work:
+    """A work item is a vector of rows. The bits are those that `_emit_rows` gives."""
+    (outer, length, _), lanes = kernel.main_step.extents, f.machine.lanes()
+    with f.loop(f.first, f.stop) as item:
+
+        def body(piece: Piece) -> None:
+            piece = piece._replace(start=item * lanes)
+            once = Evaluator(f, kernel, Position((outer,), [], piece))
+            places = [Evaluator(f, kernel, Position((outer, length), [k], piece, axis=0)) for k in range(length)]
+            passes.emit_unrolled(once, places)
+            passes.store([once])
+
+        for_panel(f, outer, lanes, item, lambda count: sweep(f, count, lanes, body, narrow=False))
+    return Work(sizes.ceil_div(outer, lanes), length * (lanes + cycles_per_vector(kernel, passes.full)))
 
 
 class _Columns:
@@ -172,4 +199,10 @@ class _Columns:
 def emit_reduction(f: KernelFunction, kernel: Kernel) -> Work:
     """Evaluates the reductions, and the steps before and after them."""
     anchor, passes = kernel.main_step, Passes(f, kernel)
-    return _emit_rows(f, kernel, anchor, passes) if anchor.extents[2] == 1 else _Columns(f, kernel, passes).emit()
+    if anchor.extents[2] != 1:
+        return _Columns(f, kernel, passes).emit()
+    return (
+        _emit_short_rows(f, kernel, passes)
+        if _has_short_rows(f, kernel, passes)
+        else _emit_rows(f, kernel, anchor, passes)
+    )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from thalweg._engine.base import sizes
 from thalweg._engine.base.arrays import CACHE_LINE
 from thalweg._engine.base.sizes import Size, ceil_div
 from thalweg._engine.compiler.layout import Levels
@@ -159,21 +158,6 @@ def _register_tile(
     for total, place in places:
         place.store(total.get())
     return f
-
-
-def for_panel(f: Function, columns: Size, width: int, panel: Any, body: Callable[[Any], None]) -> None:
-    """Emits `body(count)` for how many of the columns a panel holds, which is constant where it can be."""
-    if sizes.divides(width, columns):
-        body(width)
-    elif not isinstance(columns, int):
-        body(f.smaller(f.value(columns) - panel * width, width))
-    elif columns < width:
-        body(columns)
-    else:
-        with f.when(f.value(panel) < columns // width):
-            body(width)
-        with f.when(f.value(panel).equals(columns // width)):
-            body(columns % width)
 
 
 class Epilogue:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from thalweg._engine.base import sizes
+from thalweg._engine.base.sizes import Size
 from thalweg._engine.compiler.schedule import Kernel, Step
 from thalweg._engine.targets import elementwise
 from thalweg._engine.targets.evaluation import Piece
@@ -47,6 +48,21 @@ def sweep(
     if unroll > 1 or not whole:
         with f.when(done < count), f.loop(done, count, lanes) as start:
             body(Piece(start, lanes, None if whole else f.first_lanes(count - start, lanes)))
+
+
+def for_panel(f: Function, columns: Size, width: int, panel: Any, body: Callable[[Any], None]) -> None:
+    """Emits `body(count)` for how many of the columns a panel holds, which is constant where it can be."""
+    if sizes.divides(width, columns):
+        body(width)
+    elif not isinstance(columns, int):
+        body(f.smaller(f.value(columns) - panel * width, width))
+    elif columns < width:
+        body(columns)
+    else:
+        with f.when(f.value(panel) < columns // width):
+            body(width)
+        with f.when(f.value(panel).equals(columns // width)):
+            body(columns % width)
 
 
 def cycles_per_vector(kernel: Kernel, steps: Sequence[Step]) -> float:

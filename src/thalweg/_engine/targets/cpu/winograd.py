@@ -15,8 +15,8 @@ from thalweg._engine.primitives import winograd
 from thalweg._engine.primitives.winograd import POINTS, both_ways
 from thalweg._engine.targets.cpu.convention import KernelFunction, Work
 from thalweg._engine.targets.cpu.machine import NEAR_BYTES
-from thalweg._engine.targets.cpu.tiles import Ahead, Epilogue, choose_tile, for_panel, multiply
-from thalweg._engine.targets.cpu.vectors import sweep
+from thalweg._engine.targets.cpu.tiles import Ahead, Epilogue, choose_tile, multiply
+from thalweg._engine.targets.cpu.vectors import for_panel, sweep
 from thalweg._engine.targets.evaluation import Piece, offset_of
 from thalweg._engine.targets.language import Pointer, Type, Val
 
