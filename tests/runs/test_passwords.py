@@ -84,3 +84,20 @@ def test_a_url_in_the_wrong_place(no_courier, command, ask):
     check(config)
     check([command(*x, status=2) for x in ([url], ["list", url], [f"--databse={url}"])])
     check([command(*x, url, status=1) for x in (["show"], ["history", 1], ["sync", "--queue"])])
+
+
+def test_secrets_in_settings(no_courier, ask):
+    kept = {"pad_token": "<pad>", "max_tokens": 5, "hf_tokenizer": "bert", "words": ["secret", "garden", "--rate", "1"]}
+    secrets = {
+        "argv": ["train.py", "--db-password", "hunter", "--api_key=tango"],
+        "command": "train.py --password hunter",
+        "json": '{"password": "hunter"}',
+        "objects": [argparse.Namespace(secret_key="hunter"), argparse.Namespace(argv=["--passwd", "tango"])],
+        "WANDB_API_KEY": "hunter",
+        "hf_token": "tango",
+    }
+    runs.Run(config=kept | secrets).close()
+    config = ask("list")[0]["config"]
+    assert {key: config[key] for key in kept} == kept
+    assert config["argv"] == ["train.py", "--db-password", "***", "--api_key=***"]
+    check(config)

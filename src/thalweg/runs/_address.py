@@ -15,7 +15,12 @@ import platformdirs
 from thalweg._engine.formats.paths import HIDDEN, without_passwords
 
 _DEFAULT = "runs.db"
-_SECRET_KEY = re.compile(r"password|passwd|secret|(^|_)pwd$", re.IGNORECASE)
+# Not every "token" is one: models have a `pad_token` and `max_tokens`.
+_SECRET = r"pass(?:word|wd|phrase)|secret|(?<![a-z])pwd\b|api[-_]?key|(?:access|api|auth|hf|hub)[-_]?token(?![a-z])"
+_SECRET_KEY = re.compile(_SECRET, re.IGNORECASE)
+_FLAG = rf"(?<![\w-])--?[\w.-]{{0,40}}(?:{_SECRET})[\w-]{{0,40}}"
+_SECRET_FLAG = re.compile(_FLAG, re.IGNORECASE)
+_AFTER_SECRET = re.compile(rf"""(?is)((?:{_SECRET})[\w-]{{0,40}}(?:\s*=|['"]\s*:)|{_FLAG}(?:\s|['"],)).*""")
 # What decides which tables a connection reaches: libpq's keyword, and the variable that stands in for it.
 _PLACE = {
     "user": "PGUSER",
@@ -39,6 +44,16 @@ class RunLogError(OSError):
 def is_secret(key: str) -> bool:
     """Whether a setting's name says that its value must not be kept."""
     return _SECRET_KEY.search(key) is not None
+
+
+def is_secret_flag(word: object) -> bool:
+    """Whether the next word of a command line is such a value."""
+    return isinstance(word, str) and _SECRET_FLAG.fullmatch(word) is not None
+
+
+def without_secrets(text: str) -> str:
+    """A repr, JSON or a command line, cut after the first such name, since there's no telling where its value ends."""
+    return _AFTER_SECRET.sub(rf"\1{HIDDEN}", text)
 
 
 def _required(module: str, requirement: str) -> Any:

@@ -7,7 +7,6 @@ import logging
 import operator
 import os
 import platform
-import re
 import struct
 import sys
 import threading
@@ -22,7 +21,7 @@ from thalweg._engine.core.context import context
 from thalweg._engine.formats import artifacts, events, files
 from thalweg._engine.formats.paths import HIDDEN
 from thalweg.runs import _records
-from thalweg.runs._address import Address, is_secret
+from thalweg.runs._address import Address, is_secret, is_secret_flag, without_secrets
 from thalweg.runs._artifacts import Artifact, identify
 from thalweg.runs._courier import Courier, see_all_off
 from thalweg.runs._queue import Journal
@@ -30,7 +29,6 @@ from thalweg.summary._recording import defaults
 from thalweg.summary._writers import ResourceWriter
 
 LAST_WAIT = 5.0  # seconds that closing a run, or exiting, may wait for the database
-_AFTER_PASSWORD = re.compile(r"(?is)(password\s*=).*")  # as in an object's repr, or a command line
 _open: weakref.WeakKeyDictionary[_Sink, threading.Thread] = weakref.WeakKeyDictionary()  # with who made each
 
 
@@ -44,14 +42,14 @@ def _plain(value: Any, address: Address) -> Any:
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):
-        return [_plain(item, address) for item in value]
+        return [HIDDEN if is_secret_flag(last) else _plain(x, address) for last, x in zip([None, *value], value)]
     if hasattr(value, "__array__") and not isinstance(value, type):
         return _plain(value.__array__().tolist(), address)
     if isinstance(value, float):
         return _records.spelled(value)
     if isinstance(value, int | None):
         return value
-    return _AFTER_PASSWORD.sub(rf"\1{HIDDEN}", address.without_passwords(str(value)))
+    return without_secrets(address.without_passwords(str(value)))
 
 
 class _Sink(events.EventSink):
