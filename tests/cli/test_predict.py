@@ -243,3 +243,23 @@ def test_images_are_not_scaled_or_resized_by_guess(graph, predict, refusal):
 
 def test_a_model_that_decodes_images_gets_their_bytes(graph, predict):
     assert predict(graph(tf.io.decode_png, [], tf.string), picture([[7]])) == {"y": [[[[7]]]]}
+    column = graph(lambda x: tf.io.decode_png(x[0, 0])[None], [None, 1], tf.string)  # as Keras declares a string
+    assert predict(column, picture([[7]])) == {"y": [[[[7]]]]}
+
+
+def test_real_limits_never_flatten_a_quantised_models_pixels(tmp_path, graph, thalweg, predict, refusal):
+    converter = tf.lite.TFLiteConverter.from_saved_model(
+        str(save(tmp_path / "s", lambda x: {"y": x + x}, x=tf.TensorSpec([1, 1, 2, 1])))
+    )
+    converter.optimizations, converter.inference_input_type = [tf.lite.Optimize.DEFAULT], tf.uint8
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    converter.representative_dataset = lambda: [[np.float32([0, 1]).reshape(1, 1, 2, 1)]]
+    Path("m.tflite").write_bytes(converter.convert())
+    words = picture([[51, 204]]), "--pixels", 0, 1
+    assert "--quantise" in refusal("predict", "m.tflite", *words)
+    np.testing.assert_allclose(np.ravel(predict("m.tflite", *words, "--quantise")["y"]), [0.4, 1.6], atol=0.01)
+    assert "rounds away" in thalweg("predict", graph(tf.identity, [1, 1, 2, 1], tf.uint8), *words).err
+
+
+def test_a_home_that_does_not_exist(vectors, refusal):
+    assert "There is no file" in refusal("predict", vectors, "~no such user/x.csv")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import thalweg as tf
@@ -58,6 +59,7 @@ def test_the_clean_files_result(name, content, options, vectors, predict):
         ("a.csv", "1,n/a,3\n1,2,3\n", ["line 1", "'n/a'"]),
         ("a.csv", "1,2,3\n\n4,5 kg,6\n", ["line 3, column 2", "'5 kg'", "no unit"]),
         ("a.csv", "1,2,3\n4,,6\n", ["line 2, column 2", "Fill it in"]),
+        ("a.csv", "1,2,3\n4,5_0,6\n", ["line 2, column 2", "'5_0'"]),
         ("a.csv", "1,2,3\n4,5\n", ["line 2", "2 cells"]),
         ("a.csv", "1,2,3\n4,5,25,6\n", ["line 2", "--decimal comma"]),
         ("a.csv", "1,2,3,4\n", ["row of 4 values", "[?, 3]"]),
@@ -130,3 +132,28 @@ def test_columns_that_do_not_fit_their_inputs(named, refusal):
 def test_the_line_is_right_far_into_a_file(vectors, refusal):
     assert "line 30001, column 3: 'x'" in refusal("predict", vectors, written("a.csv", "1,2,3\n" * 30_000 + "1,2,x"))
     assert "line 30001," in refusal("predict", vectors, written("a.jsonl", "[1,2,3]\n" * 30_000 + "[1,2]"))
+
+
+def test_an_empty_cell_of_one_column_keeps_its_row(tmp_path, thalweg, predict, refusal):
+    texts = freeze(tmp_path / "t", tf.identity, x=tf.TensorSpec([None], tf.string))
+    assert predict(texts, written("a.csv", 'x\na\n""\nb\n \n')) == {"y": ["a", "", "b"]}
+    numbers = freeze(tmp_path / "n", tf.identity, x=tf.TensorSpec([None]))
+    assert "line 3" in refusal("predict", numbers, written("a.csv", 'x\n1\n""\n2\n'))
+    assert "line 3, with no result" in thalweg("predict", numbers, written("a.csv", "x\n1\n\n2\n")).err
+    assert thalweg("predict", numbers, written("a.csv", "\nx\n1\n2\n\n")).err == ""
+
+
+def test_a_wide_row_is_not_taken_for_several_examples(tmp_path, vectors, predict, refusal):
+    assert "--shape" in refusal("predict", vectors, written("a.csv", "1,2,3,4,5,6\n"))
+    assert predict(vectors, "a.csv", "--shape", "x=2,3") == {"y": [[[1, 2, 3], [4, 5, 6]]]}
+    texts = freeze(tmp_path / "t", tf.identity, x=tf.TensorSpec([None], tf.string))
+    assert "row of 2 values" in refusal("predict", texts, written("a.txt", "Well, no\n"), "--no-header")
+
+
+def test_inputs_of_similar_names_never_share_a_column(tmp_path, predict, refusal):
+    model = save(tmp_path / "m", lambda **x: x, a_11=tf.TensorSpec([None]), a1_1=tf.TensorSpec([None]))
+    assert predict(model, written("a.csv", "a_11,a1_1\n1,2\n")) == {"a_11": [1], "a1_1": [2]}
+    np.savez("a.npz", a_11=[1.0])
+    for name in ("a.npz", written("a.csv", "a_11,b\n1,2\n"), written("a.json", '[{"a_11": 1}]')):
+        assert "'a_11' could be for the input" in refusal("predict", model, name)
+    assert predict(model, "a.csv", "--columns", "a1_1=a_11") == {"a_11": [1], "a1_1": [1]}

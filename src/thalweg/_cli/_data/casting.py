@@ -65,6 +65,11 @@ def _text(cell: Any) -> bytes:
     return cell.encode() if isinstance(cell, str) else cell
 
 
+def _is_grouped(cell: Any) -> bool:
+    """Python would read 1_2 as twelve."""
+    return isinstance(cell, str) and "_" in cell
+
+
 def _exact(cell: Any) -> decimal.Decimal:
     if isinstance(cell, str):
         text = cell.strip().replace("\N{MINUS SIGN}", "-")
@@ -74,7 +79,11 @@ def _exact(cell: Any) -> decimal.Decimal:
     if isinstance(cell, list):
         raise ValueError("stands where a number is needed. The lists in a row must be equally long")
     with contextlib.suppress(decimal.InvalidOperation):
-        if isinstance(cell, str | int | float) and not (number := decimal.Decimal(cell)).is_snan():
+        if (
+            isinstance(cell, str | int | float)
+            and not _is_grouped(cell)
+            and not (number := decimal.Decimal(cell)).is_snan()
+        ):
             return number
     raise ValueError("is not a number. Write it like -1234.5, with no unit or thousands separator")
 
@@ -97,7 +106,7 @@ def parse(cells: Sequence[Any], port: Port) -> Array:
     """Texts, or JSON's values, as a vector of the input's dtype."""
     dtype = port.dtype.numpy
     is_whole = dtype.kind in "biu"
-    if not dtype.hasobject:
+    if not (dtype.hasobject or any(map(_is_grouped, cells))):
         with contextlib.suppress(ValueError, TypeError, OverflowError, BadValue):  # the loop below says what is wrong
             numbers = np.fromiter(map(float, cells), np.float64, len(cells))
             if (np.abs(numbers) < (2**31 if is_whole else np.inf)).all():  # a larger float may have been rounded

@@ -41,7 +41,9 @@ def row_shape(port: Port, width: int) -> tuple[int, ...] | None:
     """The shape that so many values in a row have for an input, if they fit it."""
     if (sizes := port.shape._dims) is None:
         return (width,) * (width != 1)
-    for shape in (sizes[1:], sizes):  # a row is one of a batch, or else all of a call
+    # A row is one of a batch, or else all of a call. It is never several examples, unless they may be a waveform's.
+    is_series = len(sizes) == 1 and not port.dtype.numpy.hasobject
+    for shape in (sizes[1:], sizes) if is_series or None not in sizes else (sizes[1:],):
         known = math.prod(n for n in shape if n is not None)
         if width == known or (shape.count(None) == 1 and known and width % known == 0):
             return tuple(width // known if n is None else n for n in shape)
@@ -91,12 +93,26 @@ def layout(header: Sequence[str], ports: Mapping[str, Port], chosen: Chosen) -> 
                 f"none of the names {listed(header)} is that of the input {name!r}, which is {port}. Rename a column, "
                 f"or list the input's in the order that it takes them, as in --columns {example}"
             )
+    check_distinct({name: x for name, x in found.items() if name not in chosen}, header)
     return found
+
+
+def check_distinct(found: Mapping[str, Sequence[int]], names: Sequence[str]) -> None:
+    """Raises if loose spelling has given one column or array to two inputs, such as `x_1` and `x1`."""
+    owners: dict[int, str] = {}
+    for name, positions in found.items():
+        for position in positions:
+            if (owner := owners.setdefault(position, name)) != name:
+                raise ValueError(
+                    f"{names[position]!r} could be for the input {owner!r} or {name!r}. Give each its exact name"
+                )
 
 
 def checked_row_shape(port: Port, width: int) -> tuple[int, ...]:
     if (shape := row_shape(port, width)) is None:
-        raise ValueError(f"a row of {counted(width, 'value')} doesn't fit {port}")
+        is_open = port.shape.rank and port.shape[0] is None and width > 1
+        advice = ". If each row is all of a call, fix the first size with --shape" if is_open else ""
+        raise ValueError(f"a row of {counted(width, 'value')} doesn't fit {port}{advice}")
     return shape
 
 

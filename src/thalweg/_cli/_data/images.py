@@ -12,11 +12,13 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from thalweg._cli._models.model import Port
+from thalweg._cli._terminal import note
 from thalweg._engine.base.arrays import Array
 
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
 _BYTE_RANGES = {"uint8": (0, 255), "int8": (-128, 127)}
+_FEWEST_STEPS = 16  # between black and white. Fewer suggest that the limits were meant for real numbers
 
 
 def _axes(name: str, port: Port) -> tuple[str, dict[str, int | None]]:
@@ -39,11 +41,11 @@ def _axes(name: str, port: Port) -> tuple[str, dict[str, int | None]]:
 class Encoded:
     """The files' own bytes, for a model that decodes them itself."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths, self.shape = paths, (len(paths),)
+    def __init__(self, paths: Sequence[Path], port: Port) -> None:
+        self._paths, self.shape = paths, (len(paths), 1) if port.shape.rank == 2 else (len(paths),)
 
     def __getitem__(self, rows: slice) -> Array:
-        return np.array([path.read_bytes() for path in self._paths[rows]], object)
+        return np.array([path.read_bytes() for path in self._paths[rows]], object).reshape(-1, *self.shape[1:])
 
 
 class Pixels:
@@ -59,6 +61,11 @@ class Pixels:
                 "black and white that it was trained on: usually --pixels 0 1, --pixels -1 1 or --pixels 0 255."
             )
         self._black, self._white = map(float, limits)
+        if port.dtype.is_integer and abs(self._white - self._black) < _FEWEST_STEPS:
+            loss = f"The input {name!r} is {port}, so --pixels {self._black:g} {self._white:g} rounds away the greys"
+            if port.quantization:
+                raise ValueError(f"{loss}. If those are real numbers, pass --quantise too.")
+            note(f"{loss}.")
 
     def __getitem__(self, rows: slice) -> Array:
         return np.stack(list(map(self._read, self._paths[rows])))

@@ -109,6 +109,10 @@ def _numpy(path: Path, ports: Mapping[str, Port]) -> dict[str, Array]:
         for name, found in places.items():
             if len(found) != 1:
                 raise ValueError(f"{path} needs one array called {name!r}, after the input, but holds {listed(keys)}.")
+        try:
+            columns.check_distinct(places, keys)
+        except ValueError as cause:
+            raise ValueError(f"{path}: {cause}.") from None
         columns.note_unused(path, keys, places.values())
         return {name: _load(path, lambda i=i: np.asarray(loaded[keys[i]])) for name, [i] in places.items()}
 
@@ -162,7 +166,7 @@ def _read_group(
         from thalweg._cli._data.images import Encoded, Pixels
 
         port = ports[name := _only(paths[0], ports)]
-        images = Encoded(paths) if port.dtype.numpy.hasobject else Pixels(paths, name, port, options)
+        images = Encoded(paths, port) if port.dtype.numpy.hasobject else Pixels(paths, name, port, options)
         return {name: Source(images, paths, list(map(str, paths)))}
     if options.pixels or options.resize:
         note(f"--pixels and --resize are only for images, so the values in {paths[0]} are used as they are.")
@@ -190,7 +194,7 @@ def read(options: argparse.Namespace, ports: Mapping[str, Port], settled: Mappin
         spelling, equals, path = text.partition("=")
         is_named = equals and not os.path.exists(text) and (_named(spelling, ports) or os.path.exists(path))
         groups[_required_name(spelling, ports) if is_named else None] += _files(
-            Path(path if is_named else text).expanduser()
+            Path(os.path.expanduser(path if is_named else text))
         )
     if twice := [name for name in settled if name in groups]:
         raise ValueError(f"The input {twice[0]!r} is given both by a file and by --set.")

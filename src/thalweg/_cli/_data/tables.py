@@ -43,12 +43,17 @@ def _delimiter(lines: Sequence[str], candidates: str) -> str:
     return best if score(best) else "," if "," in candidates else ";"
 
 
-def _rows(lines: Iterable[str], delimiter: str, path: Path) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+def _rows(lines: Iterable[str], delimiter: str, path: Path, blank: list[int]) -> Iterator[Row]:
+    """Lists the blank ones' lines in `blank`. A line of "" isn't one, but an empty cell in a table of one column."""
+    text = ""  # of the line last read
+    remembered = (text := x for x in lines)
+    reader, line = csv.reader(remembered, delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
-            if cells and (cells[0].strip() or any(map(str.strip, cells))):
+            if (cells and cells[0].strip()) or any(map(str.strip, cells)) or (len(cells) == 1 and '"' in text):
                 yield line, cells
+            else:
+                blank.append(line)
             line = reader.line_num + 1
     except csv.Error as cause:
         advice = "Close each quoted cell just before its delimiter, and double the quotes in it"
@@ -98,7 +103,7 @@ def _pointed(cell: str) -> str:
 
 def _trimmed(cells: list[str]) -> list[str]:
     """Without the empty cells at its end."""
-    return cells[: max(i for i, cell in enumerate(cells) if cell.strip()) + 1]
+    return cells[: max(i for i, cell in enumerate(cells) if cell.strip() or not i) + 1]
 
 
 def _has_header(first: Row, ports: Mapping[str, Port], chosen: columns.Chosen, path: Path) -> bool:
@@ -141,7 +146,7 @@ def read(
         # Spaces separate the columns of numpy.savetxt. With decimal commas, one column has no delimiter at all.
         candidates = "\t;|" + "," * (options.decimal != "comma" or '"' in "".join(start)) + " " * (not has_text)
         delimiter = _delimiter([line.strip(" \r\n") + "\n" for line in start], candidates)
-        rows = _rows(itertools.chain(start, file), delimiter, path)
+        rows = _rows(itertools.chain(start, file), delimiter, path, blank := list[int]())
         first, table = list(itertools.islice(rows, _FIRST_LINES)), _Table(path, ports, delimiter, options.decimal)
         table.start(first, chosen, options.header)
         rows = itertools.chain(first, rows)
@@ -149,6 +154,8 @@ def read(
             while block := list(itertools.islice(rows, CELLS_AT_ONCE // table.width + 1)):
                 table.add(block)
                 bar.update(len(block))
+    if gaps := [line for line in blank if first[0][0] < line < table.last[0]]:
+        note(f"{path} has {counted(len(gaps), 'blank row')} among its data, from line {gaps[0]}, with no result.")
     return table.arrays()
 
 
@@ -194,7 +201,7 @@ class _Table:
         return fits and len(first[0][1]) == 2 and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(x)) for _, x in first)
 
     def add(self, block: Sequence[Row]) -> None:
-        width, self._last = self.width, block[-1]
+        width, self.last = self.width, block[-1]
         for line, cells in block:
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 found = f"{quoted(self._delimiter.join(cells))} has {counted(len(cells), 'cell')}"
@@ -219,7 +226,7 @@ class _Table:
             raise ValueError(f"{where(fault.index)}: {quoted(cells[fault.index])} {fault.cause}.") from None
 
     def arrays(self) -> dict[str, Array]:
-        (line, cells), used = self._last, set(itertools.chain(*self._layout.values()))
+        (line, cells), used = self.last, set(itertools.chain(*self._layout.values()))
         for position in (i for i, x in enumerate(cells) if len(cells) > 1 and _TOTAL.fullmatch(x)):
             doubt = f"{self._path}, line {line}: {cells[position]!r} seems to sum the rows above"
             if position not in used:
