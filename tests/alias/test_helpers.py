@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import thalweg as tf
-from thalweg._alias import helpers, sparse_matrices, spec_registry
+from thalweg._alias import finder, helpers, sparse_matrices, spec_registry
 from thalweg._alias.helpers import dynamic_update_slice, smart_cond
 
 
@@ -122,3 +122,14 @@ def test_sparse_and_ragged_tensors_count_as_composites():
     composites = tf.ragged.constant([[1], []]), tf.sparse.from_dense([1]), tf.data.Dataset.range(1)
     assert all(isinstance(x, helpers.CompositeTensor) for x in composites)
     assert not any(isinstance(x, helpers.CompositeTensor) for x in (tf.ones(1), tf.TensorArray(tf.int32, 1)))
+
+
+def test_the_batch_size_by_which_keras_shards_a_dataset():
+    size = finder.private_module("python.data.experimental.ops.distribute").compute_batch_size
+    rows, zipped = tf.data.Dataset.range(10), tf.data.Dataset.zip
+    fours = rows.batch(4)
+    known = [fours, rows.padded_batch(4), rows.batch(4, True).map(abs), zipped(fours, fours), rows.batch(2).batch(4)]
+    known.append(fours.cache().shuffle(2).repeat().shard(2, 0).with_options(tf.data.Options()).prefetch(1))
+    assert [int(size(x)) for x in known] == [4] * 6
+    unknown = [fours.map(lambda x: x[:2]), *(zipped(rows.batch(2, x), rows.batch(3, x)) for x in (False, True))]
+    assert [int(size(x)) for x in unknown] == [-1] * 3

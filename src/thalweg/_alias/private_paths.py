@@ -23,6 +23,7 @@ PATHS: dict[str, list[str]] = {
     "__internal__.types": ["thalweg._alias.helpers: Tensor=TensorLike"],
     "compiler.tf2xla.python.xla": ["thalweg._alias.helpers: dynamic_update_slice"],
     "experimental.dtensor": [],  # imported always, and used only for DTensor's layouts
+    "python.data.experimental.ops.distribute": ["thalweg._alias.distribution: compute_batch_size"],  # beside JAX
     "python.eager.context": [
         "thalweg._alias.helpers: async_wait context",
         "thalweg: executing_eagerly",
