@@ -263,3 +263,8 @@ def test_real_limits_never_flatten_a_quantised_models_pixels(tmp_path, graph, th
 
 def test_a_home_that_does_not_exist(vectors, refusal):
     assert "There is no file" in refusal("predict", vectors, "~no such user/x.csv")
+
+
+def test_no_two_columns_of_results_share_a_name(tmp_path, refusal):
+    model = save(tmp_path / "m", lambda x: {"y": x, "y_1": x[:, 0]}, x=tf.TensorSpec([None, 3]))
+    assert "column 'y_1'" in refusal("predict", model, stored(X[:2]), "-o", "y.csv")

@@ -157,3 +157,10 @@ def test_inputs_of_similar_names_never_share_a_column(tmp_path, predict, refusal
     for name in ("a.npz", written("a.csv", "a_11,b\n1,2\n"), written("a.json", '[{"a_11": 1}]')):
         assert "'a_11' could be for the input" in refusal("predict", model, name)
     assert predict(model, "a.csv", "--columns", "a1_1=a_11") == {"a_11": [1], "a1_1": [1]}
+
+
+def test_the_delimiter_can_be_given(tmp_path, predict, refusal):
+    texts = freeze(tmp_path / "t", tf.identity, x=tf.TensorSpec([None], tf.string))
+    assert "--delimiter" in refusal("predict", texts, written("a.csv", "x\nDrama|War\nCrime|Noir\n"))
+    assert predict(texts, "a.csv", "--delimiter", "comma") == {"y": ["Drama|War", "Crime|Noir"]}
+    assert predict(texts, written("a.txt", "Well, no\n"), "--no-header", "--delimiter", "tab") == {"y": ["Well, no"]}

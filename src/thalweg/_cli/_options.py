@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+
 
 def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
     if not (match := re.fullmatch(r"(.+)=(\d{1,9}(?:,\d{1,9})*)?", text, re.ASCII)):
@@ -101,6 +103,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("CSV and JSON").add_argument
     add("--columns", metavar="[INPUT=]A,B", action="append", default=[], help="the columns of an input, in its order")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a CSV file has one, if that is unclear")
+    add("--delimiter", choices=list(DELIMITERS), help="what separates a CSV file's cells, if that is unclear")
     add("--decimal", choices=["point", "comma"], help="the decimal mark of a CSV file, if that is unclear")
     add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
     add = parser.add_argument_group("images").add_argument

@@ -16,6 +16,7 @@ import numpy as np
 from thalweg._cli._data import columns
 from thalweg._cli._data.casting import CELLS_AT_ONCE, BadValue, parse
 from thalweg._cli._models.model import Port
+from thalweg._cli._options import DELIMITERS
 from thalweg._cli._terminal import counted, listed, note, progress, quoted
 from thalweg._engine.base.arrays import Array
 
@@ -26,6 +27,7 @@ _NUMBER = re.compile(r"\s*[-+\N{MINUS SIGN}]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|na
 _MARKS = {"point": ".", "comma": ","}
 _THOUSANDS = re.compile(r"\s*[-+\N{MINUS SIGN}]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _SPLIT_ADVICE = "If its commas are decimal ones, pass --decimal comma. Text with commas needs quotes"
+_DELIMITER_ADVICE = "Put such text in quotes, or name the file's true delimiter with --delimiter"
 _TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum):?\s*", re.I)
 
 
@@ -145,7 +147,8 @@ def read(
         start = list(itertools.islice(file, _FIRST_LINES))
         # Spaces separate the columns of numpy.savetxt. With decimal commas, one column has no delimiter at all.
         candidates = "\t;|" + "," * (options.decimal != "comma" or '"' in "".join(start)) + " " * (not has_text)
-        delimiter = _delimiter([line.strip(" \r\n") + "\n" for line in start], candidates)
+        sample = [line.strip(" \r\n") + "\n" for line in start]
+        delimiter = DELIMITERS.get(options.delimiter) or _delimiter(sample, candidates)
         rows = _rows(itertools.chain(start, file), delimiter, path, blank := list[int]())
         first, table = list(itertools.islice(rows, _FIRST_LINES)), _Table(path, ports, delimiter, options.decimal)
         table.start(first, chosen, options.header)
@@ -205,8 +208,8 @@ class _Table:
         for line, cells in block:
             if len(cells) != width and (len(cells) < width or any(map(str.strip, cells[width:]))):
                 found = f"{quoted(self._delimiter.join(cells))} has {counted(len(cells), 'cell')}"
-                is_split = self._delimiter == "," and len(cells) > width
-                advice = _SPLIT_ADVICE if is_split else "Complete or remove it"
+                advice = _SPLIT_ADVICE if self._delimiter == "," else _DELIMITER_ADVICE
+                advice = advice if len(cells) > width else "Complete or remove it"
                 raise ValueError(f"{self._path}, line {line}: {found}, but line {self._line} has {width}. {advice}.")
         for name, positions in self._layout.items():
             values = self._parsed(block, positions, self._ports[name])

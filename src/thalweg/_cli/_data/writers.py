@@ -9,6 +9,7 @@ import itertools
 import json
 import math
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -88,6 +89,8 @@ def _as_csv(results: Results) -> Iterator[str]:
     for name in results.names:
         shape = _even_shape(results, name)[not results.is_one_value :]
         header += [f"{name}_{i}" for i in range(math.prod(shape))] if shape else [name]
+    if twice := [title for title, count in Counter(header).items() if count > 1]:
+        raise ValueError(f"Two outputs would each have a column {twice[0]!r}. Write them as .jsonl, or use --only.")
     for index, block in enumerate(results.blocks()):
         files = [itertools.islice(labels, len(block[results.names[0]]))] * bool(results.labels)
         rows = zip(*files, *itertools.chain.from_iterable(map(_csv_columns, block.values())))
