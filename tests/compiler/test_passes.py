@@ -303,3 +303,26 @@ def test_the_turns_of_an_unrolled_loop_share_their_kernels(compiled):
             np.testing.assert_allclose(general(x, w), unrolled(x, w), atol=1e-5)
     functions = [region.code.source.count("define ") for region in compiled]
     assert functions[2:] == functions[:2]
+
+
+@pytest.mark.parametrize("first", [(1, 2), (2,)])
+def test_padded_terms_of_a_sum_may_broadcast(first):
+    def total(a, b):
+        def padded(x, axis, start):
+            return tf.pad(x, [(start, 4 - start) if i == axis else (0, 0) for i in range(x.shape.rank)])
+
+        return padded(a, len(first) - 1, 0) + padded(a + 1, len(first) - 1, 2) + padded(b, len(first) - 1, 4)
+
+    a, b = tf.ones(first), tf.fill((6, 2) if len(first) == 2 else (2, 6), 5.0)
+    np.testing.assert_array_equal(tf.function(total, jit_compile=True)(a, b), total(a, b))
+
+
+def test_pairs_are_summed_in_blocks_of_symbolic_length():
+    def total(a, b):
+        return tf.reduce_sum(a[:, None, None] * b[None], (0, 1, 2))
+
+    general = tf.function(total, [tf.TensorSpec([16, 3]), tf.TensorSpec([5, None, 3])], jit_compile=True)
+    for width in (21, 22, 37):
+        a, b = (tf.constant(np.random.default_rng(0).random(shape, np.float32)) for shape in ((16, 3), (5, width, 3)))
+        np.testing.assert_allclose(general(a, b), total(a, b), rtol=1e-5)
+        np.testing.assert_array_equal(general(a, b), tf.function(total, jit_compile=True)(a, b))

@@ -64,7 +64,7 @@ def _runs(graph: Graph) -> Iterator[_Run]:
         if node.primitive is not p.add or (new := _slice_of(node.operands[1], node)) is None:
             continue
         left = node.operands[0]
-        if left in ending and uses[left] == 1 and ending[left].take(new):
+        if left in ending and uses[left] == 1 and left.shape == node.shape and ending[left].take(new):
             run = ending.pop(left)
         else:
             (run := _Run()).take(new)

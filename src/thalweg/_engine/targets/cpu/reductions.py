@@ -42,6 +42,7 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: Passes) 
     in_registers = isinstance(length, int) and length <= lanes * f.machine.registers // 4
     room = (ROW_BLOCK + lanes) * 8  # bytes for a row of any dtype
     costly = [] if in_registers or anchor.params["block"] or length > ROW_BLOCK else passes.costly()
+    whole = sizes.divides(lanes, length) and sizes.divides(lanes, anchor.params["block"] or length)
     with f.loop(f.first, f.stop) as item:
         begin, count = block_range(f, anchor, item % blocks)
         kept: list[Evaluator] = []
@@ -66,7 +67,7 @@ def _emit_rows(f: KernelFunction, kernel: Kernel, anchor: Step, passes: Passes) 
                         saved.add(x)
 
             unroll = sizes.ceil_div(length, lanes) if in_registers else 1
-            sweep(f, count, lanes, body, unroll, whole=sizes.divides(lanes, length), narrow=False)
+            sweep(f, count, lanes, body, unroll, whole=whole, narrow=False)
 
         onces = [Evaluator(f, kernel, Position((outer * blocks,), [], Piece(item)))]
         passes.emit(onces, lanes, walk, _across_lanes)
