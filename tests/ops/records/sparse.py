@@ -523,7 +523,8 @@ def matrix(a, *shape, **options):
 
 
 def boxed(tf, indices, values, shape):
-    return by_position(tf, "SparseTensorToCSRSparseMatrix")(tf.ensure_shape(indices, [None, len(shape)]), values, shape)
+    indices = tf.ensure_shape(indices, [None, np.shape(shape)[0]])
+    return by_position(tf, "SparseTensorToCSRSparseMatrix")(indices, values, shape)
 
 
 def boxed_and_back(tf, *operands):
