@@ -115,7 +115,7 @@ def test_tables_as_people_save_them(data):
         (TABLE + b'"oak,3\nyew,4\n', "table.csv, line 4: a quoted field must be closed"),
         (b"Trees\n" + TABLE, "table.csv, line 2: "),
         (TABLE.decode().encode("utf-16"), "table.csv .* is UTF-16"),
-        (gzip.compress(TABLE), "table.csv .* compression_type='GZIP'"),
+        (gzip.compress(TABLE, mtime=0), "table.csv .* compression_type='GZIP'"),
     ],
 )
 def test_other_tables_are_explained(data, message):
