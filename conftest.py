@@ -1,6 +1,7 @@
 """What keeps the tests of every suite independent of each other, and of the user's files."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -15,6 +16,14 @@ def empty_kernel_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("THALWEG_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell's background job starts with SIGINT ignored, and the tests of Ctrl-C would then wait for ever."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.fixture(autouse=True)
